@@ -1,0 +1,42 @@
+"""Criteria for a predictive distribution. They apply to any prior."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from pfnkit import Criterion
+
+LEVELS = (0.5, 0.8, 0.9)
+MIN_HEADROOM_NATS = 0.02
+
+
+def headroom(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
+    """The share of the possible gain over the marginal that the network realizes, in the worst cell.
+
+    `nll` gives each cell's mean negative log-likelihood under the network, the exact posterior and
+    the marginal. A cell with almost nothing to gain is reported but not judged.
+    """
+    parts, judged = {}, []
+    for cell, (network, exact, marginal) in nll.items():
+        share = float((marginal - network) / (marginal - exact)) if marginal != exact else math.nan
+        if marginal - exact < MIN_HEADROOM_NATS:
+            parts[f"{cell} (not judged)"] = share
+        else:
+            parts[cell] = share
+            judged.append(share)
+    worst = float(np.min(judged)) if judged else math.nan
+    return Criterion(
+        name="headroom", value=worst, passed=worst >= 0.95, rule=">= 0.95 in every cell", parts=parts
+    )
+
+
+def coverage(ranks: np.ndarray) -> Criterion:
+    """The largest error in the coverage of central intervals. `ranks` holds cdf(y) of each row."""
+    parts = {}
+    for level in LEVELS:
+        covered = np.where(np.isnan(ranks), math.nan, np.abs(ranks - 0.5) <= level / 2)
+        parts[f"{level:.0%}"] = float(covered.mean() - level)
+    worst = float(np.abs(list(parts.values())).max())
+    rule = "<= 0.03 off at 50, 80 and 90%"
+    return Criterion(name="coverage", value=worst, passed=worst <= 0.03, rule=rule, parts=parts)

@@ -1,0 +1,98 @@
+"""Criteria for inclusion probabilities and coefficients, relative to the exact posterior's."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torchmetrics.functional import pearson_corrcoef
+from torchmetrics.functional.classification import binary_auroc, binary_calibration_error
+
+from pfnkit import Criterion
+
+BINS = 15
+
+
+class Effects(NamedTuple):
+    """Candidate effects pooled over datasets, (effects,) each."""
+
+    active: np.ndarray
+    is_main: np.ndarray
+    pip: np.ndarray
+    exact_pip: np.ndarray
+    coef: np.ndarray
+    exact_coef: np.ndarray
+
+    def subsets(self) -> dict[str, np.ndarray]:
+        everything = np.ones_like(self.is_main)
+        return {"all": everything, "main": self.is_main, "interactions": ~self.is_main}
+
+
+def coef_r(effects: Effects) -> Criterion:
+    r = float(pearson_corrcoef(torch.tensor(effects.coef), torch.tensor(effects.exact_coef)))
+    return Criterion(name="coef_r", value=r, passed=r >= 0.99, rule=">= 0.99")
+
+
+def auc_gap(effects: Effects) -> Criterion:
+    parts = {name: ours - exact for name, (ours, exact) in _scores(effects, _auc).items()}
+    worst = float(np.min(list(parts.values())))
+    rule = ">= -0.01 in every subset"
+    return Criterion(name="auc_gap", value=worst, passed=worst >= -0.01, rule=rule, parts=parts)
+
+
+def ece_gap(effects: Effects) -> Criterion:
+    parts = {name: ours - exact for name, (ours, exact) in _scores(effects, _ece).items()}
+    worst = float(np.max(list(parts.values())))
+    rule = "<= 0.01 in every subset"
+    return Criterion(name="ece_gap", value=worst, passed=worst <= 0.01, rule=rule, parts=parts)
+
+
+def resolution(effects: Effects) -> Criterion:
+    scores = _scores(effects, _resolution)
+    parts = {name: ours / exact if exact else math.nan for name, (ours, exact) in scores.items()}
+    worst = float(np.min(list(parts.values())))
+    passed = parts["all"] >= 0.90 and worst >= 0.85
+    rule = ">= 0.90 overall and 0.85 in every subset"
+    return Criterion(name="resolution", value=worst, passed=passed, rule=rule, parts=parts)
+
+
+def reliability(pip: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each occupied bin of PIPs: its share of the effects, mean PIP, and rate of being active."""
+    count, stated, observed = (
+        np.histogram(pip, BINS, (0, 1), weights=weights)[0]
+        for weights in (None, pip, active.astype(float))
+    )
+    used = count > 0
+    return count[used] / len(pip), stated[used] / count[used], observed[used] / count[used]
+
+
+def _scores(
+    effects: Effects, score: Callable[[np.ndarray, np.ndarray], float]
+) -> dict[str, tuple[float, float]]:
+    """The network's and the exact score by subset. NaN, which never passes, if undefined."""
+
+    def defined(pip: np.ndarray, active: np.ndarray) -> float:
+        usable = active.any() and not active.all() and np.isfinite(pip).all()
+        return score(pip, active) if usable else math.nan
+
+    pip, exact, active = effects.pip, effects.exact_pip, effects.active
+    return {
+        name: (defined(pip[mask], active[mask]), defined(exact[mask], active[mask]))
+        for name, mask in effects.subsets().items()
+    }
+
+
+def _auc(pip: np.ndarray, active: np.ndarray) -> float:
+    return float(binary_auroc(torch.tensor(pip), torch.tensor(active).long()))
+
+
+def _ece(pip: np.ndarray, active: np.ndarray) -> float:
+    below_one = torch.tensor(pip).clamp_max(1 - 1e-12)  # torchmetrics gives 1.0 a bin of its own
+    return float(binary_calibration_error(below_one, torch.tensor(active).long(), BINS))
+
+
+def _resolution(pip: np.ndarray, active: np.ndarray) -> float:
+    """Murphy's: the variance, across bins, of the rate of being active."""
+    share, _, observed = reliability(pip, active)
+    return float(share @ (observed - active.mean()) ** 2)

@@ -1,0 +1,72 @@
+"""`python -m pfnkit`. Commands import torch and Lightning late, so that mistakes fail fast."""
+
+import argparse
+from collections.abc import Sequence
+
+from pfnkit.config import Config
+from pfnkit.errors import Parser, exit_status, require
+from pfnkit.layers import merge_layers
+from pfnkit.registry import load_plugin, plugin_names
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    def run() -> int:
+        # argparse cannot collect positionals from both sides of an option.
+        args, extra = _parser().parse_known_args(argv)
+        for word in extra:
+            require("overrides" in args and not word.startswith("-"), f"unknown argument {word}")
+            args.overrides.append(word)
+        return int(args.run(args))
+
+    return exit_status(run)
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="python -m pfnkit", description="Train prior-data fitted networks.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    fit = commands.add_parser("fit", help="train a network")
+    fit.add_argument(
+        "--config",
+        action="append",
+        required=True,
+        metavar="FILE",
+        help="a YAML file or a bundled config's name; later ones override earlier ones",
+    )
+    fit.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="applied last")
+    fit.add_argument("--resume", action="store_true", help="continue the run in run_dir")
+    fit.set_defaults(run=_fit)
+
+    validate = commands.add_parser("validate", help="judge a network; exit 1 if a criterion fails")
+    validate.add_argument("weights", metavar="RUN_DIR_OR_WEIGHTS")
+    validate.add_argument("--datasets", type=int, metavar="N", help="draws per cell of the panel")
+    validate.add_argument("--json", action="store_true", help="print every cell and subset as JSON")
+    validate.set_defaults(run=_validate)
+
+    commands.add_parser("priors", help="list the registered priors").set_defaults(run=_priors)
+    return parser
+
+
+def _fit(args: argparse.Namespace) -> int:
+    config = Config.from_dict(merge_layers(args.config, args.overrides))
+    from pfnkit.training import fit
+
+    print(f"Weights: {fit(config, args.resume)}")
+    return 0
+
+
+def _validate(args: argparse.Namespace) -> int:
+    require(args.datasets is None or args.datasets >= 1, "--datasets must be at least 1")
+    from pfnkit.weights import load_weights
+
+    network, config = load_weights(args.weights)
+    report = config.validation.judge(network, config.prior, args.datasets)
+    print(report.to_json() if args.json else report)
+    return 0 if report.passed else 1
+
+
+def _priors(_: argparse.Namespace) -> int:
+    for name in plugin_names():
+        plugin = load_plugin(name)
+        print(f"{name}  {plugin.description} (networks: {', '.join(plugin.networks)})")
+    return 0

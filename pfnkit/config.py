@@ -1,0 +1,170 @@
+"""A run's config: a plain dict checked against dataclasses, pfnkit's own and its plugin's."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, fields
+from typing import Any, Literal, TypeVar, cast
+
+from omegaconf import OmegaConf
+from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
+from pfnkit.errors import InputError, require
+from pfnkit.plugin import Loss, Network, Prior, Validation
+from pfnkit.registry import load_plugin
+
+FORMAT_VERSION = 1
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class AdamWConfig:
+    lr: float = 0.001
+    betas: tuple[float, float] = (0.9, 0.999)
+    weight_decay: float = 0.01  # on matrices only
+
+    def __post_init__(self) -> None:
+        require(min(self.lr, self.weight_decay) >= 0, "adamw: lr and weight_decay must be >= 0")
+        require(all(0 <= beta < 1 for beta in self.betas), "adamw.betas must be in [0, 1)")
+
+
+@dataclass(frozen=True)
+class MuonConfig:
+    enabled: bool = True  # if false, AdamW trains everything
+    lr: float = 0.02
+    momentum: float = 0.96
+    weight_decay: float = 0.1
+    newton_schulz_steps: int = 5
+
+    def __post_init__(self) -> None:
+        require(min(self.lr, self.weight_decay) >= 0, "muon: lr and weight_decay must be >= 0")
+        require(0 <= self.momentum < 1, "muon.momentum must be in [0, 1)")
+        require(self.newton_schulz_steps >= 1, "muon.newton_schulz_steps must be at least 1")
+
+
+@dataclass(frozen=True)
+class OptimizerConfig:
+    adamw: AdamWConfig = AdamWConfig()
+    muon: MuonConfig = MuonConfig()
+    warmup_steps: int = 4000
+    decay: Literal["cosine", "linear"] = "cosine"
+    decay_share: float = 1.0  # of the steps after warm-up; the rate is constant until then
+
+    def __post_init__(self) -> None:
+        require(self.warmup_steps >= 0, "warmup_steps must be at least 0")
+        require(0 < self.decay_share <= 1, "decay_share must be in (0, 1]")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Framework:
+    """The keys that every config has, whatever its plugin."""
+
+    seed: int = 0
+    run_dir: str = "runs/pfn"
+    steps_per_epoch: int = 1000
+    workers: int = 0  # processes that draw batches; with 0 the training process draws them
+    threads: int | None = None  # for torch; by default the cores that the workers leave, up to 4
+    optimizer: OptimizerConfig = OptimizerConfig()
+    trainer: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require(0 <= self.seed < 2**63, "seed must be at least 0 and under 2^63")
+        require(self.run_dir, "run_dir must name a folder")
+        require(self.steps_per_epoch >= 1, "steps_per_epoch must be at least 1")
+        require(self.workers >= 0, "workers must be at least 0")
+        require(self.threads is None or self.threads >= 1, "threads must be at least 1")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(_Framework):
+    prior_name: str
+    network_name: str
+    prior: Prior
+    network: Network
+    loss: Loss
+    validation: Validation
+
+    @classmethod
+    def from_dict(cls, values: Mapping[str, Any]) -> Config:
+        values = dict(values)
+        version = values.pop("format_version", FORMAT_VERSION)
+        require(version == FORMAT_VERSION, f"config format {version!r} needs a newer pfnkit")
+        prior, network, loss, validation = (
+            _pop_section(values, key) for key in ("prior", "network", "loss", "validation")
+        )
+        framework = _checked(_Framework, values)
+        require(
+            "name" in prior,
+            "the config has no prior.name; a delta goes after its base: --config BASE --config DELTA",
+        )
+        prior_name = str(prior.pop("name"))
+        plugin = load_plugin(prior_name)
+        network_name = str(network.pop("name", next(iter(plugin.networks))))
+        require(
+            network_name in plugin.networks,
+            f"unknown network {network_name!r}; {prior_name} has: {', '.join(plugin.networks)}",
+        )
+        return cls(
+            **{f.name: getattr(framework, f.name) for f in fields(framework)},
+            prior_name=prior_name,
+            network_name=network_name,
+            prior=_checked(plugin.prior, prior, "prior."),
+            network=_checked(plugin.networks[network_name], network, "network."),
+            loss=_checked(plugin.loss, loss, "loss."),
+            validation=_checked(plugin.validation, validation, "validation."),
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every key with its value, in plain containers. `from_dict` reads it back."""
+        values = {"format_version": FORMAT_VERSION, **asdict(self)}
+        for section in ("prior", "network"):
+            values[section] = {"name": values.pop(f"{section}_name"), **values[section]}
+        return cast(dict[str, Any], _plain(values))
+
+
+def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """A nested dict as (dotted key, value) pairs."""
+    for key, value in values.items():
+        if isinstance(value, Mapping) and value:
+            yield from leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
+    section = values.pop(key, {})
+    require(isinstance(section, Mapping), f"config key {key} must be a section, as in {key}.KEY=...")
+    return dict(section)
+
+
+def _checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    node = OmegaConf.structured(schema)
+    for key, value in leaves(values):  # one at a time: OmegaConf does not always name the key
+        layer = OmegaConf.create()
+        try:
+            OmegaConf.update(layer, key, value)
+            node = OmegaConf.merge(node, layer)
+        except (ConfigKeyError, ConfigAttributeError) as error:
+            hint = "".join(str(error).splitlines()[0].partition(". Did you mean")[1:])
+            raise InputError(f"unknown config key {prefix}{key}{hint}") from error
+        except (OmegaConfBaseException, TypeError) as error:
+            reason = str(error).splitlines()[0]
+            reason = "wrong type" if "$VALUE" in reason else reason
+            raise InputError(f"config key {prefix}{key} cannot be {value!r}: {reason}") from error
+    if missing := OmegaConf.missing_keys(node):
+        raise InputError(f"config key {prefix}{min(missing)} needs a value")
+    for key, value in leaves(cast(dict[str, Any], OmegaConf.to_container(node))):
+        numbers = value if isinstance(value, list | tuple) else [value]
+        finite = all(math.isfinite(x) for x in numbers if isinstance(x, float))
+        require(finite, f"config key {prefix}{key} must be finite")
+    try:
+        return cast(T, OmegaConf.to_object(node))
+    except InputError as error:
+        raise InputError(f"config {prefix.rstrip('.')}".strip() + f": {error}") from error
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

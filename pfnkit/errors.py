@@ -1,0 +1,37 @@
+"""Errors that are the user's to fix, and their one-line form on a command line."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import NoReturn
+
+
+class InputError(ValueError):
+    """A config, file or table that cannot be used. The message names the cause."""
+
+
+class TrainingError(RuntimeError):
+    """A run that cannot go on."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+class Parser(argparse.ArgumentParser):
+    """Reports a bad argument like any other bad input, without the usage block."""
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see `{self.prog} --help`)")
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    """Run a command, turning the failures that we expect into one line on stderr."""
+    try:
+        return command()
+    except (InputError, TrainingError) as error:
+        print("error:", *str(error).split(), file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 130

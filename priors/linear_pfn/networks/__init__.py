@@ -1,0 +1,1 @@
+"""Networks that map a dataset to its posterior in one forward pass."""

@@ -1,0 +1,15 @@
+"""LinearPFN's entry in the pfnkit registry."""
+
+from linear_pfn.networks.effect import EffectConfig
+from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.loss import ThreeTermLoss
+from linear_pfn.training.validation import PanelValidation
+from pfnkit import Plugin
+
+PLUGIN = Plugin(
+    prior=LinearPrior,
+    networks={"effect": EffectConfig},
+    loss=ThreeTermLoss,
+    validation=PanelValidation,
+    description="Bayesian variable selection for linear models with pairwise interactions",
+)

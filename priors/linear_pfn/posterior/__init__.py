@@ -1,0 +1,1 @@
+"""The posterior without a network: enumeration, Gibbs sweeps and the predictive."""

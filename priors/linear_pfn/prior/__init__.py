@@ -1,0 +1,1 @@
+"""The prior: the linear model, its active sets, and the predictor tables it is drawn on."""

@@ -1,0 +1,71 @@
+"""The Bayesian linear model. Drawing, enumeration and sampling all read this one object.
+
+    s2 ~ InverseGamma(a0, b0)          log c ~ N(log median, sd^2), truncated
+    intercept ~ N(0, v0 s2)            active main effect ~ N(0, c s2)
+    inactive effect = 0                active interaction ~ N(0, ratio c s2)
+    y = intercept + Z beta + N(0, s2)
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, ndtr, ndtri, roots_legendre
+
+from linear_pfn.effects import Floats, Mask, effect_count
+from linear_pfn.prior.active_sets import ActiveSetPrior
+from linear_pfn.prior.checks import check_positive
+from pfnkit.errors import require
+
+
+class Truth(NamedTuple):
+    """The parameters behind one outcome."""
+
+    active: Mask  # (d,)
+    coef: Floats  # (d,)
+    intercept: float
+    noise_variance: float
+    slab_scale: float
+
+    def outcome(self, rng: np.random.Generator, z: Floats) -> Floats:
+        """y (n,) for the effects z (n, d)."""
+        noise = math.sqrt(self.noise_variance) * rng.standard_normal(len(z))
+        return self.intercept + z[:, self.active] @ self.coef[self.active] + noise
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    noise_shape: float = 3.0  # a0
+    noise_scale: float = 1.0  # b0
+    intercept_variance: float = 0.25  # v0
+    slab_median: float = 0.15
+    slab_log_sd: float = 0.6
+    slab_range: tuple[float, float] = (0.01, 1.5)
+    interaction_ratio: float = 0.5
+    active: ActiveSetPrior = ActiveSetPrior()
+
+    def __post_init__(self) -> None:
+        check_positive(self, "noise_shape", "noise_scale", "intercept_variance")
+        check_positive(self, "slab_median", "slab_log_sd", "slab_range", "interaction_ratio")
+        low, high = self.slab_range
+        require(low < self.slab_median < high, "slab_median must lie inside slab_range")
+
+    def draw(self, rng: np.random.Generator, p: int) -> Truth:
+        s2 = self.noise_scale / rng.gamma(self.noise_shape)
+        bounds = ndtr(np.log(np.divide(self.slab_range, self.slab_median)) / self.slab_log_sd)
+        c = self.slab_median * math.exp(self.slab_log_sd * ndtri(rng.uniform(*bounds)))
+        active = self.active.draw(rng, p)
+        coef = active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(p)))
+        return Truth(active, coef, rng.normal(0, math.sqrt(self.intercept_variance * s2)), s2, c)
+
+    def slab_ratios(self, p: int) -> Floats:
+        """Each effect's prior variance when active, in units of c s2: (d,)."""
+        return np.where(np.arange(effect_count(p)) < p, 1.0, self.interaction_ratio)
+
+    def slab_quadrature(self, nodes: int) -> tuple[Floats, Floats]:
+        """Values of c and their log prior weights: Gauss-Legendre in log c."""
+        roots, weights = roots_legendre(nodes)
+        log_c = np.interp(roots, (-1, 1), np.log(self.slab_range))
+        log_density = -0.5 * ((log_c - math.log(self.slab_median)) / self.slab_log_sd) ** 2
+        return np.exp(log_c), log_softmax(np.log(weights) + log_density)

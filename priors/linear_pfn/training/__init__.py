@@ -1,0 +1,1 @@
+"""What only training needs: batches, the loss and the validation panel."""
