@@ -62,7 +62,8 @@ def check_resumable(path: Path, config: Config) -> None:
 
 def require_same_run(started: Config, config: Config) -> None:
     old, new = (
-        {"trainer.accumulate_grad_batches": 1, **dict(leaves(c.to_dict()))} for c in (started, config)
+        {"trainer.accumulate_grad_batches": 1, **dict(leaves(c.to_dict()))}
+        for c in (started, config)
     )
     for key in old:
         require(

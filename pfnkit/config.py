@@ -96,7 +96,7 @@ class Config(_Framework):
         framework = _checked(_Framework, values)
         require(
             "name" in prior,
-            "the config has no prior.name; a delta goes after its base: --config BASE --config DELTA",
+            "the config has no prior.name; a delta follows its base: --config BASE --config DELTA",
         )
         prior_name = str(prior.pop("name"))
         plugin = load_plugin(prior_name)
@@ -134,7 +134,9 @@ def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
     section = values.pop(key, {})
-    require(isinstance(section, Mapping), f"config key {key} must be a section, as in {key}.KEY=...")
+    require(
+        isinstance(section, Mapping), f"config key {key} must be a section, as in {key}.KEY=..."
+    )
     return dict(section)
 
 

@@ -25,7 +25,9 @@ def merge_layers(files: Sequence[str | Path], overrides: Sequence[str] = ()) -> 
             for section, owned in _OWNED_SECTIONS.items():
                 old, new = (OmegaConf.select(c, f"{section}.name") for c in (merged, layer))
                 if old and new and old != new:
-                    merged = OmegaConf.masked_copy(merged, [str(k) for k in merged if k not in owned])
+                    merged = OmegaConf.masked_copy(
+                        merged, [str(k) for k in merged if k not in owned]
+                    )
             merged.merge_with(layer)
         plain = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
     except (OmegaConfBaseException, TypeError) as error:

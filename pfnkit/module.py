@@ -51,7 +51,7 @@ class PFNModule(lightning.LightningModule):
         self._record("grad_norm", torch.nn.utils.get_total_norm(grads))
         for group in optimizer.param_groups:
             self._recent[f"lr_{group['method']}"] = [torch.tensor(group["lr"])]
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
+        if (self.global_step + 1) % self.config.trainer.get("log_every_n_steps", 50) == 0:
             self._log_means(self.global_step + 1)
 
     def on_train_epoch_end(self) -> None:

@@ -28,7 +28,11 @@ class MuonAdamW(torch.optim.Optimizer):
         rest = [p for p in trained if p not in hidden]
         adam = {"method": "adamw", **asdict(config.adamw)}
         groups = [
-            {"params": [p for p in trained if p in hidden], "method": "muon", **asdict(config.muon)},
+            {
+                "params": [p for p in trained if p in hidden],
+                "method": "muon",
+                **asdict(config.muon),
+            },
             {"params": [p for p in rest if p.ndim >= 2], **adam},
             {"params": [p for p in rest if p.ndim < 2], **adam, "weight_decay": 0.0},
         ]

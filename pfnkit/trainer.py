@@ -68,5 +68,5 @@ def _check(options: dict[str, Any]) -> None:
         options["max_steps"] = -1
     require(
         options.get("max_epochs") not in (None, -1) or options["max_steps"] != -1,
-        "config trainer: set max_epochs or max_steps, since the learning rate decays to the last step",
+        "config trainer: set max_epochs or max_steps; the learning rate decays to the last step",
     )

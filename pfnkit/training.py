@@ -18,7 +18,11 @@ from pfnkit.module import PFNModule
 from pfnkit.trainer import build_trainer
 
 CONFIG_FILE = "config.yaml"
-_NOT_ACTIONABLE = (".*does not have many workers", ".*LeafSpec", ".*smaller than the logging interval")
+_NOT_ACTIONABLE = (
+    ".*does not have many workers",
+    ".*LeafSpec",
+    ".*smaller than the logging interval",
+)
 
 
 def fit(config: Config, resume: bool = False) -> Path:
@@ -31,7 +35,9 @@ def fit(config: Config, resume: bool = False) -> Path:
     trainer = build_trainer(config)
     module = PFNModule(config)
     try:
-        checkpoint = _resume_point(run_dir, config) if resume else _require_empty(run_dir)
+        checkpoint = _resume_point(run_dir, config) if resume else None
+        if not resume:
+            _require_empty(run_dir)
         run_dir.mkdir(parents=True, exist_ok=True)
         resolved = yaml.safe_dump(config.to_dict(), sort_keys=False)
         write_atomically(run_dir / CONFIG_FILE, resolved.encode())

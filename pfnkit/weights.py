@@ -45,7 +45,9 @@ def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
         f"weights {path} are damaged or not from pfnkit: their version or config is missing",
     )
     version = metadata["format_version"]
-    require(version == str(FORMAT_VERSION), f"weights {path} (format {version}) need a newer pfnkit")
+    require(
+        version == str(FORMAT_VERSION), f"weights {path} (format {version}) need a newer pfnkit"
+    )
     intact = metadata["sha256"] == _checksum(tensors, metadata["config"])
     require(intact, f"weights {path} are damaged: their checksum does not match")
 
@@ -55,7 +57,9 @@ def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
     try:
         network.load_state_dict(tensors)
     except RuntimeError as error:
-        raise InputError(f"weights {path} do not fit the network that their config names") from error
+        raise InputError(
+            f"weights {path} do not fit the network that their config names"
+        ) from error
     return network.eval(), config
 
 

@@ -12,7 +12,7 @@ MIN_HEADROOM_NATS = 0.02
 
 
 def headroom(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
-    """The share of the possible gain over the marginal that the network realizes, in the worst cell.
+    """The share of the possible gain over the marginal that the network gets, in the worst cell.
 
     `nll` gives each cell's mean negative log-likelihood under the network, the exact posterior and
     the marginal. A cell with almost nothing to gain is reported but not judged.
@@ -27,7 +27,11 @@ def headroom(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
             judged.append(share)
     worst = float(np.min(judged)) if judged else math.nan
     return Criterion(
-        name="headroom", value=worst, passed=worst >= 0.95, rule=">= 0.95 in every cell", parts=parts
+        name="headroom",
+        value=worst,
+        passed=worst >= 0.95,
+        rule=">= 0.95 in every cell",
+        parts=parts,
     )
 
 

@@ -58,7 +58,7 @@ def resolution(effects: Effects) -> Criterion:
 
 
 def reliability(pip: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each occupied bin of PIPs: its share of the effects, mean PIP, and rate of being active."""
+    """Per occupied bin of PIPs: its share of the effects, mean PIP, and rate of being active."""
     count, stated, observed = (
         np.histogram(pip, BINS, (0, 1), weights=weights)[0]
         for weights in (None, pip, active.astype(float))

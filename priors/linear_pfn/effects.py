@@ -34,5 +34,13 @@ def design(x: Floats) -> Floats:
     return np.concatenate([x, x[:, first] * x[:, second]], axis=1)
 
 
+def signal(x: Floats, coef: Floats) -> Floats:
+    """design(x) @ coef, (n,), without the memory that the design takes."""
+    p = x.shape[1]
+    pairs = np.zeros((p, p))
+    pairs[parents(p)] = coef[p:]
+    return ((x @ pairs + coef[:p]) * x).sum(axis=1)
+
+
 def z_score(x: Floats) -> Floats:
     return (x - x.mean(axis=0)) / x.std(axis=0)

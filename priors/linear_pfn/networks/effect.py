@@ -67,14 +67,18 @@ class EffectNetwork(nn.Module):
             support = family.support(evidence, pip)
             own = messages.features(tables, family, sites, evidence, pip, support)
             overall = messages.global_features(model, tables, sites, evidence, pip)
-            tokens, state, summary = layer(tokens, own, overall, family, evidence, pip)
-            estimates.append(_estimate(layer.out(state), family, evidence, support))
+            tokens, state, summary, fixes = layer(tokens, own, overall, family, evidence, pip)
+            estimates.append(_estimate(fixes, family, evidence, support))
             pip = estimates[-1].log_pip.exp()
             if depth < len(self.refits):
                 refit = self.refits[depth]
-                sites = refit(model, tables, sites, evidence, pip, estimates[-1].coef, state, summary)
+                sites = refit(
+                    model, tables, sites, evidence, pip, estimates[-1].coef, state, summary
+                )
 
-        return Answer(estimates, self.predictive(model, tables, evidence, estimates[-1].coef, overall))
+        return Answer(
+            estimates, self.predictive(model, tables, evidence, estimates[-1].coef, overall)
+        )
 
     def hidden_matrices(self) -> list[Tensor]:
         """For Muon: the layers' maps between hidden states, without their inputs and outputs."""
@@ -102,14 +106,15 @@ class Layer(nn.Module):
         family: Family,
         evidence: Evidence,
         pip: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """The tokens (B, d, width), their normalized state, and the dataset's summary."""
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The tokens (B, d, width), their normalized state, the summary, and the corrections."""
         tokens = tokens + self.read(own)
         tokens = tokens + self.before(_normalize(tokens))
         heard, summary = self.exchange(_normalize(tokens), family, evidence, pip, overall)
         tokens = tokens + heard
         tokens = tokens + self.after(_normalize(tokens))
-        return tokens, _normalize(tokens), summary
+        state = _normalize(tokens)
+        return tokens, state, summary, self.out(state)
 
 
 def _estimate(corrections: Tensor, family: Family, e: Evidence, support: Tensor) -> Estimate:

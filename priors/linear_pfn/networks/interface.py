@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from torch.distributions import StudentT
 
 from linear_pfn.effects import Floats
-from linear_pfn.posterior.predictive import StudentTMixture
 from linear_pfn.posterior.statistics import Statistics
 
 
@@ -53,7 +52,7 @@ class Answer(NamedTuple):
 class Inference(NamedTuple):
     pip: Floats  # (B, d)
     coef: Floats  # (B, d)
-    predictive: StudentTMixture  # over the B * m query rows
+    predictive: Floats  # (3, B * m) the query rows' degrees of freedom, locations and scales
 
 
 @torch.no_grad()
@@ -61,9 +60,5 @@ def infer(network: nn.Module, tables: Tables) -> Inference:
     """One forward pass, as arrays."""
     estimates, law = network(tables)
     pip, coef = estimates[-1].log_pip.exp(), estimates[-1].coef
-    df, loc, scale = (_array(t).ravel() for t in (law.df, law.loc, law.scale))
-    return Inference(_array(pip), _array(coef), StudentTMixture.single(df, loc, scale))
-
-
-def _array(tensor: Tensor) -> Floats:
-    return tensor.cpu().double().numpy()
+    predictive = torch.stack([law.df, law.loc, law.scale]).flatten(1)
+    return Inference(*(tensor.cpu().double().numpy() for tensor in (pip, coef, predictive)))

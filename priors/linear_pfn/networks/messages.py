@@ -78,7 +78,11 @@ def features(
         pip,
         family.is_pair.expand_as(pip),
     ]
-    groups = [torch.stack(ratios).log() / 3, torch.stack(unbounded).asinh() / 2, torch.stack(bounded)]
+    groups = [
+        torch.stack(ratios).log() / 3,
+        torch.stack(unbounded).asinh() / 2,
+        torch.stack(bounded),
+    ]
     return torch.cat(groups).permute(1, 2, 0).contiguous()
 
 
@@ -139,7 +143,9 @@ class Exchange(nn.Module):
         messages = torch.cat([from_rivals, torch.cat([from_children, from_parents], 1)], -1)
 
         pooled = pooled * weight
-        means = [pooled[:, s].sum(1) / (weight[:, s].sum(1) + 1) for s in (slice(p), slice(p, None))]
+        means = [
+            pooled[:, s].sum(1) / (weight[:, s].sum(1) + 1) for s in (slice(p), slice(p, None))
+        ]
         summary = self.pool(torch.cat([*means, overall], 1))
         # Sums over hundreds of effects can be large; this squashing keeps their order.
         return self.receive(messages * (1 + messages.abs()).rsqrt()) + summary[:, None], summary

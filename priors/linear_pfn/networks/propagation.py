@@ -83,7 +83,9 @@ class GaussianSolve(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, gram: Tensor, tau: Tensor, shift: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        ctx: Any, gram: Tensor, tau: Tensor, shift: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         factor = _cholesky(gram, tau)
         cov = torch.cholesky_inverse(factor).mT  # LAPACK's result is in column order
         mean = torch.cholesky_solve(shift[..., None], factor)[..., 0]

@@ -30,6 +30,11 @@ MAX_PREDICTORS = 6  # 40,069 models; seven predictors have 2,350,602
 _DROPPED_MASS = 1e-9  # that the predictive may leave out
 
 
+def require_enumerable(p: int) -> None:
+    message = f"the exact posterior takes at most {MAX_PREDICTORS} predictors, but there are {p}"
+    require(p <= MAX_PREDICTORS, message)
+
+
 class _Level(NamedTuple):
     """The step that adds one effect to M models. The grown models go to the end of the list."""
 
@@ -49,10 +54,7 @@ class _Block(NamedTuple):
 
 class ExactPosterior:
     def __init__(self, model: LinearModel, stats: Statistics, nodes: int = 20) -> None:
-        require(
-            stats.p <= MAX_PREDICTORS,
-            f"the exact posterior takes at most {MAX_PREDICTORS} predictors, and got {stats.p}",
-        )
+        require_enumerable(stats.p)
         self.stats = stats
         self._ratio = model.slab_ratios(stats.p)
         self._c, log_c_weights = model.slab_quadrature(nodes)
@@ -91,7 +93,9 @@ class ExactPosterior:
             df = np.full((len(rows), 1), 2 * self._a)
             return df, self.stats.y_bar + np.vstack(locs).T, np.sqrt(np.vstack(variances)).T
 
-        return StudentTMixture(self.stats.y_bar + z @ self.coef, weights / weights.sum(), components)
+        return StudentTMixture(
+            self.stats.y_bar + z @ self.coef, weights / weights.sum(), components
+        )
 
     def _eliminate(self) -> tuple[list[_Level], Floats, Floats]:
         """Grow `self.models` (models, d). Also gives log|D A| and 2(b - b0), (models, nodes)."""

@@ -25,7 +25,9 @@ class StudentTMixture:
     @classmethod
     def single(cls, df: Floats, loc: Floats, scale: Floats) -> "StudentTMixture":
         """One Student-t per row, from three arrays (rows,)."""
-        return cls(loc, np.ones(1), lambda rows: (df[rows, None], loc[rows, None], scale[rows, None]))
+        return cls(
+            loc, np.ones(1), lambda rows: (df[rows, None], loc[rows, None], scale[rows, None])
+        )
 
     def mean(self) -> Floats:
         return self._mean.copy()

@@ -101,7 +101,9 @@ def _log_table(prior: ActiveSetPrior, p: int) -> Floats:
     table = np.full((p + 1, effect_count(p) - p + 1), -np.inf)
     for k in range(p + 1):
         pool = k * (k - 1) // 2
-        table[k, : pool + 1] = np.logaddexp(*(mains[:, [k]] + _pair_terms(prior.interactions, pool)))
+        table[k, : pool + 1] = np.logaddexp(
+            *(mains[:, [k]] + _pair_terms(prior.interactions, pool))
+        )
     return table
 
 

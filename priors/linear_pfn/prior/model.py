@@ -1,9 +1,9 @@
 """The Bayesian linear model. Drawing, enumeration and sampling all read this one object.
 
-    s2 ~ InverseGamma(a0, b0)          log c ~ N(log median, sd^2), truncated
-    intercept ~ N(0, v0 s2)            active main effect ~ N(0, c s2)
-    inactive effect = 0                active interaction ~ N(0, ratio c s2)
-    y = intercept + Z beta + N(0, s2)
+s2 ~ InverseGamma(a0, b0)          log c ~ N(log median, sd^2), truncated
+intercept ~ N(0, v0 s2)            active main effect ~ N(0, c s2)
+inactive effect = 0                active interaction ~ N(0, ratio c s2)
+y = intercept + Z beta + N(0, s2)
 """
 
 import math

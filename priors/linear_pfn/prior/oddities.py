@@ -4,6 +4,8 @@ The posterior conditions on X, so changing the law of X moves no target: it only
 network gets practice. Each oddity rewrites a column from itself and from other columns.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from linear_pfn.effects import Floats, z_score
@@ -93,5 +95,6 @@ def _log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-_ON_ITS_OWN = {_rare_binary: 1.0, _heavy_tail: 1.0, _mostly_zero: 0.5}
-_WEIGHTS = {**_ON_ITS_OWN, _product: 0.3, _total: 0.4, _recoding: 0.3}
+_Mix = dict[Callable[[np.random.Generator, Floats, Floats], Floats], float]
+_ON_ITS_OWN: _Mix = {_rare_binary: 1.0, _heavy_tail: 1.0, _mostly_zero: 0.5}
+_WEIGHTS: _Mix = {**_ON_ITS_OWN, _product: 0.3, _total: 0.4, _recoding: 0.3}

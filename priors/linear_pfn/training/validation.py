@@ -13,6 +13,7 @@ import numpy as np
 from torch import nn
 
 from linear_pfn.networks.interface import infer
+from linear_pfn.posterior.predictive import StudentTMixture
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.panel import Panel, Slice
 from pfnkit import Report
@@ -47,7 +48,8 @@ def compare(network: nn.Module, slices: Iterable[Slice], panel: str) -> Comparis
     network = copy.deepcopy(network).double().eval()
     ranks, effects, nlls = [], [], defaultdict(list)
     for cell, tables, y_query, active, exact in slices:
-        pip, coef, predictive = infer(network, tables)
+        pip, coef, law = infer(network, tables)
+        predictive = StudentTMixture.single(*law)
         ranks.append(predictive.cdf(y_query.ravel()))
         if exact is not None:
             nll = -predictive.logpdf(y_query.ravel()).reshape(y_query.shape).mean(axis=1)
