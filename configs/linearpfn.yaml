@@ -1,3 +1,5 @@
+# The effect network on the paper's prior: about an hour on two cores, or a GPU if there is one.
+# This config made the shipped weights. docs/configs.md explains every key.
 seed: 0
 run_dir: runs/linearpfn
 steps_per_epoch: 1000
@@ -5,6 +7,7 @@ workers: 1
 
 prior:
   name: linear_pfn
+  # These keys decide only where the network practises. The posterior that it learns is the paper's.
   oddities: 0.6
   rows_power: -0.8
   predictors_power: -0.6
@@ -28,15 +31,15 @@ loss:
 
 optimizer:
   adamw: {lr: 0.002, betas: [0.9, 0.99]}
-  muon: {lr: 0.01, momentum: 0.95, weight_decay: 0.01}
+  muon: {lr: 0.007, momentum: 0.95, weight_decay: 0.01}
   warmup_steps: 50
   decay: linear
-  decay_share: 0.7
+  decay_share: 0.85
 
-validation:
+validation:  # the panel of every epoch; `validate` uses the full one
   rows: [32, 128, 512]
   predictors: [3, 5, 10]
 
 trainer:
-  max_epochs: 20
+  max_epochs: 28
   gradient_clip_val: 0.5

@@ -42,11 +42,10 @@ def sweep_averages(
     slab_scale: float,
     sweeps: int,
     rng: np.random.Generator,
-    burn_in: int = 0,
 ) -> tuple[Floats, Floats]:
-    """Estimates of the PIPs and the coefficient means, (d,) each, from one chain.
+    """Estimates of the PIPs and the coefficient means, (d,) each, from a chain with no burn-in.
 
-    A start that is a posterior draw, as the parameters that generated y are, needs no burn-in.
+    They are unbiased if the start is a posterior draw, as the parameters that generated y are.
     """
     mains = np.arange(stats.p)
     first, second = (np.concatenate([mains, side]) for side in parents(stats.p))
@@ -66,7 +65,7 @@ def sweep_averages(
         (math.log(model.slab_median), float(model.slab_log_sd), low, high),
     )
     pip, coef, active = np.zeros(len(active)), np.zeros(len(active)), active.copy()
-    _run(target, active, math.log(slab_scale), burn_in, sweeps, rng, pip, coef)
+    _run(target, active, math.log(slab_scale), sweeps, rng, pip, coef)
     return pip / sweeps, coef / sweeps
 
 
@@ -75,7 +74,6 @@ def _run(
     t: _Target,
     active: Mask,
     log_c: float,
-    burn_in: int,
     sweeps: int,
     rng: np.random.Generator,
     pip: Floats,
@@ -84,10 +82,7 @@ def _run(
     d, p = len(active), len(t.effect_of)
     work, proposal = np.empty((d + 1, d + 1)), np.empty(d, np.bool_)
     mean, sd, low, high = t.log_c_prior
-    for sweep in range(-burn_in, sweeps):
-        if sweep == 0:
-            pip.fill(0)
-            coef.fill(0)
+    for _ in range(sweeps):
         current = _log_likelihood(t, active, log_c, work)
         for a in range(p):
             for b in range(a):

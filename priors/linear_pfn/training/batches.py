@@ -1,6 +1,5 @@
 """The prior as pfnkit sees it: a source of labelled batches."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ from linear_pfn.prior.checks import check_ordered, check_within
 from linear_pfn.prior.columns import Columns
 from linear_pfn.prior.model import LinearModel, Truth
 from linear_pfn.prior.oddities import add_oddities
-from linear_pfn.training import foreign
 
 
 class Batch(NamedTuple):
@@ -23,7 +21,6 @@ class Batch(NamedTuple):
     y_query: Tensor  # (B, m)
     pip: Tensor  # (B, d) labels: 0 or 1, or an average of such
     coef: Tensor  # (B, d) labels
-    from_prior: Tensor  # (B,) 1, or 0 where y_query does not follow the posterior predictive
 
 
 class Dataset(NamedTuple):
@@ -32,24 +29,17 @@ class Dataset(NamedTuple):
     x_query: Floats  # (m, p)
     y_query: Floats  # (m,)
     truth: Truth
-    from_prior: bool
 
 
 def draw_outcomes(
-    rng: np.random.Generator, model: LinearModel, x: Floats, n: int, from_prior: Sequence[bool]
+    rng: np.random.Generator, model: LinearModel, x: Floats, n: int, count: int
 ) -> list[Dataset]:
-    """A dataset per flag on the table x (n + m, p), whose first n rows are the context."""
+    """`count` datasets on the table x (n + m, p), whose first n rows are the context."""
     z = design(x)
-    truths = [model.draw(rng, x.shape[1]) for _ in from_prior]
-    outcomes = [
-        truth.outcome(rng, z) if native else foreign.foreign_outcome(rng, x, truth)
-        for truth, native in zip(truths, from_prior, strict=True)
-    ]
-    stats = summarize_each(model, x[:n], np.stack(outcomes)[:, :n].T)
-    return [
-        Dataset(stats[i], y[:n], x[n:], y[n:], truths[i], from_prior[i])
-        for i, y in enumerate(outcomes)
-    ]
+    truths = [model.draw(rng, x.shape[1]) for _ in range(count)]
+    y = np.stack([truth.outcome(rng, z) for truth in truths])
+    stats = summarize_each(model, x[:n], y[:, :n].T)
+    return [Dataset(stats[i], y[i, :n], x[n:], y[i, n:], truths[i]) for i in range(count)]
 
 
 @dataclass(frozen=True)
@@ -59,7 +49,6 @@ class LinearPrior:
     model: LinearModel = LinearModel()
     columns: Columns = Columns()
     oddities: float = 0.0  # the share of tables that get real tables' oddities
-    foreign_outcomes: float = 0.0  # the share of outcomes that come from outside the prior
     rows: tuple[int, int] = (20, 2000)  # context rows
     rows_power: float = 0.0  # n is drawn with weight n^power: 0 is uniform, -1 log-uniform
     predictors: tuple[int, int] = (2, 30)
@@ -75,7 +64,7 @@ class LinearPrior:
         check_within(self, "rows", low=2)
         check_within(self, "predictors", "query_rows", "batch_size", "outcomes_per_table", low=1)
         check_within(self, "rows_power", "predictors_power", low=-10, high=10)
-        check_within(self, "oddities", "foreign_outcomes", high=1)
+        check_within(self, "oddities", high=1)
         check_within(self, "label_sweeps")
         if self.batch_effects is not None:
             check_within(self, "batch_effects", low=1)
@@ -86,11 +75,10 @@ class LinearPrior:
         while len(datasets) < size:
             n = _draw_size(rng, self.rows, self.rows_power)
             count = min(self.outcomes_per_table, size - len(datasets))
-            from_prior = (rng.random(count) >= self.foreign_outcomes).tolist()
-            datasets += draw_outcomes(rng, self.model, self._table(rng, n, p), n, from_prior)
+            datasets += draw_outcomes(rng, self.model, self._table(rng, n, p), n, count)
 
         pip, coef = zip(*(self._labels(rng, dataset) for dataset in datasets), strict=True)
-        targets = [d.y_query for d in datasets], pip, coef, [d.from_prior for d in datasets]
+        targets = [dataset.y_query for dataset in datasets], pip, coef
         return Batch(
             Tables.stack([d.stats for d in datasets], [d.x_query for d in datasets]),
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
@@ -108,14 +96,12 @@ class LinearPrior:
 
     def _labels(self, rng: np.random.Generator, dataset: Dataset) -> tuple[Floats, Floats]:
         truth = dataset.truth
-        if dataset.from_prior and self.label_sweeps == 0:
+        if self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
         from linear_pfn.posterior.gibbs import sweep_averages  # inference must not wait for numba
 
-        start = self.model, dataset.stats, truth.active, truth.slab_scale
-        if dataset.from_prior:
-            return sweep_averages(*start, self.label_sweeps, rng)
-        return sweep_averages(*start, foreign.SWEEPS, rng, foreign.BURN_IN)
+        start = truth.active, truth.slab_scale
+        return sweep_averages(self.model, dataset.stats, *start, self.label_sweeps, rng)
 
 
 def _draw_size(rng: np.random.Generator, bounds: tuple[int, int], power: float) -> int:

@@ -42,8 +42,7 @@ class ThreeTermLoss:
             squared_error = squared_error * per_predictor * batch.tables.n.sqrt().to(coef)
 
         selection, coefficients = cross_entropy.mean((1, 2)), squared_error.mean((1, 2))
-        nll = -law.log_prob(batch.y_query).mean(1)
-        predictive = (nll * batch.from_prior).sum() / batch.from_prior.sum().clamp_min(1)
+        predictive = -law.log_prob(batch.y_query).mean()
         per_estimate = self.selection * selection + self.coefficients * coefficients
         total = per_estimate[-1] + self.drafts * per_estimate[:-1].sum()
         return {

@@ -81,8 +81,7 @@ class Panel:
 
 def draw_dataset(prior: LinearPrior, n: int, p: int, index: int) -> Dataset:
     rng = np.random.default_rng(np.random.SeedSequence(SEED, spawn_key=(STREAM, n, p, index)))
-    x = prior.columns.draw(rng, n + QUERY_ROWS, p)
-    return draw_outcomes(rng, prior.model, x, n, from_prior=[True])[0]
+    return draw_outcomes(rng, prior.model, prior.columns.draw(rng, n + QUERY_ROWS, p), n, 1)[0]
 
 
 def _solve(prior: LinearPrior, datasets: list[Dataset]) -> Exact:

@@ -1,0 +1,51 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from pfnkit.cli import main
+from pfnkit.weights import load_weights
+from support import FIT, TINY, configure, refusal, snapshot
+
+CRITERIA = ["headroom", "coef_r", "coverage", "auc_gap", "ece_gap", "resolution"]
+
+
+def trained(run_dir, *overrides):
+    assert main([*FIT, f"run_dir={run_dir}", *overrides]) == 0
+    return torch.cat([p.flatten() for p in load_weights(run_dir)[0].parameters()])
+
+
+def test_a_run_folder_holds_the_whole_run(capsys):
+    assert main([*FIT, "trainer.enable_progress_bar=true"]) == 0
+    expected = configure("linearpfn", "smoke", *TINY, "trainer.enable_progress_bar=true")
+    assert configure("run/config.yaml") == load_weights("run")[1] == expected
+    assert torch.load("run/last.ckpt", weights_only=True)["global_step"] == 6
+
+    criteria = json.loads(Path("run/criteria.json").read_text())["criteria"]
+    events, console = EventAccumulator("run").Reload(), capsys.readouterr().out
+    assert list(criteria) == CRITERIA
+    for name, criterion in criteria.items():
+        assert [event.step for event in events.Scalars(f"criteria/{name}")] == [3, 6]
+        assert events.Scalars(f"criteria/{name}")[-1].value == pytest.approx(criterion["value"])
+        assert events.Scalars(f"passed/{name}")[-1].value == criterion["passed"]
+        assert console.count(f"  {name} ") == 2
+    assert [event.step for event in events.Scalars("train/loss")] == [1, 2, 3, 4, 5, 6]
+    figures = {"figures/reliability", "figures/pips", "figures/coefficients"}
+    assert set(events.Tags()["images"]) == figures
+
+
+def test_the_seed_alone_decides_the_weights():
+    plain = trained("plain")
+    assert trained("workers", "workers=2").equal(plain)
+    assert trained("one_epoch", "steps_per_epoch=6", "trainer.max_epochs=1").equal(plain)
+    assert not trained("other", "seed=1").equal(plain)
+
+
+def test_an_occupied_folder_is_left_alone(capsys):
+    trained("run")
+    before = snapshot("run")
+    assert "run is not empty" in refusal(main, capsys, *FIT)
+    assert "cannot use run folder" in refusal(main, capsys, *FIT, "run_dir=run/config.yaml")
+    assert snapshot("run") == before

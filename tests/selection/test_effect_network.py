@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+import torch
+
+from linear_pfn.effects import parents
+from linear_pfn.networks.interface import Tables, infer
+from linear_pfn.networks.propagation import GaussianSolve
+from linear_pfn.posterior.amortized import TrainedNetwork
+from linear_pfn.posterior.statistics import summarize
+from linear_pfn.prior.model import LinearModel
+from linear_pfn.prior.oddities import add_oddities
+from support import configure, jitter, table
+
+CONFIG = configure("linearpfn")
+
+
+@pytest.fixture(scope="module", params=["shipped", "random"])
+def network(request):
+    if request.param == "shipped":
+        return TrainedNetwork.load(None).network
+    torch.manual_seed(0)
+    return jitter(CONFIG.network.build(CONFIG.prior)).double()
+
+
+@pytest.fixture(params=range(6))
+def case(request):
+    rng = np.random.default_rng(request.param)
+    x, y = table(request.param, n=rng.integers(25, 300), p=rng.integers(2, 11))
+    return rng, add_oddities(rng, x) if request.param % 2 else x, y
+
+
+def answer(network, x, y, queries):
+    pip, coef, law = infer(network, Tables.stack([summarize(LinearModel(), x, y)], [queries]))
+    return as_matrix(pip[0], x.shape[1]), as_matrix(coef[0], x.shape[1]), law
+
+
+def as_matrix(values, p):
+    """Main effects on the diagonal, and interactions off it."""
+    matrix = np.diag(values[:p])
+    matrix[parents(p)] = matrix.T[parents(p)] = values[p:]
+    return matrix
+
+
+def assert_same(actual, expected):
+    for a, b in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-6, atol=1e-6)
+
+
+def test_row_order_changes_nothing(network, case):
+    rng, x, y = case
+    order = rng.permutation(len(x))
+    assert_same(answer(network, x[order], y[order], x[:3]), answer(network, x, y, x[:3]))
+
+
+def test_answers_follow_the_column_order(network, case):
+    rng, x, y = case
+    order, (pip, coef, law) = rng.permutation(x.shape[1]), answer(network, x, y, x[:3])
+    both = np.ix_(order, order)
+    assert_same(answer(network, x[:, order], y, x[:3, order]), (pip[both], coef[both], law))
+
+
+def test_a_flipped_column_flips_only_its_coefficients(network, case):
+    rng, x, y = case
+    sign, (pip, coef, law) = rng.choice([-1, 1], x.shape[1]), answer(network, x, y, x[:3])
+    flips = np.outer(sign, sign) + np.diag(sign - 1)
+    assert_same(answer(network, x * sign, y, x[:3] * sign), (pip, coef * flips, law))
+
+
+def test_no_interaction_exceeds_a_parent(network, case):
+    _, x, y = case
+    pip, _, _ = answer(network, x, y + 2 * x[:, 0] * x[:, 1], x[:3])
+    assert (pip <= pip.diagonal()).all()
+    assert pip.min() >= 0
+    assert pip.max() <= 1
+
+
+def test_query_rows_affect_neither_the_pips_nor_each_other(network, case):
+    _, x, y = case
+    pip, coef, law = answer(network, x, y, np.vstack([x[:1], 50 * x]))
+    assert_same(answer(network, x, y, x[:1]), (pip, coef, law[:, :1]))
+
+
+def test_the_solve_and_its_hand_written_gradient():
+    torch.manual_seed(0)
+    z, shift = torch.randn(2, 4, 6).double(), torch.randn(2, 6).double().requires_grad_()
+    gram, tau = z.mT @ z, (torch.rand(2, 6).double() + 0.5).requires_grad_()
+    torch.testing.assert_close(
+        GaussianSolve.apply(gram, tau, shift)[2] @ (gram + tau.diag_embed()),
+        torch.eye(6).double().expand(2, 6, 6),
+    )
+    assert torch.autograd.gradcheck(lambda *a: GaussianSolve.apply(gram, *a)[:2], (tau, shift))
+
+
+def test_every_parameter_is_trained():
+    network = jitter(CONFIG.network.build(CONFIG.prior))
+    CONFIG.loss(network, CONFIG.prior.sample(np.random.default_rng(0)))["loss"].backward()
+    assert [n for n, p in network.named_parameters() if p.grad is None or not p.grad.any()] == []

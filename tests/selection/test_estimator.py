@@ -1,0 +1,146 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from linear_pfn import LinearPFN
+from pfnkit import InputError
+from support import table
+
+both_methods = pytest.mark.parametrize("method", ["pfn", "exact"])
+
+
+@pytest.fixture
+def data():
+    x, y = table(0, n=150, p=3)
+    return pd.DataFrame(x * [10, 1, 30] + [40, 0, 200], columns=["age", "dose", "cost"]), 5 * y + 9
+
+
+def test_the_network_agrees_with_the_exact_posterior(data):
+    network, exact = LinearPFN().fit(*data), LinearPFN(method="exact").fit(*data)
+    assert (network.method_, exact.method_) == ("pfn", "exact")
+    assert network.effect_names_[3:].tolist() == ["age:dose", "age:cost", "dose:cost"]
+    assert network.selected_.tolist() == exact.selected_.tolist() == ["age", "cost", "age:cost"]
+    for column, tolerance in (("pip", 0.05), ("coef_std", 0.01)):
+        np.testing.assert_allclose(*(f.summary()[column] for f in (network, exact)), atol=tolerance)
+    intervals = (f.predict_dist(data[0][:10]).interval(0.9) for f in (network, exact))
+    np.testing.assert_allclose(*intervals, atol=0.05 * data[1].std())
+
+
+@both_methods
+def test_the_equation_reproduces_the_predictions(data, method):
+    x, y = data
+    fit, centred = LinearPFN(method=method).fit(x, y), x - x.mean()
+    terms = [centred[name.split(":")].prod(axis=1) for name in fit.effect_names_]
+    expected = fit.intercept_ + fit.coef_ @ np.array(terms)
+    np.testing.assert_allclose(fit.predict(x), expected)
+    np.testing.assert_allclose(fit.predict_dist(x).mean(), expected)
+    low, high = fit.predict_dist(x).interval(0.8)
+    assert np.mean((low < y) & (y < high)) == pytest.approx(0.8, abs=0.07)
+
+
+@both_methods
+@pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e9), (-1, 0)])
+def test_units_change_only_the_coefficients(data, method, factor, shift):
+    x, y = data
+    plain = LinearPFN(method=method).fit(x, y)
+    scaled = LinearPFN(method=method).fit(x.assign(age=x.age * factor + shift), 3 * y - 7)
+    np.testing.assert_allclose(scaled.pip_, plain.pip_, atol=1e-6)
+    per_unit = np.where(["age" in name for name in plain.effect_names_], 3 / factor, 3)
+    np.testing.assert_allclose(scaled.coef_, plain.coef_ * per_unit, rtol=1e-4)
+
+
+def test_y_can_be_used_as_given(data):
+    x, y = data
+    unit = (y - y.mean()) / y.std()
+    scaled = LinearPFN().fit(x, y).pip_
+    np.testing.assert_allclose(LinearPFN(scale_y=False).fit(x, unit).pip_, scaled, atol=1e-9)
+    with pytest.warns(UserWarning, match="scale_y=True"):
+        assert np.abs(LinearPFN(scale_y=False).fit(x, y + 500).pip_ - scaled).max() > 0.1
+
+
+@both_methods
+def test_new_rows(data, method):
+    x, y = data
+    fit, new = LinearPFN(method=method).fit(x, y), x.head(3).copy()
+    np.testing.assert_array_equal(fit.predict(new.iloc[:, ::-1]), fit.predict(new.to_numpy()))
+    expected = fit.predict_dist(new).ppf(0.9)
+    assert fit.predict_dist(new.head(1)).ppf(0.9) == pytest.approx(expected[:1])
+    assert fit.predict_dist(new.head(0)).ppf(0.9).shape == fit.predict(new.head(0)).shape == (0,)
+    new.iloc[1, 1] = expected[1] = np.nan
+    np.testing.assert_allclose(fit.predict_dist(new).ppf(0.9), expected)
+    assert np.isnan(fit.predict(new)).tolist() == [False, True, False]
+    with pytest.raises(InputError, match="lack 'dose'"):
+        fit.predict(new.drop(columns="dose"))
+
+
+@pytest.mark.parametrize(
+    ("n", "p", "asked", "used"),
+    [
+        (50, 1, "auto", "exact"),
+        (50, 1, "pfn", "pfn"),
+        (14, 14, "auto", "pfn"),
+        (2500, 8, "auto", "pfn"),
+    ],
+)
+def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
+    x, y = table(0, n, p)
+    with pytest.warns(UserWarning, match="20 to 2000 rows and 2 to 30 predictors"):
+        fit = LinearPFN(method=asked).fit(x, y)
+    assert fit.method_ == used
+    assert fit.pip_.shape == (p * (p + 1) // 2,)
+    assert np.isfinite(fit.predict_dist(x[:1]).logpdf(y[0])).all()
+
+
+def test_gaps_and_constant_columns_are_reported(data):
+    x, y = data
+    gappy = x.assign(site=14.62, empty=np.nan)
+    gappy.loc[:4, "age"] = np.nan
+    with pytest.warns(UserWarning, match="Dropped 5 of 150 rows|'site', 'empty'") as caught:
+        fit = LinearPFN().fit(gappy, y)
+    assert len(caught) == 2
+    np.testing.assert_allclose(fit.pip_, LinearPFN().fit(x[5:], y[5:]).pip_)
+
+
+def test_copied_columns_get_equal_pips_and_a_note(data):
+    x, y = data
+    with pytest.warns(UserWarning, match="'age', 'months'"):
+        fit = LinearPFN().fit(x.assign(months=12 * x.age), y)
+    assert fit.pip_[0] == pytest.approx(fit.pip_[3], abs=1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "int8", "category", "float32"])
+def test_column_types_do_not_matter(data, dtype):
+    x = (data[0].rank() // 20 + 100).astype(int)
+    fits = (LinearPFN().fit(x.astype(t), data[1]) for t in (dtype, float))
+    np.testing.assert_allclose(*(fit.pip_ for fit in fits))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda x, y: (x, np.full(150, 0.1, dtype="float32")), "outcome is constant"),
+        (lambda x, y: (x * 0, y), "every predictor is constant"),
+        (lambda x, y: (x, y[1:]), "one value for each of 150 rows"),
+        (lambda x, y: (x[:2], y[:2]), "at least 3"),
+        (lambda x, y: (x.age, y), "table of rows by predictors"),
+        (lambda x, y: (x.assign(dose=np.inf), y), "'dose' holds 'inf' in row 0"),
+        (lambda x, y: (x.set_axis(list("aab"), axis=1), y), "more than one column is named 'a'"),
+        (lambda x, y: (np.ones((150, 5000)), y), "limit of 60"),
+    ],
+)
+def test_bad_input_is_refused(data, change, message):
+    with pytest.raises(InputError, match=message):
+        LinearPFN().fit(*change(*data))
+
+
+def test_a_fit_is_repeatable_portable_and_leaves_no_trace(data):
+    x, y = data
+    before, state = x.copy(), torch.get_rng_state()
+    fit = LinearPFN().fit(x, y)
+    assert x.equals(before)
+    assert torch.get_rng_state().equal(state)
+    np.testing.assert_array_equal(LinearPFN().fit(x, y).pip_, fit.pip_)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(x), fit.predict(x))

@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+from linear_pfn.effects import effect_count
+from linear_pfn.posterior.exact import ExactPosterior
+from linear_pfn.posterior.gibbs import sweep_averages
+from linear_pfn.posterior.statistics import summarize
+from linear_pfn.prior.model import LinearModel
+from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.panel import draw_dataset
+from support import table
+
+MODEL = LinearModel()
+
+
+@pytest.mark.parametrize(("n", "p", "copy"), [(30, 1, False), (8, 4, False), (200, 5, True)])
+def test_a_long_chain_reaches_the_exact_posterior(n, p, copy):
+    x, y = table(0, n, p)
+    if copy:
+        x[:, 1] = x[:, 0]
+    stats, empty = summarize(MODEL, x, y), np.zeros(effect_count(p), dtype=bool)
+    pip, coef = sweep_averages(MODEL, stats, empty, 0.15, 60_000, np.random.default_rng(0))
+    exact = ExactPosterior(MODEL, stats)
+    np.testing.assert_allclose(pip, exact.pip, atol=0.01)
+    np.testing.assert_allclose(coef, exact.coef, atol=0.005)
+
+
+def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
+    rng, exact, averaged, plain = np.random.default_rng(0), [], [], []
+    for index in range(600):
+        data = draw_dataset(LinearPrior(), 40, 3, index)
+        exact.append(ExactPosterior(MODEL, data.stats).pip)
+        start = data.truth.active, data.truth.slab_scale
+        averaged.append(sweep_averages(MODEL, data.stats, *start, 4, rng)[0])
+        plain.append(data.truth.active)
+    error = np.array(averaged) - exact
+    assert (np.abs(error.mean(0)) < 3.5 * error.std(0) / np.sqrt(600)).all()
+    assert error.var() < 0.25 * (np.array(plain) - exact).var()
+
+
+@pytest.mark.parametrize("sweeps", [0, 8])
+def test_labels_are_plain_only_without_sweeps(sweeps):
+    prior = LinearPrior(label_sweeps=sweeps, batch_size=16, predictors=(4, 4))
+    batch = prior.sample(np.random.default_rng(0))
+    assert (set(batch.pip.unique().tolist()) == {0, 1}) == (sweeps == 0)
+    assert not batch.coef[batch.pip == 0].any()

@@ -1,0 +1,74 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from real_outcomes import pooled_pips
+
+from linear_pfn.posterior.amortized import SHIPPED
+from linear_pfn.training.panel import Panel
+from pfnkit.cli import main
+from pfnkit.weights import load_weights, save_weights
+from support import configure
+
+
+def validate(capsys, *words):
+    status = main(["validate", *map(str, words), "--json"])
+    return status, json.loads(capsys.readouterr().out)
+
+
+def test_the_shipped_weights_beat_the_papers_on_the_full_panel(capsys):
+    status, report = validate(capsys, SHIPPED)
+    value = {name: criterion["value"] for name, criterion in report["criteria"].items()}
+    assert (status, report["panel"]) == (0, "the full panel of 35 cells, 100 datasets each")
+    assert value["headroom"] >= 0.98
+    assert value["coef_r"] >= 0.999
+    assert value["coverage"] <= 0.01
+    assert value["auc_gap"] >= -0.0025
+    assert value["ece_gap"] <= 0.003
+    assert value["resolution"] >= 0.98
+
+
+def test_the_shipped_weights_come_from_the_committed_config():
+    assert load_weights(SHIPPED)[1] == configure("linearpfn")
+    assert SHIPPED.stat().st_size < 5_000_000
+
+
+def test_the_shipped_weights_match_the_sampler_on_real_outcomes(shared):
+    pips = pooled_pips(shared / "data/real_outcomes", shared / "golden/real_outcomes.json")
+    assert pips.shape == (2, 278)
+    assert np.corrcoef(pips)[0, 1] >= 0.99
+
+
+def test_an_untrained_network_fails(capsys, tmp_path):
+    config = configure("linearpfn")
+    torch.manual_seed(0)
+    save_weights(tmp_path / "model.safetensors", config.network.build(config.prior), config)
+    status, report = validate(capsys, tmp_path, "--datasets", 40)
+    failed = {name for name, criterion in report["criteria"].items() if not criterion["passed"]}
+    assert status == 1
+    assert failed >= {"auc_gap", "ece_gap"}
+
+
+def test_the_panel_ignores_where_the_network_practises():
+    panel = Panel(rows=(32,), predictors=(3,), datasets=5)
+    ours, papers = (
+        next(panel.slices(configure(*words).prior))
+        for words in (["linearpfn"], ["prior.name=linear_pfn", "seed=5"])
+    )
+    np.testing.assert_array_equal(ours.y_query, papers.y_query)
+    assert ours.y_query.shape == (5, 64)
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_the_loss_is_the_weighted_sum_of_three_terms(balanced):
+    weights = "loss.predictive=2", "loss.selection=3", "loss.coefficients=5", "loss.drafts=0"
+    config = configure("linearpfn", *weights, f"loss.balanced={balanced}", "prior.predictors=[5,5]")
+    network, batch = load_weights(SHIPPED)[0], config.prior.sample(np.random.default_rng(0))
+    estimates, law = network(batch.tables)
+    log_pip, coef = estimates[-1]
+    errors = (coef - batch.coef) ** 2 * (3 * batch.tables.n.sqrt() if balanced else 1)
+    entropy = torch.nn.functional.binary_cross_entropy(log_pip.exp(), batch.pip)
+    expected = -2 * law.log_prob(batch.y_query).mean() + 5 * errors.mean()
+    expected = expected + 3 * entropy * (3 if balanced else 1)
+    assert config.loss(network, batch)["loss"].item() == pytest.approx(expected.item(), rel=1e-4)

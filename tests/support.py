@@ -1,0 +1,62 @@
+"""What several test files need."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from linear_pfn.effects import z_score
+from pfnkit.config import Config
+from pfnkit.layers import merge_layers
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+# A few steps of a tiny network on narrow tables.
+TINY = (
+    "run_dir=run",
+    "steps_per_epoch=3",
+    "threads=1",
+    "trainer.max_epochs=2",
+    "trainer.accelerator=cpu",
+    "trainer.enable_progress_bar=false",
+    "network.width=8",
+    "network.layers=2",
+    "prior.predictors=[2,5]",
+    "validation.datasets=6",
+)
+FIT = ("fit", "--config", "linearpfn", "--config", "smoke", *TINY)
+
+
+def configure(*words):
+    """A Config from config names and key=value overrides."""
+    files = [word for word in words if "=" not in word]
+    return Config.from_dict(merge_layers(files, [word for word in words if "=" in word]))
+
+
+def table(seed, n=80, p=4):
+    """Correlated z-scored predictors, and an outcome with two main effects and their product."""
+    rng = np.random.default_rng(seed)
+    x = z_score(rng.standard_normal((n, p)) + 0.8 * rng.standard_normal((n, 1)))
+    return x, 0.3 + 0.4 * x[:, 0] - 0.2 * x[:, -1] * (1 - x[:, 0]) + 0.7 * rng.standard_normal(n)
+
+
+def jitter(network, size=0.05):
+    """Move every weight, since output layers that start at zero hide what comes before them."""
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for parameter in network.parameters():
+            parameter += size * torch.randn(parameter.shape, generator=generator)
+    return network
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def refusal(main, capsys, *argv):
+    """The one line with which a command refuses its input."""
+    capsys.readouterr()
+    status = main([str(word) for word in argv])
+    out, err = capsys.readouterr()
+    assert (status, out, err.count("\n")) == (2, "", 1), err
+    return err
