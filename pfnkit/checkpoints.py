@@ -1,7 +1,8 @@
-"""Checkpoints: written atomically after every epoch, and read without running pickled code."""
+"""Checkpoints: written atomically, and read without running pickled code."""
 
 import io
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,15 +17,15 @@ from pfnkit.files import write_atomically
 
 FORMAT_VERSION = 1
 FILE_NAME = "last.ckpt"
-# What decides the weights. Anything else, such as the number of epochs, may change on resuming.
+# What decides the weights. Anything else, such as the length or the ranks, may change on resuming.
 _FIXED = (
     "seed",
-    "steps_per_epoch",
     "prior.",
     "network.",
     "loss.",
     "optimizer.",
     "trainer.accumulate_grad_batches",
+    "trainer.gradient_clip_",
 )
 
 
@@ -39,34 +40,55 @@ class AtomicIO(TorchCheckpointIO):
 
 class SaveEveryEpoch(Checkpoint):
     def on_train_epoch_end(self, trainer: lightning.Trainer, _: lightning.LightningModule) -> None:
-        trainer.save_checkpoint(Path(trainer.default_root_dir) / FILE_NAME, weights_only=False)
+        save_checkpoint(trainer)
+
+
+def save_checkpoint(trainer: lightning.Trainer) -> None:
+    """All ranks call this, and rank 0 writes."""
+    trainer.save_checkpoint(Path(trainer.default_root_dir) / FILE_NAME, weights_only=False)
 
 
 def stamp(checkpoint: dict[str, Any], config: Config) -> None:
     checkpoint["pfnkit"] = {"format_version": FORMAT_VERSION, "config": config.to_dict()}
 
 
-def check_resumable(path: Path, config: Config) -> None:
-    """Refuse a checkpoint that is damaged, or that `config` would not have produced."""
+def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epoch: int) -> None:
+    """Take the position from the step alone. Lightning's counts hold for one number of ranks."""
+    checkpoint.pop("loops", None)
+    loop: Any = trainer.fit_loop
+    steps = loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step
+    steps.total.completed = checkpoint["global_step"]
+    loop.epoch_progress.current.processed = loop.epoch_progress.current.completed = epoch
+
+
+def resumable_step(path: Path, config: Config) -> int:
+    """The checkpoint's step. Refuses one that is damaged, or that `config` would not have made."""
     try:
         with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums
             intact = archive.testzip() is None
-        saved = torch.load(path, map_location="cpu", weights_only=True)["pfnkit"]
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        saved = checkpoint["pfnkit"]
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(f"checkpoint {path} is damaged or not from pfnkit") from error
     require(intact, f"checkpoint {path} is damaged: a checksum does not match")
     version = saved["format_version"]
     require(version == FORMAT_VERSION, f"checkpoint {path} (format {version}) needs a newer pfnkit")
-    require_same_run(Config.from_dict(saved["config"]), config)
+    require_same_run(saved["config"], config)
+    return int(checkpoint["global_step"])
 
 
-def require_same_run(started: Config, config: Config) -> None:
+def require_same_run(started: Mapping[str, Any], config: Config) -> None:
+    name = dict(leaves(started)).get("prior.name")  # first, so that no other prior is imported
+    require(
+        name == config.prior_name,
+        f"cannot resume: prior.name was {name} and is now {config.prior_name}",
+    )
     old, new = (
         {"trainer.accumulate_grad_batches": 1, **dict(leaves(c.to_dict()))}
-        for c in (started, config)
+        for c in (Config.from_dict(started), config)
     )
-    for key in old:
+    for key in {**old, **new}:
         require(
-            not key.startswith(_FIXED) or old[key] == new.get(key),
-            f"cannot resume: {key} was {old[key]} and is now {new.get(key)}",
+            not key.startswith(_FIXED) or old.get(key) == new.get(key),
+            f"cannot resume: {key} was {old.get(key)} and is now {new.get(key)}",
         )

@@ -7,6 +7,7 @@ from pfnkit.config import Config
 from pfnkit.errors import Parser, exit_status, require
 from pfnkit.layers import merge_layers
 from pfnkit.registry import load_plugin, plugin_names
+from pfnkit.threads import single_threaded_numpy
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -26,22 +27,28 @@ def _parser() -> Parser:
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     fit = commands.add_parser("fit", help="train a network")
-    fit.add_argument(
-        "--config",
-        action="append",
-        required=True,
-        metavar="FILE",
-        help="a YAML file or a bundled config's name; later ones override earlier ones",
-    )
-    fit.add_argument("overrides", nargs="*", default=[], metavar="key=value", help="applied last")
+    check = commands.add_parser("check", help="try a prior before training; exit 1 on a fault")
+    for command, run in ((fit, _fit), (check, _check)):
+        command.set_defaults(run=run)
+        command.add_argument(
+            "--config",
+            action="append",
+            required=True,
+            metavar="FILE",
+            help="a YAML file or a bundled config's name; later ones override earlier ones",
+        )
+        command.add_argument(
+            "overrides", nargs="*", default=[], metavar="key=value", help="applied last"
+        )
     fit.add_argument("--resume", action="store_true", help="continue the run in run_dir")
-    fit.set_defaults(run=_fit)
 
     validate = commands.add_parser("validate", help="judge a network; exit 1 if a criterion fails")
-    validate.add_argument("weights", metavar="RUN_DIR_OR_WEIGHTS")
-    validate.add_argument("--datasets", type=int, metavar="N", help="draws per cell of the panel")
-    validate.add_argument("--json", action="store_true", help="print every cell and subset as JSON")
     validate.set_defaults(run=_validate)
+    validate.add_argument("weights", metavar="RUN_DIR_OR_WEIGHTS")
+    validate.add_argument(
+        "overrides", nargs="*", default=[], metavar="validation.key=value", help="another panel"
+    )
+    validate.add_argument("--json", action="store_true", help="print every cell and subset as JSON")
 
     commands.add_parser("priors", help="list the registered priors").set_defaults(run=_priors)
     return parser
@@ -51,16 +58,32 @@ def _fit(args: argparse.Namespace) -> int:
     config = Config.from_dict(merge_layers(args.config, args.overrides))
     from pfnkit.training import fit
 
-    print(f"Weights: {fit(config, args.resume)}")
+    fit(config, args.resume)
     return 0
 
 
+def _check(args: argparse.Namespace) -> int:
+    config = Config.from_dict(merge_layers(args.config, args.overrides))
+    from pfnkit.check import check
+
+    failed = False
+    with single_threaded_numpy():
+        for finding in check(config):
+            print(finding, flush=True)
+            failed |= finding.passed is False
+    return int(failed)
+
+
 def _validate(args: argparse.Namespace) -> int:
-    require(args.datasets is None or args.datasets >= 1, "--datasets must be at least 1")
+    overrides = merge_layers([], args.overrides)
+    import torch
+
     from pfnkit.weights import load_weights
 
     network, config = load_weights(args.weights)
-    report = config.validation.judge(network, config.prior, args.datasets)
+    network.to("cuda" if torch.cuda.is_available() else "cpu")
+    with single_threaded_numpy():
+        report = config.full_validation(overrides).judge(network, config.prior, config.loss)
     print(report.to_json() if args.json else report)
     return 0 if report.passed else 1
 

@@ -47,7 +47,7 @@ class MuonConfig:
 class OptimizerConfig:
     adamw: AdamWConfig = AdamWConfig()
     muon: MuonConfig = MuonConfig()
-    warmup_steps: int = 4000
+    warmup_steps: int = 100
     decay: Literal["cosine", "linear"] = "cosine"
     decay_share: float = 1.0  # of the steps after warm-up; the rate is constant until then
 
@@ -63,7 +63,7 @@ class _Framework:
     seed: int = 0
     run_dir: str = "runs/pfn"
     steps_per_epoch: int = 1000
-    workers: int = 0  # processes that draw batches; with 0 the training process draws them
+    workers: int = 0  # processes per rank that draw batches; with 0 the rank draws them itself
     threads: int | None = None  # for torch; by default the cores that the workers leave, up to 4
     optimizer: OptimizerConfig = OptimizerConfig()
     trainer: dict[str, Any] = field(default_factory=dict)
@@ -114,6 +114,13 @@ class Config(_Framework):
             loss=_checked(plugin.loss, loss, "loss."),
             validation=_checked(plugin.validation, validation, "validation."),
         )
+
+    def full_validation(self, overrides: Mapping[str, Any]) -> Validation:
+        """The validation section at its defaults, under `overrides` of that section alone."""
+        overrides = dict(overrides)
+        section = _pop_section(overrides, "validation")
+        require(not overrides, f"only validation.* keys apply here, not {', '.join(overrides)}")
+        return _checked(type(self.validation), section, "validation.")
 
     def to_dict(self) -> dict[str, Any]:
         """Every key with its value, in plain containers. `from_dict` reads it back."""

@@ -13,6 +13,10 @@ class InputError(ValueError):
 class TrainingError(RuntimeError):
     """A run that cannot go on."""
 
+    def __init__(self, message: str, status: int = 1) -> None:
+        super().__init__(message)
+        self.status = status
+
 
 def require(condition: object, message: str) -> None:
     if not condition:
@@ -32,6 +36,6 @@ def exit_status(command: Callable[[], int]) -> int:
         return command()
     except (InputError, TrainingError) as error:
         print("error:", *str(error).split(), file=sys.stderr)
-        return 2 if isinstance(error, InputError) else 1
+        return 2 if isinstance(error, InputError) else error.status
     except KeyboardInterrupt:
         return 130

@@ -36,10 +36,11 @@ def merge_layers(files: Sequence[str | Path], overrides: Sequence[str] = ()) -> 
 
 
 def _find(name: str | Path) -> Path:
-    for path in (Path(name), BUNDLED / name, BUNDLED / f"{name}.yaml"):
+    folders = BUNDLED, BUNDLED / "ablations"
+    for path in (Path(name), *(f / f"{name}{end}" for f in folders for end in ("", ".yaml"))):
         if path.is_file():
             return path
-    bundled = ", ".join(sorted(path.stem for path in BUNDLED.glob("*.yaml")))
+    bundled = ", ".join(path.stem for f in folders for path in sorted(f.glob("*.yaml")))
     raise InputError(f"config {name} not found; bundled configs go by bare name: {bundled}")
 
 

@@ -1,6 +1,7 @@
 """The one LightningModule: any plugin's network, trained by its loss on draws from its prior."""
 
 from collections import defaultdict
+from statistics import fmean
 from typing import Any
 
 import lightning
@@ -10,49 +11,55 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
-from pfnkit.checkpoints import stamp
+from pfnkit.batches import non_finite
+from pfnkit.checkpoints import restore_position, stamp
 from pfnkit.config import Config
 from pfnkit.errors import TrainingError
 from pfnkit.optim import MuonAdamW, rate_factor
-from pfnkit.stream import Batches, NextEpoch, batch_loader
+from pfnkit.ranks import gather
+from pfnkit.schedule import Schedule
+from pfnkit.stream import Item, batch_loader
+
+LOG_EVERY_N_STEPS = 50
 
 
 class PFNModule(lightning.LightningModule):
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config = config
+        self.config, self.schedule = config, Schedule.of(config)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(config.seed)
             self.network = config.network.build(config.prior)
-        self._recent: dict[str, list[Tensor]] = defaultdict(list)
+        self._recent: dict[str, list[float]] = defaultdict(list)
+        self._faults: list[tuple[int, str]] = []  # a batch's number, and what is wrong with it
 
-    def train_dataloader(self) -> DataLoader[Any]:
-        per_step = self.trainer.accumulate_grad_batches
-        sampler = NextEpoch(
-            lambda: self.global_step * per_step, self.config.steps_per_epoch * per_step
-        )
-        batches = Batches(self.config.prior, self.config.seed)
-        return batch_loader(batches, sampler, self.config.workers)
+    def train_dataloader(self) -> DataLoader[Item]:
+        return batch_loader(self.config, self.trainer)
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        optimizer = MuonAdamW(self.network, self.config.optimizer)
-        total = int(self.trainer.estimated_stepping_batches)
-        schedule = LambdaLR(optimizer, lambda step: rate_factor(step, total, self.config.optimizer))
+        options, total = self.config.optimizer, self.schedule.total_steps
+        optimizer = MuonAdamW(self.network, options)
+        schedule = LambdaLR(optimizer, lambda step: rate_factor(step, total, options))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        terms = self.config.loss(self.network, batch)
-        for name, value in terms.items():
-            self._record(name, value)
-        return terms["loss"]
+    def training_step(self, item: Item, batch_idx: int) -> Tensor:
+        loss = None if item.number is None else self._loss(item.number, item.batch)
+        # DDP waits for every parameter's gradient, even of an unused head or on an idle rank.
+        idle = 0 * torch.stack([p.sum() for p in self.parameters()]).sum()
+        # Lightning and DDP average over all turns of all ranks, idle ones included.
+        turns = self.trainer.world_size * self.trainer.accumulate_grad_batches
+        return idle if loss is None else idle + loss * (turns / self.schedule.batches_per_step)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         grads = [p.grad for p in self.parameters() if p.grad is not None]
-        self._record("grad_norm", torch.nn.utils.get_total_norm(grads))
+        norm = torch.nn.utils.get_total_norm(grads)
+        self._stop_on_faults(finite_gradient=bool(norm.isfinite()))
+        self._recent["grad_norm"].append(norm.item())
         for group in optimizer.param_groups:
-            self._recent[f"lr_{group['method']}"] = [torch.tensor(group["lr"])]
-        if (self.global_step + 1) % self.config.trainer.get("log_every_n_steps", 50) == 0:
-            self._log_means(self.global_step + 1)
+            self._recent[f"lr_{group['method']}"] = [group["lr"]]
+        step = self.global_step + 1
+        if step % self.config.trainer.get("log_every_n_steps", LOG_EVERY_N_STEPS) == 0:
+            self._log_means(step)
 
     def on_train_epoch_end(self) -> None:
         self._log_means(self.global_step)
@@ -60,15 +67,44 @@ class PFNModule(lightning.LightningModule):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         stamp(checkpoint, self.config)
 
-    def _record(self, name: str, value: Tensor) -> None:
-        if not value.isfinite():
-            raise TrainingError(f"training stopped: {name} is {value} at step {self.global_step}")
-        self._recent[name].append(value.detach())
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        epoch = checkpoint["global_step"] // self.schedule.steps_per_epoch
+        restore_position(checkpoint, self.trainer, epoch)
+
+    def _loss(self, number: int, batch: Any) -> Tensor | None:
+        """None after a fault, which waits for the optimizer step, where all ranks stop at once."""
+        if name := non_finite(batch):
+            self._faults.append((number, f"its {name} is not finite"))
+            return None
+        # So that dropout, like the data, is the same on any rank and after resuming.
+        torch.manual_seed(hash((self.config.seed, number)) % 2**63)
+        terms = self.config.loss(self.network, batch)
+        if name := non_finite(terms):
+            self._faults.append((number, f"its {name} is {terms[name].item()}"))
+            return None
+        for name, value in terms.items():
+            self._recent[name].append(value.item())
+        return terms["loss"]
+
+    def _stop_on_faults(self, finite_gradient: bool) -> None:
+        faults = [fault for of_rank in gather(self._faults) for fault in of_rank]
+        size = self.schedule.batches_per_step
+        # A scaler for float16 overflows on purpose, and skips those steps itself.
+        if not (faults or finite_gradient or self.trainer.precision == "16-mixed"):
+            shared = f", averaged with the next {size - 1}," if size > 1 else ""
+            faults = [(self.global_step * size, f"its gradient{shared} is not finite")]
+        if faults:
+            number, fault = min(faults)
+            raise TrainingError(
+                f"training stopped at batch {number} of seed {self.config.seed}: {fault}. "
+                "The last checkpoint, if there is one, is untouched"
+            )
 
     def _log_means(self, step: int) -> None:
-        """Batches differ widely in difficulty, so one batch's loss says little."""
-        means = {name: float(torch.stack(values).mean()) for name, values in self._recent.items()}
+        """Over ranks and recent steps: batches differ so widely that one's loss says little."""
+        ranks = gather(dict(self._recent))
         self._recent.clear()
+        means = {name: fmean(x for rank in ranks for x in rank.get(name, [])) for name in ranks[0]}
         for logger in self.loggers:
             logger.log_metrics({f"train/{name}": mean for name, mean in means.items()}, step)
         if means:

@@ -1,7 +1,7 @@
 """The plugin contract.
 
 Each part is a dataclass whose fields are the keys of its section in a config. The batch type is
-the plugin's own: any tensor, tuple or dict that its networks and its loss agree on.
+the plugin's own: tensors or arrays, in any tuple, dict or dataclass that its parts agree on.
 """
 
 from __future__ import annotations
@@ -34,11 +34,13 @@ class Loss(Protocol):
 
 
 class Validation(Protocol):
-    def callbacks(self, prior: Any) -> list[Callback]:
+    """Its defaults are the full panel, which `validate` uses. A config may shrink it for epochs."""
+
+    def callbacks(self, prior: Any, loss: Any) -> list[Callback]:
         """What watches the network while it trains."""
 
-    def judge(self, network: nn.Module, prior: Any, datasets: int | None) -> Report:
-        """The full verdict, on `datasets` draws per setting or the plugin's own number."""
+    def judge(self, network: nn.Module, prior: Any, loss: Any) -> Report:
+        """The verdict on a trained network."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,9 +14,20 @@ FORMAT_VERSION = 1
 class Criterion:
     name: str
     value: float  # the worst over `parts`
-    passed: bool
-    rule: str  # what passing takes, in words
+    passed: bool | None  # None if the criterion does not apply
+    rule: str  # in words: what passing takes, or why it does not apply
     parts: Mapping[str, float] = field(default_factory=dict)  # by cell, subset or level
+
+    @classmethod
+    def not_applicable(cls, name: str, reason: str) -> Criterion:
+        return cls(name=name, value=math.nan, passed=None, rule=reason)
+
+    def __str__(self) -> str:
+        if self.passed is None:
+            return f"{self.name:<12}not applicable: {self.rule}"
+        return (
+            f"{self.name:<12}{self.value:>9.4f}  {'pass' if self.passed else 'FAIL'}  {self.rule}"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,20 +37,17 @@ class Report:
 
     @property
     def passed(self) -> bool:
-        return all(criterion.passed for criterion in self.criteria)
+        return all(c.passed for c in self.criteria if c.passed is not None)
 
     def __str__(self) -> str:
-        rows = [
-            f"  {c.name:<12}{c.value:>9.4f}  {'pass' if c.passed else 'FAIL'}  {c.rule}"
-            for c in self.criteria
-        ]
-        return "\n".join([f"Criteria on {self.panel}", *rows])
+        return "\n  ".join([f"Criteria on {self.panel}", *map(str, self.criteria)])
 
     def to_json(self) -> str:
         criteria = {
             c.name: {
                 **asdict(c),
                 "value": _finite_or_none(c.value),
+                "passed": None if c.passed is None else bool(c.passed),
                 "parts": {part: _finite_or_none(value) for part, value in c.parts.items()},
             }
             for c in self.criteria

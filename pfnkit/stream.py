@@ -1,59 +1,69 @@
 """The training data: an endless sequence of batches, where batch i depends on (seed, i) alone.
 
-So the number of workers changes nothing, and a resumed run continues where it stopped.
+So neither workers nor ranks change what a step covers, and a resumed run goes on where it stopped.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any
+import signal
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-import numpy as np
+import lightning
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset, Sampler
 
-from pfnkit.plugin import Prior
-
-TRAINING_STREAM = 0  # plugins draw their validation data from any other
-
-
-class Batches(Dataset[Any]):
-    def __init__(self, prior: Prior, seed: int) -> None:
-        self.prior, self.seed = prior, seed
-
-    def __getitem__(self, index: int) -> Any:
-        seed = np.random.SeedSequence(self.seed, spawn_key=(TRAINING_STREAM, index))
-        return self.prior.sample(np.random.default_rng(seed))
+from pfnkit.batches import draw
+from pfnkit.config import Config
+from pfnkit.schedule import Schedule
+from pfnkit.signals import STOP_SIGNALS
 
 
-class NextEpoch(Sampler[int]):
-    """An epoch's worth of indices, from wherever training stands when the epoch starts."""
+class Item(NamedTuple):
+    number: int | None  # in the stream; None, with no batch, on a rank's idle turn
+    batch: Any
 
-    def __init__(self, batches_done: Callable[[], int], length: int) -> None:
-        self.batches_done, self.length = batches_done, length
+
+class Batches(Dataset[Item]):
+    def __init__(self, config: Config) -> None:
+        self.prior, self.seed = config.prior, config.seed
+
+    def __getitem__(self, index: int | None) -> Item:
+        return Item(index, None if index is None else draw(self.prior, self.seed, index))
+
+
+class RestOfEpoch(Sampler[int | None]):
+    """This rank's batches, from wherever training stands when it is asked."""
+
+    def __init__(self, schedule: Schedule, trainer: lightning.Trainer) -> None:
+        self.schedule, self.trainer = schedule, trainer
 
     def __len__(self) -> int:
-        return self.length
+        return self.schedule.steps_per_epoch * self.schedule.turns(self.trainer.world_size)
 
-    def __iter__(self) -> Iterator[int]:
-        start = self.batches_done()
-        yield from range(start, start + self.length)
+    def __iter__(self) -> Iterator[int | None]:
+        rank, ranks = self.trainer.global_rank, self.trainer.world_size
+        for step in self.schedule.rest_of_epoch(self.trainer.global_step):
+            for turn in range(self.schedule.turns(ranks)):
+                yield self.schedule.batch(step, turn, rank, ranks)
 
 
-def batch_loader(batches: Batches, sampler: NextEpoch, workers: int) -> DataLoader[Any]:
+def batch_loader(config: Config, trainer: lightning.Trainer) -> DataLoader[Item]:
     return DataLoader(
-        batches,
+        Batches(config),
         batch_size=None,
-        sampler=sampler,
+        sampler=RestOfEpoch(Schedule.of(config), trainer),
         collate_fn=_unchanged,
-        num_workers=workers,
-        worker_init_fn=_use_one_thread,
-        persistent_workers=workers > 0,
-        prefetch_factor=8 if workers else None,  # batches differ widely in cost
+        num_workers=config.workers,
+        worker_init_fn=_set_up_worker,
+        persistent_workers=config.workers > 0,
+        prefetch_factor=8 if config.workers else None,  # batches differ widely in cost
     )
 
 
-def _unchanged(batch: Any) -> Any:
-    return batch
+def _unchanged(item: Any) -> Any:
+    return item
 
 
-def _use_one_thread(_worker: int) -> None:
+def _set_up_worker(_worker: int) -> None:
     threadpool_limits(1)
+    for number in STOP_SIGNALS:  # the step in progress still needs its batches
+        signal.signal(number, signal.SIG_IGN)

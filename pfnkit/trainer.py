@@ -2,6 +2,8 @@
 
 import difflib
 import inspect
+import sys
+from pathlib import Path
 from typing import Any
 
 import lightning
@@ -13,10 +15,12 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from pfnkit.checkpoints import AtomicIO, SaveEveryEpoch
 from pfnkit.config import Config
 from pfnkit.errors import InputError, require
+from pfnkit.schedule import Schedule
+from pfnkit.signals import StopOnSignal
 
 _ARGUMENTS = inspect.signature(lightning.Trainer).parameters
 _SET_BY_PFNKIT = {"callbacks", "default_root_dir", "plugins", "use_distributed_sampler"}
-_NUMBERS = ("max_epochs", "max_steps", "accumulate_grad_batches", "log_every_n_steps")
+_FOLDED_INTO_SCHEDULE = {"accumulate_grad_batches", "limit_train_batches", "max_steps"}
 
 
 class _ProgressBar(TQDMProgressBar):
@@ -26,30 +30,34 @@ class _ProgressBar(TQDMProgressBar):
 
 def build_trainer(config: Config) -> lightning.Trainer:
     """Checks the section, and writes nothing."""
-    options = {"devices": 1, "enable_model_summary": False, **config.trainer}
-    _check(options)
+    _check(config.trainer)
+    schedule, run_dir = Schedule.of(config), Path(config.run_dir).expanduser()
+    given = {k: v for k, v in config.trainer.items() if k not in _FOLDED_INTO_SCHEDULE}
+    options = {"devices": 1, "enable_model_summary": False, **given, "max_epochs": -1}
     if options.get("accelerator", "auto") == "auto":
         # Lightning would also pick Apple's MPS, which has no float64.
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    if options.pop("logger", True):
-        options["logger"] = TensorBoardLogger(config.run_dir, "", "", default_hp_metric=False)
+    logger = TensorBoardLogger(run_dir, "", "", default_hp_metric=False)
+    options["logger"] = logger if options.get("logger", True) else False
 
-    callbacks = list(config.validation.callbacks(config.prior))
-    if options.get("enable_checkpointing", True):
+    saves = options.get("enable_checkpointing", True)
+    callbacks = [StopOnSignal(saves), *config.validation.callbacks(config.prior, config.loss)]
+    if saves:
         callbacks.append(SaveEveryEpoch())
     if options.get("enable_progress_bar", True):
-        callbacks.append(_ProgressBar(refresh_rate=10))
+        callbacks.append(_ProgressBar(refresh_rate=10 if sys.stdout.isatty() else 200))
     try:
         trainer = lightning.Trainer(
-            **{"logger": False, **options},
+            **options,
+            max_steps=schedule.total_steps,
             callbacks=callbacks,
-            default_root_dir=config.run_dir,
+            default_root_dir=run_dir,
             plugins=[AtomicIO()],
             use_distributed_sampler=False,
         )
     except (MisconfigurationException, ImportError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"config trainer: {error}") from error
-    require(trainer.world_size == 1, "config trainer: training runs on one device only")
+    trainer.accumulate_grad_batches = schedule.turns(trainer.world_size)
     return trainer
 
 
@@ -59,14 +67,9 @@ def _check(options: dict[str, Any]) -> None:
         hint = f". Did you mean: {close[0]!r}?" if close else ""
         require(key in _ARGUMENTS, f"unknown config key trainer.{key}{hint}")
         require(key not in _SET_BY_PFNKIT, f"config key trainer.{key} is set by pfnkit")
-    for key in _NUMBERS:
-        value, is_limit = options.get(key), key.startswith("max_")
-        unset = key not in options or (is_limit and value in (None, -1))
-        valid = isinstance(value, int) and value >= (0 if is_limit else 1)
-        require(unset or valid, f"config key trainer.{key} must be a positive whole number")
-    if options.get("max_steps") is None:
-        options["max_steps"] = -1
+    every = options.get("log_every_n_steps", 1)
+    require(type(every) is int and every >= 1, "config key trainer.log_every_n_steps must be >= 1")
     require(
-        options.get("max_epochs") not in (None, -1) or options["max_steps"] != -1,
-        "config trainer: set max_epochs or max_steps; the learning rate decays to the last step",
+        options.get("strategy", "auto") in ("auto", "ddp"),
+        "config key trainer.strategy must be auto or ddp",
     )

@@ -1,20 +1,22 @@
-"""One training run, from a config to a run folder."""
+"""One training run, from a config to a run folder. Every rank runs this, and only rank 0 writes."""
 
 import logging
-import os
 import warnings
 from pathlib import Path
 
+import lightning
 import torch
 import yaml
-from threadpoolctl import threadpool_limits
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from pfnkit import checkpoints, weights
 from pfnkit.config import Config
-from pfnkit.errors import InputError, require
-from pfnkit.files import write_atomically
+from pfnkit.errors import InputError, TrainingError, require
+from pfnkit.files import is_partial, write_atomically
 from pfnkit.layers import merge_layers
 from pfnkit.module import PFNModule
+from pfnkit.schedule import Schedule
+from pfnkit.threads import default_threads, single_threaded_numpy
 from pfnkit.trainer import build_trainer
 
 CONFIG_FILE = "config.yaml"
@@ -25,57 +27,83 @@ _NOT_ACTIONABLE = (
 )
 
 
-def fit(config: Config, resume: bool = False) -> Path:
-    """Train, and return the exported weights. Nothing is written until all checks have passed."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+def fit(config: Config, resume: bool = False) -> None:
+    """Train and export the weights. Nothing is written until all checks have passed."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
     for message in _NOT_ACTIONABLE:
         warnings.filterwarnings("ignore", message)
 
-    run_dir = Path(config.run_dir).expanduser()
     trainer = build_trainer(config)
-    module = PFNModule(config)
+    torch.set_num_threads(config.threads or default_threads(trainer.num_devices, config.workers))
+    module, run_dir = PFNModule(config), Path(trainer.default_root_dir)
+    if trainer.is_global_zero:
+        step = _open_run_folder(run_dir, config, resume)
+        print(_introduction(module, trainer, step), flush=True)
+
+    checkpoint = run_dir / checkpoints.FILE_NAME
+    start = checkpoint if resume and checkpoint.is_file() else None
     try:
-        checkpoint = _resume_point(run_dir, config) if resume else None
-        if not resume:
-            _require_empty(run_dir)
+        with single_threaded_numpy():
+            trainer.fit(module, ckpt_path=start, weights_only=True)
+    except TrainingError as error:
+        if trainer.is_global_zero:
+            raise
+        # Lightning's own launcher kills rank 0, message and all, when another rank fails.
+        environment = getattr(trainer.strategy, "cluster_environment", None)
+        raise SystemExit(
+            0 if isinstance(environment, LightningEnvironment) else error.status
+        ) from None
+    if trainer.is_global_zero:
+        weights.save_weights(run_dir / weights.FILE_NAME, module.network, config)
+        print(f"Weights: {run_dir / weights.FILE_NAME}")
+
+
+def _open_run_folder(run_dir: Path, config: Config, resume: bool) -> int:
+    """Write the resolved config, and return the step that training starts after."""
+    try:
+        is_empty = not run_dir.exists() or all(map(is_partial, run_dir.iterdir()))
+        require(
+            resume or is_empty,
+            f"run folder {run_dir} is not empty; continue it with --resume, or set another run_dir",
+        )
+        # A folder that is there but empty is that of a run killed at its very start.
+        step = (
+            _resume_point(run_dir, config) if resume and not (is_empty and run_dir.exists()) else 0
+        )
         run_dir.mkdir(parents=True, exist_ok=True)
         resolved = yaml.safe_dump(config.to_dict(), sort_keys=False)
         write_atomically(run_dir / CONFIG_FILE, resolved.encode())
     except OSError as error:
         raise InputError(f"cannot use run folder {run_dir}: {error.strerror}") from error
-
-    # Small networks gain little from more threads, and lose much to a shortage of cores.
-    torch.set_num_threads(config.threads or min(4, max(1, _cores() - config.workers)))
-    size = sum(p.numel() for p in module.parameters())
-    print(
-        f"Training {config.prior_name} ({config.network_name} network, {size:,} parameters) on "
-        f"{trainer.strategy.root_device}. To watch: tensorboard --logdir {run_dir}",
-        flush=True,
-    )
-    with threadpool_limits({"libscipy_openblas": 1, "libopenblas": 1}):  # NumPy's, not torch's
-        trainer.fit(module, ckpt_path=checkpoint, weights_only=True)
-    weights.save_weights(run_dir / weights.FILE_NAME, module.network, config)
-    return run_dir / weights.FILE_NAME
+    return step
 
 
-def _require_empty(run_dir: Path) -> None:
-    require(
-        not run_dir.exists() or not any(run_dir.iterdir()),
-        f"run folder {run_dir} is not empty; continue it with --resume, or set another run_dir=...",
-    )
-
-
-def _resume_point(run_dir: Path, config: Config) -> Path | None:
-    """The last checkpoint, or None for a run that stopped before writing one."""
-    checkpoint = run_dir / checkpoints.FILE_NAME
-    if checkpoint.is_file():
-        checkpoints.check_resumable(checkpoint, config)
-        return checkpoint
+def _resume_point(run_dir: Path, config: Config) -> int:
+    if (checkpoint := run_dir / checkpoints.FILE_NAME).is_file():
+        step, total = (
+            checkpoints.resumable_step(checkpoint, config),
+            Schedule.of(config).total_steps,
+        )
+        require(step <= total, f"cannot resume: the run is at step {step}, past its end at {total}")
+        return step
     unfinished = (run_dir / CONFIG_FILE).is_file() and not (run_dir / weights.FILE_NAME).exists()
     require(unfinished, f"cannot resume: {run_dir} holds no checkpoint")
-    checkpoints.require_same_run(Config.from_dict(merge_layers([run_dir / CONFIG_FILE])), config)
-    return None
+    checkpoints.require_same_run(merge_layers([run_dir / CONFIG_FILE]), config)
+    return 0
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _introduction(module: PFNModule, trainer: lightning.Trainer, step: int) -> str:
+    config, ranks, size = module.config, trainer.world_size, module.schedule.batches_per_step
+    lines = [
+        f"Training {config.prior_name} ({config.network_name} network, "
+        f"{sum(p.numel() for p in module.parameters()):,} parameters) on {ranks} x "
+        f"{trainer.strategy.root_device.type}, from step {step} to {module.schedule.total_steps}.",
+        f"To watch: tensorboard --logdir {trainer.default_root_dir}",
+    ]
+    if size % ranks:
+        lines.append(
+            f"Some ranks will idle: trainer.accumulate_grad_batches is {size}, "
+            f"which is not a multiple of {ranks}."
+        )
+    return "\n".join(lines)

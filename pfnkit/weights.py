@@ -29,9 +29,10 @@ def save_weights(path: Path, network: nn.Module, config: Config) -> None:
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
-def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
-    """The network, on the CPU in evaluation mode, from a weights file or a run folder."""
-    path = Path(source) / FILE_NAME if Path(source).is_dir() else Path(source)
+def load_weights(source: str | Path, prior: str | None = None) -> tuple[nn.Module, Config]:
+    """Loading imports the prior that the weights name. With `prior`, any other is refused first."""
+    path = Path(source).expanduser()
+    path = path / FILE_NAME if path.is_dir() else path
     require(path.is_file(), f"weights {path} not found")
     try:
         with safe_open(path, framework="pt") as file:
@@ -51,7 +52,10 @@ def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
     intact = metadata["sha256"] == _checksum(tensors, metadata["config"])
     require(intact, f"weights {path} are damaged: their checksum does not match")
 
-    config = Config.from_dict(json.loads(metadata["config"]))
+    values = json.loads(metadata["config"])
+    named = values["prior"]["name"]
+    require(prior in (None, named), f"weights {path} are for the prior {named}, not for {prior}")
+    config = Config.from_dict(values)
     with torch.random.fork_rng(devices=[]):  # building draws initial values
         network = config.network.build(config.prior)
     try:

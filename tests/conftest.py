@@ -1,7 +1,13 @@
 import pytest
 import torch
 
+from pfnkit.threads import single_threaded_numpy
 from support import SHARED
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs CUDA")
 
 
 @pytest.fixture
@@ -11,7 +17,13 @@ def shared():
     return SHARED
 
 
-@pytest.fixture(autouse=True)
-def _isolated(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True, scope="session")
+def _one_thread():
     torch.set_num_threads(1)
+    with single_threaded_numpy():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 
 from linear_pfn.effects import z_score
+from pfnkit import load_network
 from pfnkit.config import Config
 from pfnkit.layers import merge_layers
 
@@ -22,7 +23,7 @@ TINY = (
     "network.width=8",
     "network.layers=2",
     "prior.predictors=[2,5]",
-    "validation.datasets=6",
+    "validation.datasets=20",
 )
 FIT = ("fit", "--config", "linearpfn", "--config", "smoke", *TINY)
 
@@ -31,6 +32,10 @@ def configure(*words):
     """A Config from config names and key=value overrides."""
     files = [word for word in words if "=" not in word]
     return Config.from_dict(merge_layers(files, [word for word in words if "=" in word]))
+
+
+def weights_of(run_dir):
+    return torch.cat([parameter.flatten() for parameter in load_network(run_dir).parameters()])
 
 
 def table(seed, n=80, p=4):

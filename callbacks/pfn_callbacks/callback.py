@@ -1,5 +1,6 @@
 """Judges the network after every epoch, and logs the verdict."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
@@ -28,12 +29,20 @@ class CriteriaCallback(lightning.Callback):
     def on_train_epoch_end(
         self, trainer: lightning.Trainer, pl_module: lightning.LightningModule
     ) -> None:
-        outcome = self.evaluate(pl_module.get_submodule("network"))
+        if not trainer.is_global_zero:  # the ranks hold the same weights, so one verdict serves
+            return
+        network = pl_module.get_submodule("network")
+        outcome = self.evaluate(network.eval())
+        network.train()
+
         report, step = outcome.report(), trainer.global_step
         pl_module.print(f"Epoch {trainer.current_epoch}, step {step}. {report}")
+        sys.stdout.flush()
         write_atomically(Path(trainer.default_root_dir) / FILE_NAME, report.to_json().encode())
         if isinstance(logger := trainer.logger, TensorBoardLogger):
-            logger.log_metrics({f"criteria/{c.name}": c.value for c in report.criteria}, step)
-            logger.log_metrics({f"passed/{c.name}": float(c.passed) for c in report.criteria}, step)
+            for c in report.criteria:
+                if c.passed is not None:
+                    values = {f"criteria/{c.name}": c.value, f"passed/{c.name}": float(c.passed)}
+                    logger.log_metrics(values, step)
             for name, figure in outcome.figures().items():
                 logger.experiment.add_figure(f"figures/{name}", figure, step, close=False)

@@ -1,21 +1,56 @@
-"""A network's answers beside the exact ones: all that the six criteria and their figures need."""
+"""A network's answers beside the exact ones: all that the criteria and their figures need."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from pfn_callbacks import figures, predictive, selection
-from pfnkit import Report
+from pfnkit import Criterion, Report
+
+# The loss that trains the output which a criterion judges.
+_LOSS_BEHIND = {
+    "headroom": "predictive",
+    "coef_r": "coefficients",
+    "coverage": "predictive",
+    "auc_gap": "selection",
+    "ece_gap": "selection",
+    "resolution": "selection",
+}
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Of a network that only predicts."""
+
+    panel: str
+    nll: Mapping[str, tuple[float, ...]]  # by cell: network, exact, marginal
+    ranks: np.ndarray  # (query rows,) the network's cdf at the true y
+    has_exact: bool
+
+    def report(self) -> Report:
+        headroom = (
+            predictive.headroom(self.nll, least=0.9)
+            if self.has_exact
+            else Criterion.not_applicable("headroom", "the prior has no exact() method")
+        )
+        criteria = [headroom, predictive.coverage(self.ranks), predictive.gain(self.nll)]
+        return Report(criteria=criteria, panel=self.panel)
+
+    def figures(self) -> dict[str, Figure]:
+        return {"calibration": figures.calibration_curve(self.ranks)}
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """Of a network that also selects effects and estimates them: the six criteria."""
+
     panel: str
-    nll: Mapping[str, tuple[float, ...]]  # by cell: network, exact, marginal
-    ranks: np.ndarray  # (query rows,) the network's cdf at the true y
+    nll: Mapping[str, tuple[float, ...]]
+    ranks: np.ndarray
     effects: selection.Effects
+    losses_off: Collection[str]
 
     def report(self) -> Report:
         criteria = [
@@ -26,12 +61,18 @@ class Comparison:
             selection.ece_gap(self.effects),
             selection.resolution(self.effects),
         ]
+        for i, criterion in enumerate(criteria):
+            if (loss := _LOSS_BEHIND[criterion.name]) in self.losses_off:
+                criteria[i] = Criterion.not_applicable(criterion.name, f"loss.{loss} is 0")
         return Report(criteria=criteria, panel=self.panel)
 
     def figures(self) -> dict[str, Figure]:
-        e = self.effects
-        return {
-            "reliability": figures.reliability_diagram(e),
-            "pips": figures.against_exact("PIP", e.pip, e.exact_pip, e.is_main),
-            "coefficients": figures.against_exact("coefficient", e.coef, e.exact_coef, e.is_main),
-        }
+        e, drawn = self.effects, {}
+        if "predictive" not in self.losses_off:
+            drawn["calibration"] = figures.calibration_curve(self.ranks)
+        if "selection" not in self.losses_off:
+            drawn["reliability"] = figures.reliability_diagram(e)
+            drawn["pips"] = figures.against_exact("PIP", e.pip, e.exact_pip, e.is_main)
+        if "coefficients" not in self.losses_off:
+            drawn["coefficients"] = figures.against_exact("coef", e.coef, e.exact_coef, e.is_main)
+        return drawn

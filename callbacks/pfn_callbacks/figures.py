@@ -1,4 +1,4 @@
-"""The network against the exact posterior, as pictures."""
+"""The network against the truth and the exact posterior, as pictures."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +21,13 @@ def against_exact(what: str, ours: np.ndarray, exact: np.ndarray, is_main: np.nd
     for label, mask in (("main effects", is_main), ("interactions", ~is_main)):
         axes.scatter(exact[mask], ours[mask], s=6, alpha=0.5, linewidths=0, label=label)
     axes.legend(loc="upper left", markerscale=3)
+    return figure
+
+
+def calibration_curve(ranks: np.ndarray) -> Figure:
+    figure, axes = _square("stated quantile", "share of y below it")
+    levels = np.linspace(0, 1, 51)
+    axes.plot(levels, np.searchsorted(np.sort(ranks), levels, side="right") / len(ranks))
     return figure
 
 

@@ -11,7 +11,7 @@ LEVELS = (0.5, 0.8, 0.9)
 MIN_HEADROOM_NATS = 0.02
 
 
-def headroom(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
+def headroom(nll: Mapping[str, tuple[float, ...]], least: float = 0.95) -> Criterion:
     """The share of the possible gain over the marginal that the network gets, in the worst cell.
 
     `nll` gives each cell's mean negative log-likelihood under the network, the exact posterior and
@@ -29,10 +29,18 @@ def headroom(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
     return Criterion(
         name="headroom",
         value=worst,
-        passed=worst >= 0.95,
-        rule=">= 0.95 in every cell",
+        passed=worst >= least,
+        rule=f">= {least} in every cell",
         parts=parts,
     )
+
+
+def gain(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
+    """Nats per query row by which the network beats the marginal, in the worst cell."""
+    parts = {cell: float(marginal - network) for cell, (network, _, marginal) in nll.items()}
+    worst = float(np.min(list(parts.values())))
+    rule = "> 0 nats over a Gaussian fitted to the context y"
+    return Criterion(name="gain", value=worst, passed=worst > 0, rule=rule, parts=parts)
 
 
 def coverage(ranks: np.ndarray) -> Criterion:

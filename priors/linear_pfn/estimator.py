@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from linear_pfn.effects import Floats, effect_names, signal
 from linear_pfn.posterior import exact
 from linear_pfn.posterior.amortized import AmortizedPosterior, TrainedNetwork
-from linear_pfn.posterior.predictive import StudentTMixture
+from linear_pfn.posterior.predictive import Predictive
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.tables.arrays import as_frame, as_outcome
@@ -20,6 +20,10 @@ from linear_pfn.tables.prepare import prepare
 from pfnkit.errors import require
 
 METHODS = ("auto", "pfn", "exact")
+_UNTRAINED = {
+    "coefficients": "These weights were trained with loss.coefficients=0, so they give none.",
+    "predictive": "These weights were trained with loss.predictive=0, so they give no intervals.",
+}
 
 
 class LinearPFN(RegressorMixin, BaseEstimator):
@@ -83,26 +87,28 @@ class LinearPFN(RegressorMixin, BaseEstimator):
 
         stats = summarize(model, data.x, data.y)
         posterior = (
-            AmortizedPosterior(trained.network, stats)
+            AmortizedPosterior(trained, stats, data.x, data.y)
             if method == "pfn"
             else exact.ExactPosterior(model, stats)
         )
         finite = np.isfinite(posterior.pip).all() and np.isfinite(posterior.coef).all()
         require(finite, f"method {method!r} gave no finite answer for this table")
 
+        losses_off = trained.losses_off if method == "pfn" else frozenset()
+        notes += [_UNTRAINED[name] for name in sorted(losses_off)]
+        coef = posterior.coef * (np.nan if "coefficients" in losses_off else 1)
+
         self._posterior, self._scaling = posterior, data.scaling
         self._prior_pip = model.active.inclusion(p)
-        self._coef_std = posterior.coef / data.y.std()
+        self._coef_std = coef / data.y.std()
         self.n_features_in_ = frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
         self.effect_names_ = np.array(effect_names(data.scaling.predictors), dtype=object)
         self.pip_ = posterior.pip
-        self.coef_ = data.scaling.coef(posterior.coef)
-        self.intercept_ = data.scaling.y_shift + data.scaling.y_factor * stats.intercept(
-            posterior.coef
-        )
+        self.coef_ = data.scaling.coef(coef)
+        self.intercept_ = data.scaling.y_shift + data.scaling.y_factor * stats.intercept(coef)
         self.center_ = data.scaling.x_mean.copy()
         self.selected_ = self.effect_names_[self.pip_ > 0.5]
         self.method_, self.n_rows_, self.notes_ = method, n, notes
@@ -126,12 +132,15 @@ class LinearPFN(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """The posterior predictive mean of each row, or NaN for an incomplete row."""
         x = self._new_rows(X)
+        if np.isnan(self.intercept_):  # these weights give no coefficients
+            return self.predict_dist(X).mean()
         return self.intercept_ + self._scaling.y_factor * signal(x, self._posterior.coef)
 
-    def predict_dist(self, X: Any) -> StudentTMixture:
+    def predict_dist(self, X: Any) -> Predictive:
         """The predictive law: `mean()`, `ppf(q)`, `cdf(y)`, `logpdf(y)`, `interval(level)`."""
         x = self._new_rows(X)
-        return self._posterior.predictive(x).rescaled(self._scaling.y_shift, self._scaling.y_factor)
+        shift = np.where(np.isnan(x[:, 0]), np.nan, self._scaling.y_shift)
+        return self._posterior.predictive(np.nan_to_num(x))._rescaled(shift, self._scaling.y_factor)
 
     def _new_rows(self, X: Any) -> Floats:
         """Z-scored. Columns match by name if both tables have names, and otherwise by position."""

@@ -1,6 +1,7 @@
 """A fit as `select` prints it."""
 
 import json
+import math
 
 from linear_pfn.estimator import LinearPFN
 
@@ -15,9 +16,9 @@ def as_json(fit: LinearPFN, target: str, notes: list[str]) -> str:
         "target": target,
         "method": fit.method_,
         "n_rows": fit.n_rows_,
-        "intercept": fit.intercept_,
+        "intercept": None if math.isnan(fit.intercept_) else fit.intercept_,
         "center": dict(zip(fit.effect_names_, fit.center_, strict=False)),
-        "effects": fit.summary().to_dict("records"),
+        "effects": fit.summary().replace({math.nan: None}).to_dict("records"),
         "notes": notes,
     }
     return json.dumps(result, indent=2)

@@ -1,5 +1,6 @@
 """LinearPFN's entry in the pfnkit registry."""
 
+from linear_pfn.networks.cells import CellConfig
 from linear_pfn.networks.effect import EffectConfig
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
@@ -8,7 +9,7 @@ from pfnkit import Plugin
 
 PLUGIN = Plugin(
     prior=LinearPrior,
-    networks={"effect": EffectConfig},
+    networks={"effect": EffectConfig, "cell_transformer": CellConfig},
     loss=ThreeTermLoss,
     validation=PanelValidation,
     description="Bayesian variable selection for linear models with pairwise interactions",

@@ -7,14 +7,14 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from pfnkit.cli import main
 from pfnkit.weights import load_weights
-from support import FIT, TINY, configure, refusal, snapshot
+from support import FIT, TINY, configure, refusal, snapshot, weights_of
 
 CRITERIA = ["headroom", "coef_r", "coverage", "auc_gap", "ece_gap", "resolution"]
 
 
 def trained(run_dir, *overrides):
     assert main([*FIT, f"run_dir={run_dir}", *overrides]) == 0
-    return torch.cat([p.flatten() for p in load_weights(run_dir)[0].parameters()])
+    return weights_of(run_dir)
 
 
 def test_a_run_folder_holds_the_whole_run(capsys):
@@ -32,8 +32,8 @@ def test_a_run_folder_holds_the_whole_run(capsys):
         assert events.Scalars(f"passed/{name}")[-1].value == criterion["passed"]
         assert console.count(f"  {name} ") == 2
     assert [event.step for event in events.Scalars("train/loss")] == [1, 2, 3, 4, 5, 6]
-    figures = {"figures/reliability", "figures/pips", "figures/coefficients"}
-    assert set(events.Tags()["images"]) == figures
+    figures = "calibration", "reliability", "pips", "coefficients"
+    assert set(events.Tags()["images"]) == {f"figures/{name}" for name in figures}
 
 
 def test_the_seed_alone_decides_the_weights():
@@ -49,3 +49,23 @@ def test_an_occupied_folder_is_left_alone(capsys):
     assert "run is not empty" in refusal(main, capsys, *FIT)
     assert "cannot use run folder" in refusal(main, capsys, *FIT, "run_dir=run/config.yaml")
     assert snapshot("run") == before
+
+
+@pytest.mark.parametrize(
+    ("words", "steps"),
+    [
+        ("trainer.max_steps=4", 4),
+        ("trainer.limit_train_batches=4 trainer.accumulate_grad_batches=2", 4),
+        ("trainer.max_epochs=null trainer.max_steps=7", 7),
+    ],
+)
+def test_lightnings_limits_set_the_length(words, steps):
+    trained("run", *words.split())
+    assert torch.load("run/last.ckpt", weights_only=True)["global_step"] == steps
+
+
+def test_a_run_folder_may_start_with_a_tilde(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    trained("~/run")
+    assert Path("home/run/last.ckpt").is_file()
+    assert not Path("~").exists()

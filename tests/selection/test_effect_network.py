@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from linear_pfn.effects import parents
-from linear_pfn.networks.interface import Tables, infer
+from linear_pfn.networks.interface import Tables
 from linear_pfn.networks.propagation import GaussianSolve
 from linear_pfn.posterior.amortized import TrainedNetwork
 from linear_pfn.posterior.statistics import summarize
@@ -30,7 +30,8 @@ def case(request):
 
 
 def answer(network, x, y, queries):
-    pip, coef, law = infer(network, Tables.stack([summarize(LinearModel(), x, y)], [queries]))
+    pip, coef, law = network.infer(Tables.stack([summarize(LinearModel(), x, y)], [queries]))
+    law = np.concatenate(law)
     return as_matrix(pip[0], x.shape[1]), as_matrix(coef[0], x.shape[1]), law
 
 

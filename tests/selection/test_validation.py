@@ -40,14 +40,23 @@ def test_the_shipped_weights_match_the_sampler_on_real_outcomes(shared):
     assert np.corrcoef(pips)[0, 1] >= 0.99
 
 
-def test_an_untrained_network_fails(capsys, tmp_path):
+def test_an_untrained_effect_network_fails(capsys, tmp_path):
     config = configure("linearpfn")
     torch.manual_seed(0)
     save_weights(tmp_path / "model.safetensors", config.network.build(config.prior), config)
-    status, report = validate(capsys, tmp_path, "--datasets", 40)
+    status, report = validate(capsys, tmp_path, "validation.predictors=[3,5]")
     failed = {name for name, criterion in report["criteria"].items() if not criterion["passed"]}
     assert status == 1
-    assert failed >= {"auc_gap", "ece_gap"}
+    assert "ece_gap" in failed  # before training it is a crude algorithm, so it passes others
+
+
+def test_an_untrained_cell_transformer_fails_all_six(capsys, tmp_path):
+    config = configure("linearpfn_paper", "paper_cpu")
+    torch.manual_seed(0)
+    save_weights(tmp_path / "model.safetensors", config.network.build(config.prior), config)
+    status, report = validate(capsys, tmp_path, "validation.predictors=[3]", "validation.rows=[32]")
+    assert status == 1
+    assert [criterion["passed"] for criterion in report["criteria"].values()] == [False] * 6
 
 
 def test_the_panel_ignores_where_the_network_practises():

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.distributions import StudentT
 
 from linear_pfn.networks import messages
-from linear_pfn.networks.interface import Answer, Estimate, Tables
+from linear_pfn.networks.interface import Answer, Estimate, SelectionNetwork, Tables
+from linear_pfn.networks.laws import StudentT
 from linear_pfn.networks.messages import Exchange, Family
 from linear_pfn.networks.propagation import Evidence, Sites, weigh_evidence
 from linear_pfn.prior.checks import check_within
@@ -41,7 +41,10 @@ class EffectConfig:
         return EffectNetwork(self, prior.model)
 
 
-class EffectNetwork(nn.Module):
+class EffectNetwork(SelectionNetwork):
+    reads_rows = False
+    inference_dtype = torch.float64  # float32 solves fail at large n
+
     def __init__(self, config: EffectConfig, model: LinearModel) -> None:
         super().__init__()
         self.model, self.width = model, config.width
@@ -50,7 +53,7 @@ class EffectNetwork(nn.Module):
         self.predictive = PredictiveHead(config.width)
 
     def forward(self, tables: Tables) -> Answer:
-        tables = tables.like(next(self.parameters()))
+        tables = tables.statistics_like(next(self.parameters()))
         with torch.autocast(tables.gram.device.type, enabled=False):  # too coarse for the solves
             return self._propagate(tables)
 
@@ -188,7 +191,7 @@ class PredictiveHead(nn.Module):
         scale = (e.noise * (1 + leverage)).sqrt() * (room * stretch).exp()
         df = 2 + 1 / (1 / (2 * model.noise_shape + tables.n) + room**4 * F.softplus(tail - 2))
         loc = tables.y_bar + (z @ coef[..., None])[..., 0]
-        return StudentT(df, loc, scale, validate_args=False)
+        return StudentT(df, loc, scale)
 
 
 def _temper(log_odds: Tensor) -> Tensor:

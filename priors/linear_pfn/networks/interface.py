@@ -1,16 +1,34 @@
-"""What a network reads and what it answers. Axes: B datasets, d effects, m query rows."""
+"""What a network reads and what it answers.
+
+Axes: B datasets, n context rows, m query rows, p predictors, d effects.
+"""
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.distributions import StudentT
 
 from linear_pfn.effects import Floats
+from linear_pfn.networks.laws import Law
 from linear_pfn.posterior.statistics import Statistics
+
+
+class Rows(NamedTuple):
+    """The tables themselves, in float32. Shorter ones are padded with zeros."""
+
+    x: Tensor  # (B, n, p)
+    y: Tensor  # (B, n)
+    x_query: Tensor  # (B, m, p)
+
+    @classmethod
+    def stack(cls, x: Sequence[Floats], y: Sequence[Floats], x_query: Sequence[Floats]) -> "Rows":
+        parts = (
+            [torch.from_numpy(a.astype(np.float32)) for a in arrays] for arrays in (x, y, x_query)
+        )
+        return cls(*(nn.utils.rnn.pad_sequence(part, batch_first=True) for part in parts))
 
 
 class Tables(NamedTuple):
@@ -23,20 +41,23 @@ class Tables(NamedTuple):
     intercept_precision: Tensor  # (B, 1)
     y_bar: Tensor  # (B, 1)
     queries: Tensor  # (B, m, d) centred effects
+    rows: Rows | None = None  # for a network that `reads_rows`
 
     @classmethod
-    def stack(cls, stats: Sequence[Statistics], x_query: Sequence[Floats]) -> "Tables":
-        arrays = [np.stack([np.atleast_1d(getattr(s, k)) for s in stats]) for k in cls._fields[:-1]]
+    def stack(
+        cls, stats: Sequence[Statistics], x_query: Sequence[Floats], rows: Rows | None = None
+    ) -> "Tables":
+        arrays = [np.stack([np.atleast_1d(getattr(s, k)) for s in stats]) for k in cls._fields[:-2]]
         arrays.append(np.stack([s.centred_design(x) for s, x in zip(stats, x_query, strict=True)]))
-        return cls(*(torch.as_tensor(array, dtype=torch.float64) for array in arrays))
+        return cls._make([*(torch.as_tensor(array, dtype=torch.float64) for array in arrays), rows])
 
     @property
     def p(self) -> int:
         return math.isqrt(2 * self.moment.shape[1])
 
-    def like(self, tensor: Tensor) -> "Tables":
-        """On the device and in the precision of `tensor`."""
-        return Tables(*(field.to(tensor) for field in self))
+    def statistics_like(self, tensor: Tensor) -> "Tables":
+        """Without the rows, on the device and in the precision of `tensor`."""
+        return Tables._make([*(field.to(tensor) for field in self[:-1]), None])
 
 
 class Estimate(NamedTuple):
@@ -46,19 +67,26 @@ class Estimate(NamedTuple):
 
 class Answer(NamedTuple):
     estimates: list[Estimate]  # the last is the answer, and any before it are drafts
-    predictive: StudentT  # (B, m)
+    predictive: Law  # (B, m)
 
 
 class Inference(NamedTuple):
     pip: Floats  # (B, d)
     coef: Floats  # (B, d)
-    predictive: Floats  # (3, B * m) the query rows' degrees of freedom, locations and scales
+    predictive: Law  # (B, m)
 
 
-@torch.no_grad()
-def infer(network: nn.Module, tables: Tables) -> Inference:
-    """One forward pass, as arrays."""
-    estimates, law = network(tables)
-    pip, coef = estimates[-1].log_pip.exp(), estimates[-1].coef
-    predictive = torch.stack([law.df, law.loc, law.scale]).flatten(1)
-    return Inference(*(tensor.cpu().double().numpy() for tensor in (pip, coef, predictive)))
+class SelectionNetwork(nn.Module):
+    """Either network of this plugin. Its `forward` maps `Tables` to an `Answer`."""
+
+    reads_rows: bool
+    inference_dtype: torch.dtype
+
+    def for_inference(self) -> Self:
+        return self.to(self.inference_dtype).eval()
+
+    @torch.no_grad()
+    def infer(self, tables: Tables) -> Inference:
+        estimates, law = self(tables)
+        log_pip, coef = (tensor.cpu().double() for tensor in estimates[-1])
+        return Inference(log_pip.exp().numpy(), coef.numpy(), law)

@@ -33,8 +33,8 @@ class Family(NamedTuple):
     @classmethod
     def of(cls, p: int, like: Tensor) -> "Family":
         first, second = (torch.tensor(side, device=like.device) for side in parents(p))
-        identity = torch.eye(p).to(like)
-        is_pair = (torch.arange(p + len(first)) >= p).to(like)
+        identity = torch.eye(p, dtype=like.dtype, device=like.device)
+        is_pair = (torch.arange(p + len(first), device=like.device) >= p).to(like)
         return cls(p, first, second, identity[:, first], identity[:, second], is_pair)
 
     def parents_of(self, values: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,8 +1,10 @@
 """The predictive distribution of new rows, with the methods of a frozen `scipy.stats` law."""
 
+import copy
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,30 +18,28 @@ Components: TypeAlias = Callable[[Ints], tuple[Floats, Floats, Floats]]
 _CHUNK_CELLS = 2**19  # an exact posterior can have 800,000 components per row
 
 
-class StudentTMixture:
-    """One mixture of K Student-t laws per row. Arguments broadcast against the rows."""
+class Predictive(ABC):
+    """One law per row. Arguments broadcast against the rows."""
 
-    def __init__(self, mean: Floats, weights: Floats, components: Components) -> None:
-        self._mean, self._weights, self._components = mean, weights, components
-
-    @classmethod
-    def single(cls, df: Floats, loc: Floats, scale: Floats) -> "StudentTMixture":
-        """One Student-t per row, from three arrays (rows,)."""
-        return cls(
-            loc, np.ones(1), lambda rows: (df[rows, None], loc[rows, None], scale[rows, None])
-        )
+    def __init__(self, mean: Floats, cells_per_row: int) -> None:
+        self._mean, self._rows_at_once = mean, max(1, _CHUNK_CELLS // cells_per_row)
+        self._shift, self._factor = np.zeros_like(mean), 1.0
 
     def mean(self) -> Floats:
-        return self._mean.copy()
+        return self._shift + self._factor * self._mean
 
     def logpdf(self, y: ArrayLike) -> Floats:
-        return self._per_row(self._logpdf, y)
+        return self._per_row(self._logpdf, self._unscaled(y)) - math.log(self._factor)
 
     def cdf(self, y: ArrayLike) -> Floats:
-        return self._per_row(self._cdf, y)
+        return self._per_row(self._cdf, self._unscaled(y))
 
     def ppf(self, q: ArrayLike) -> Floats:
-        return self._per_row(self._ppf, q)
+        q = self._broadcast(q)
+        inside = (q > 0) & (q < 1)
+        y = self._per_row(self._ppf, np.where(inside, q, 0.5))
+        y = np.select([inside, q == 0, q == 1], [y, -math.inf, math.inf], math.nan)
+        return self._shift + self._factor * y
 
     def interval(self, level: ArrayLike) -> tuple[Floats, Floats]:
         """The central interval that holds `level` of the mass."""
@@ -47,29 +47,81 @@ class StudentTMixture:
         require(np.all((mass >= 0) & (mass <= 1)), "level must be between 0 and 1")
         return self.ppf((1 - mass) / 2), self.ppf((1 + mass) / 2)
 
-    def rescaled(self, shift: float, factor: float) -> "StudentTMixture":
-        """The law of shift + factor * y."""
+    def _rescaled(self, shift: Floats, factor: float) -> Self:
+        """The law of shift + factor * y. A row whose shift is NaN answers NaN."""
+        law = copy.copy(self)
+        law._shift, law._factor = shift + factor * self._shift, factor * self._factor
+        return law
 
-        def components(rows: Ints) -> tuple[Floats, Floats, Floats]:
-            df, loc, scale = self._components(rows)
-            return df, shift + factor * loc, factor * scale
+    def _unscaled(self, y: ArrayLike) -> Floats:
+        return (self._broadcast(y) - self._shift) / self._factor
 
-        return StudentTMixture(shift + factor * self._mean, self._weights, components)
-
-    def _per_row(self, function: Callable[..., Floats], argument: ArrayLike) -> Floats:
+    def _broadcast(self, argument: ArrayLike) -> Floats:
         values, size = np.asarray(argument, dtype=float), len(self._mean)
         try:
-            values, rows = np.broadcast_arrays(values, np.arange(size))
+            return np.broadcast_arrays(values, self._mean)[0]
         except ValueError as error:
             raise InputError(f"got values of shape {values.shape} for {size} rows") from error
-        result = np.empty(values.size)
-        step = max(1, _CHUNK_CELLS // len(self._weights))
-        for start in range(0, values.size, step):
-            chunk = slice(start, start + step)
-            result[chunk] = function(values.flat[chunk], *self._components(rows.flat[chunk]))
+
+    def _per_row(self, function: Callable[[Floats, Ints], Floats], values: Floats) -> Floats:
+        rows, result = (
+            np.broadcast_to(np.arange(len(self._mean)), values.shape),
+            np.empty(values.size),
+        )
+        for start in range(0, values.size, self._rows_at_once):
+            chunk = slice(start, start + self._rows_at_once)
+            result[chunk] = function(values.flat[chunk], rows.flat[chunk])
         return result.reshape(values.shape)
 
-    def _logpdf(self, y: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
+    @abstractmethod
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats: ...
+
+    @abstractmethod
+    def _cdf(self, y: Floats, rows: Ints) -> Floats: ...
+
+    @abstractmethod
+    def _ppf(self, q: Floats, rows: Ints) -> Floats: ...
+
+
+class StudentTMixture(Predictive):
+    """Each row's law is a mixture of K Student-t laws, with the same weights (K,)."""
+
+    def __init__(self, mean: Floats, weights: Floats, components: Components) -> None:
+        super().__init__(mean, cells_per_row=len(weights))
+        self._weights, self._components = weights, components
+
+    @classmethod
+    def single(cls, df: Floats, loc: Floats, scale: Floats) -> "StudentTMixture":
+        """One Student-t per row, from three arrays (rows,)."""
+        return cls(loc, np.ones(1), lambda r: (df[r, None], loc[r, None], scale[r, None]))
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        return self._log_density(y, *self._components(rows))
+
+    def _cdf(self, y: Floats, rows: Ints) -> Floats:
+        return self._mass_below(y, *self._components(rows))
+
+    def _ppf(self, q: Floats, rows: Ints) -> Floats:
+        """Newton's method, kept inside a bracket that it bisects when a step would leave it."""
+        df, loc, scale = self._components(rows)
+        quantiles = loc + scale * special.stdtrit(df, q[:, None])
+        low, high, y = quantiles.min(axis=1), quantiles.max(axis=1), quantiles @ self._weights
+        tolerance = 1e-6 * scale.min(axis=1)  # on the last step, whose square bounds the error
+        todo = np.flatnonzero(high > low)
+        for _ in range(100):
+            if not todo.size:
+                break
+            at, law = y[todo], (df[todo], loc[todo], scale[todo])
+            excess = self._mass_below(at, *law) - q[todo]
+            low[todo] = np.where(excess < 0, at, low[todo])
+            high[todo] = np.where(excess > 0, at, high[todo])
+            newton = at - excess / np.maximum(np.exp(self._log_density(at, *law)), 1e-300)
+            safe = (newton >= low[todo]) & (newton <= high[todo])
+            y[todo] = np.where(safe, newton, (low[todo] + high[todo]) / 2)
+            todo = todo[np.abs(y[todo] - at) > tolerance[todo]]
+        return y
+
+    def _log_density(self, y: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
         terms = np.log1p(((y[:, None] - loc) / scale) ** 2 / df)
         terms *= -(df + 1) / 2
         peak = np.nan_to_num(terms.max(axis=1, keepdims=True))
@@ -77,25 +129,5 @@ class StudentTMixture:
             log_sum = np.log((np.exp(terms - peak) / scale) @ self._weights)
         return log_sum + (peak - special.betaln(df / 2, 0.5) - np.log(df) / 2)[:, 0]
 
-    def _cdf(self, y: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
+    def _mass_below(self, y: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
         return np.minimum(special.stdtr(df, (y[:, None] - loc) / scale) @ self._weights, 1)
-
-    def _ppf(self, q: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
-        """Newton's method, kept inside a bracket that it bisects when a step would leave it."""
-        inside = (q > 0) & (q < 1)
-        quantiles = loc + scale * special.stdtrit(df, np.where(inside, q, 0.5)[:, None])
-        low, high, y = quantiles.min(axis=1), quantiles.max(axis=1), quantiles @ self._weights
-        tolerance = 1e-6 * scale.min(axis=1)  # on the last step, whose square bounds the error
-        todo = np.flatnonzero(inside & (high > low))
-        for _ in range(100):
-            if not todo.size:
-                break
-            at, law = y[todo], (df[todo], loc[todo], scale[todo])
-            excess = self._cdf(at, *law) - q[todo]
-            low[todo] = np.where(excess < 0, at, low[todo])
-            high[todo] = np.where(excess > 0, at, high[todo])
-            newton = at - excess / np.maximum(np.exp(self._logpdf(at, *law)), 1e-300)
-            safe = (newton >= low[todo]) & (newton <= high[todo])
-            y[todo] = np.where(safe, newton, (low[todo] + high[todo]) / 2)
-            todo = todo[np.abs(y[todo] - at) > tolerance[todo]]
-        return y + np.select([inside, q == 0, q == 1], [0, -math.inf, math.inf], math.nan)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from linear_pfn.effects import Floats, design, effect_count
-from linear_pfn.networks.interface import Tables
+from linear_pfn.networks.interface import Rows, Tables
 from linear_pfn.posterior.statistics import Statistics, summarize_each
 from linear_pfn.prior.checks import check_ordered, check_within
 from linear_pfn.prior.columns import Columns
@@ -25,6 +25,7 @@ class Batch(NamedTuple):
 
 class Dataset(NamedTuple):
     stats: Statistics  # of the context rows
+    x: Floats  # (n, p)
     y: Floats  # (n,)
     x_query: Floats  # (m, p)
     y_query: Floats  # (m,)
@@ -39,7 +40,13 @@ def draw_outcomes(
     truths = [model.draw(rng, x.shape[1]) for _ in range(count)]
     y = np.stack([truth.outcome(rng, z) for truth in truths])
     stats = summarize_each(model, x[:n], y[:, :n].T)
-    return [Dataset(stats[i], y[i, :n], x[n:], y[i, n:], truths[i]) for i in range(count)]
+    return [Dataset(stats[i], x[:n], y[i, :n], x[n:], y[i, n:], truths[i]) for i in range(count)]
+
+
+def as_tables(datasets: list[Dataset]) -> Tables:
+    """For either network."""
+    stats, x, y, x_query, _, _ = zip(*datasets, strict=True)
+    return Tables.stack(stats, x_query, Rows.stack(x, y, x_query))
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,8 @@ class LinearPrior:
     predictors: tuple[int, int] = (2, 30)
     predictors_power: float = 0.0
     query_rows: int = 32
+    # The paper's batches instead: datasets share n, and a share of those n rows are the queries.
+    query_share: tuple[float, float] | None = None
     batch_size: int = 4  # datasets, which share p
     batch_effects: int | None = None  # wide batches shrink to about this many effects in all
     outcomes_per_table: int = 1  # datasets that share X, and so the cost of Z'Z
@@ -68,19 +77,23 @@ class LinearPrior:
         check_within(self, "label_sweeps")
         if self.batch_effects is not None:
             check_within(self, "batch_effects", low=1)
+        if self.query_share is not None:
+            check_ordered(self, "query_share")
+            check_within(self, "query_share", high=1)
 
     def sample(self, rng: np.random.Generator) -> Batch:
         p = _draw_size(rng, self.predictors, self.predictors_power)
         size, datasets = self._batch_size(p), list[Dataset]()
+        shared = self._split(rng) if self.query_share else None
         while len(datasets) < size:
-            n = _draw_size(rng, self.rows, self.rows_power)
+            n, m = shared or self._split(rng)
             count = min(self.outcomes_per_table, size - len(datasets))
-            datasets += draw_outcomes(rng, self.model, self._table(rng, n, p), n, count)
+            datasets += draw_outcomes(rng, self.model, self._table(rng, n + m, p), n, count)
 
         pip, coef = zip(*(self._labels(rng, dataset) for dataset in datasets), strict=True)
         targets = [dataset.y_query for dataset in datasets], pip, coef
         return Batch(
-            Tables.stack([d.stats for d in datasets], [d.x_query for d in datasets]),
+            as_tables(datasets),
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
         )
 
@@ -90,8 +103,16 @@ class LinearPrior:
         tables = max(1, round(self.batch_effects / effect_count(p) / self.outcomes_per_table))
         return min(self.batch_size, tables * self.outcomes_per_table)
 
-    def _table(self, rng: np.random.Generator, n: int, p: int) -> Floats:
-        x = self.columns.draw(rng, n + self.query_rows, p)
+    def _split(self, rng: np.random.Generator) -> tuple[int, int]:
+        """The numbers of context and query rows."""
+        n = _draw_size(rng, self.rows, self.rows_power)
+        if self.query_share is None:
+            return n, self.query_rows
+        m = max(1, round(n * rng.uniform(*self.query_share)))
+        return max(2, n - m), m
+
+    def _table(self, rng: np.random.Generator, rows: int, p: int) -> Floats:
+        x = self.columns.draw(rng, rows, p)
         return add_oddities(rng, x) if rng.random() < self.oddities else x
 
     def _labels(self, rng: np.random.Generator, dataset: Dataset) -> tuple[Floats, Floats]:

@@ -29,7 +29,7 @@ class ThreeTermLoss:
 
     def __post_init__(self) -> None:
         check_within(self, "predictive", "selection", "coefficients", "drafts")
-        require(self.predictive + self.selection + self.coefficients > 0, "all three weights are 0")
+        require(len(self.switched_off()) < 3, "all three weights are 0")
 
     def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
         estimates, law = network(batch.tables)
@@ -41,13 +41,19 @@ class ThreeTermLoss:
             cross_entropy = cross_entropy * per_predictor
             squared_error = squared_error * per_predictor * batch.tables.n.sqrt().to(coef)
 
-        selection, coefficients = cross_entropy.mean((1, 2)), squared_error.mean((1, 2))
-        predictive = -law.log_prob(batch.y_query).mean()
-        per_estimate = self.selection * selection + self.coefficients * coefficients
-        total = per_estimate[-1] + self.drafts * per_estimate[:-1].sum()
-        return {
-            "loss": total + self.predictive * predictive,
-            "predictive": predictive,
-            "selection": selection[-1],
-            "coefficients": coefficients[-1],
+        terms = {  # by estimate
+            "selection": cross_entropy.mean((1, 2)),
+            "coefficients": squared_error.mean((1, 2)),
+            "predictive": -law.log_prob(batch.y_query).mean()[None],
         }
+        terms = {name: term for name, term in terms.items() if name not in self.switched_off()}
+        weighted = [
+            getattr(self, name) * (term[-1] + self.drafts * term[:-1].sum())
+            for name, term in terms.items()
+        ]
+        return {"loss": torch.stack(weighted).sum(), **{name: t[-1] for name, t in terms.items()}}
+
+    def switched_off(self) -> frozenset[str]:
+        """The terms with weight 0. What they would have trained is not to be used or judged."""
+        names = "predictive", "selection", "coefficients"
+        return frozenset(name for name in names if getattr(self, name) == 0)

@@ -12,11 +12,10 @@ from linear_pfn.effects import Floats, Mask
 from linear_pfn.networks.interface import Tables
 from linear_pfn.posterior.exact import ExactPosterior
 from linear_pfn.prior.checks import check_within
-from linear_pfn.training.batches import Dataset, LinearPrior, draw_outcomes
+from linear_pfn.training.batches import Dataset, LinearPrior, as_tables, draw_outcomes
+from pfnkit.batches import PANEL_SEED, PANEL_STREAM
 from pfnkit.errors import require
 
-SEED = 777
-STREAM = 1  # training draws from stream 0, whatever its seed
 QUERY_ROWS = 64
 EXACT_UP_TO = 5  # predictors
 _GRAM_CELLS = 2**21  # per slice, which bounds the memory of a forward pass
@@ -60,7 +59,7 @@ class Panel:
         return len(self.rows) * len(self.predictors) * self.datasets
 
     def __str__(self) -> str:
-        name = "the full panel" if self == Panel() else "a panel"
+        name = "the full panel" if vars(self) == vars(Panel()) else "a panel"
         cells = len(self.rows) * len(self.predictors)
         return f"{name} of {cells} cells, {self.datasets} datasets each"
 
@@ -72,7 +71,7 @@ class Panel:
                 datasets = [draw_dataset(prior, n, p, i) for i in indices]
                 yield Slice(
                     f"n={n} p={p}",
-                    Tables.stack([d.stats for d in datasets], [d.x_query for d in datasets]),
+                    as_tables(datasets),
                     np.stack([d.y_query for d in datasets]),
                     np.stack([d.truth.active for d in datasets]),
                     _solve(prior, datasets) if p <= EXACT_UP_TO else None,
@@ -80,7 +79,8 @@ class Panel:
 
 
 def draw_dataset(prior: LinearPrior, n: int, p: int, index: int) -> Dataset:
-    rng = np.random.default_rng(np.random.SeedSequence(SEED, spawn_key=(STREAM, n, p, index)))
+    seed = np.random.SeedSequence(PANEL_SEED, spawn_key=(PANEL_STREAM, n, p, index))
+    rng = np.random.default_rng(seed)
     return draw_outcomes(rng, prior.model, prior.columns.draw(rng, n + QUERY_ROWS, p), n, 1)[0]
 
 

@@ -1,0 +1,129 @@
+"""Trying a prior before any training, on the first batches that training would see."""
+
+import pickle
+import random
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import nn
+
+from pfnkit import leaks
+from pfnkit.batches import draw, non_finite, tensors
+from pfnkit.config import Config
+from pfnkit.errors import InputError
+from pfnkit.regression.batch import RegressionBatch, require_well_formed
+
+BATCHES = 20
+
+
+class Finding(NamedTuple):
+    name: str
+    passed: bool | None  # None if it could not be tried
+    detail: str
+
+    def __str__(self) -> str:
+        verdict = {True: "ok", False: "FAIL", None: "skip"}[self.passed]
+        return f"{verdict:<6}{self.name}: {self.detail}"
+
+
+def check(config: Config) -> Iterator[Finding]:
+    """The findings, in turn. Those that need well-formed batches come only if there are such."""
+    before = _global_states()
+    batches = [draw(config.prior, config.seed, i) for i in range(BATCHES)]
+    used = [name for name, state in _global_states().items() if state != before[name]]
+    yield (shapes := _shapes(batches))
+    yield (finite := _finite(batches))
+    yield _verdict(
+        "no global random state",
+        used and f"sample() used that of {' and '.join(used)}; draw from `rng` alone",
+        "those of Python, NumPy and torch are untouched",
+    )
+
+    start = time.perf_counter()  # the second time, when anything compiled is ready
+    again = [draw(config.prior, config.seed, i) for i in reversed(range(BATCHES))][::-1]
+    seconds = time.perf_counter() - start
+    yield _repeatable(batches, again)
+    if not (shapes.passed and finite.passed):
+        return
+
+    try:
+        network = config.network.build(config.prior).eval()
+    except InputError as error:
+        yield Finding("loss", False, str(error))
+        return
+    smallest = min(batches, key=lambda batch: sum(t.numel() for _, t in tensors(batch)))
+    yield _loss(config, network, smallest)
+    if leaks.labels(smallest) is None:
+        yield Finding("no leak of query labels", None, f"the batch has no {leaks.LABELS}")
+    else:
+        leak = leaks.in_data(batches) or leaks.in_network(config.loss, network, smallest)
+        yield _verdict("no leak of query labels", leak, "none found in the data or the network")
+    datasets = sum(len(torch.atleast_1d(next(tensors(batch))[1])) for batch in batches)
+    yield Finding("speed", True, f"{datasets / seconds:,.0f} datasets per second in one process")
+
+
+def _verdict(name: str, fault: Any, otherwise: str) -> Finding:
+    return Finding(name, not fault, fault or otherwise)
+
+
+def _global_states() -> dict[str, bytes]:
+    return {
+        "Python": pickle.dumps(random.getstate()),
+        "NumPy": pickle.dumps(np.random.get_state()),  # noqa: NPY002
+        "torch": torch.get_rng_state().numpy().tobytes(),
+    }
+
+
+def _shapes(batches: list[Any]) -> Finding:
+    shapes = defaultdict(list)
+    for batch in batches:
+        if isinstance(batch, RegressionBatch):
+            try:
+                require_well_formed(batch)
+            except InputError as error:
+                return Finding("shapes", False, str(error))
+        for name, tensor in tensors(batch):
+            shapes[name].append(tensor.shape)
+    if not shapes:
+        return Finding("shapes", False, "sample() returned no array or tensor")
+    ranges = []
+    for name, seen in shapes.items():
+        if len(set(map(len, seen))) > 1:
+            return Finding("shapes", False, f"{name} changes its number of axes between batches")
+        axes = [
+            f"{min(a)}..{max(a)}" if min(a) < max(a) else str(a[0]) for a in zip(*seen, strict=True)
+        ]
+        ranges.append(f"{name} ({', '.join(axes)})")
+    return Finding("shapes", True, ", ".join(ranges))
+
+
+def _finite(batches: list[Any]) -> Finding:
+    faults = (f"{name} of batch {i}" for i, b in enumerate(batches) if (name := non_finite(b)))
+    fault = next(faults, None)
+    return _verdict("finite values", fault and f"{fault} is not finite", f"in {BATCHES} batches")
+
+
+def _repeatable(batches: list[Any], again: list[Any]) -> Finding:
+    first, second = ([_contents(batch) for batch in run] for run in (batches, again))
+    fault = None
+    if first != second:
+        fault = (
+            "a batch changed when it was drawn again; keep no state and no generator of your own"
+        )
+    elif all(contents == first[0] for contents in first):
+        fault = "every seed gave the same batch; draw from `rng`"
+    return _verdict("same seed, same data", fault, "and other seeds give other data")
+
+
+def _contents(batch: Any) -> list[bytes]:
+    return [tensor.detach().double().numpy().tobytes() for _, tensor in tensors(batch)]
+
+
+@torch.no_grad()
+def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
+    loss = config.loss(network, batch)["loss"]
+    return Finding("loss", bool(loss.isfinite()), f"{loss.item():.3f} before training")

@@ -1,0 +1,81 @@
+"""Ways in which query labels reach a network, which then looks better than any posterior.
+
+Each function returns a description of the leak, or None. They find the common mistakes, and cannot
+prove that there is no other.
+"""
+
+import copy
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pfnkit.batches import tensors
+from pfnkit.plugin import Loss
+from pfnkit.regression.batch import RegressionBatch
+
+LABELS = "y_query"
+
+
+def labels(batch: Any) -> Tensor | None:
+    return next((t for name, t in tensors(batch) if name.rpartition(".")[2] == LABELS), None)
+
+
+@torch.no_grad()
+def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
+    """Whether anything that a layer of the network computes depends on the labels."""
+    changed = copy.deepcopy(batch)
+    if (y := labels(changed)) is not None:
+        y.copy_(y.flatten().roll(1).view_as(y) + y.is_floating_point())
+
+    outputs: list[list[Tensor]] = []
+
+    def record(_layer: nn.Module, _inputs: Any, output: Any) -> None:
+        outputs[-1].extend(tensor.clone() for _, tensor in tensors(output))
+
+    with ExitStack() as hooks:
+        for layer in network.modules():
+            hooks.enter_context(layer.register_forward_hook(record))
+        for version in (batch, changed):
+            outputs.append([])
+            with torch.random.fork_rng(devices=[]):
+                loss(network, version)
+    same = len(outputs[0]) == len(outputs[1]) and all(map(torch.equal, *outputs))
+    return None if same else f"the network's activations change with {LABELS}"
+
+
+def in_data(batches: list[Any]) -> str | None:
+    """For regression batches: what the prior itself gives away."""
+    if not all(isinstance(batch, RegressionBatch) for batch in batches):
+        return None
+    datasets = [
+        RegressionBatch(*(field[i].double().numpy() for field in batch))
+        for batch in batches
+        for i in range(min(len(batch.y_query), 16))
+    ]
+    if np.mean([_repeats_context(d) for d in datasets]) > 0.5:
+        return "query rows, with their labels, are also context rows"
+    if all(map(_normalized_together, datasets)):
+        return "y is centred or scaled over context and query rows together; use the context alone"
+    y = np.concatenate([d.y_query for d in datasets])
+    narrowest = min(d.x_query.shape[1] for d in datasets)
+    for j in range(-narrowest, narrowest):
+        column = np.concatenate([d.x_query[:, j] for d in datasets])
+        if column.std() * y.std() > 0 and abs(np.corrcoef(column, y)[0, 1]) > 1 - 1e-9:
+            return f"a column of x_query is {LABELS}, up to scale"
+    return None
+
+
+def _repeats_context(d: RegressionBatch) -> bool:
+    context, query = ([row.tobytes() for row in np.column_stack(part)] for part in (d[:2], d[2:]))
+    # Discrete values repeat by chance, but then they repeat within the context too.
+    distinct = len(set(d.y_context)) == len(context) and not (d.y_context % 1 == 0).all()
+    return distinct and not set(context).isdisjoint(query)
+
+
+def _normalized_together(d: RegressionBatch) -> bool:
+    y = np.concatenate([d.y_context, d.y_query])
+    centred = abs(y.mean()) < 1e-6 * y.std()
+    return bool(centred or min(abs(y.std(ddof=ddof) - 1) for ddof in (0, 1)) < 1e-6)

@@ -1,0 +1,6 @@
+"""Network parts for any plugin. The names below are public."""
+
+from pfnkit.nn.bars import BarDistribution
+from pfnkit.nn.cells import CellTransformer, mlp
+
+__all__ = ["BarDistribution", "CellTransformer", "mlp"]

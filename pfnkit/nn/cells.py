@@ -1,0 +1,72 @@
+"""The cell transformer: one token per cell of a table, with y as its last column.
+
+Each pre-norm block attends across a row's cells, then down each column, then applies an MLP. Only
+context rows are keys down a column, so query rows affect neither the context nor each other. There
+is no positional encoding, so the tokens follow any reordering of the rows or the x columns.
+
+Axes: B tables, n context rows, m query rows, p columns of x.
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class CellTransformer(nn.Module):
+    def __init__(self, width: int, heads: int, mlp_width: int, blocks: int) -> None:
+        super().__init__()
+        self.embed_x, self.embed_y = nn.Linear(1, width), nn.Linear(1, width)
+        self.blocks = nn.ModuleList(Block(width, heads, mlp_width) for _ in range(blocks))
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, x: Tensor, y_context: Tensor, columns: Tensor | None = None) -> Tensor:
+        """Tokens (B, n + m, p + 1, width) for x (B, n + m, p) and y_context (B, n), of order 1.
+
+        `columns` (p, width) is added to the x tokens, for a prior whose columns have roles.
+        """
+        n = y_context.shape[1]
+        unknown = y_context.mean(1, keepdim=True).expand(-1, x.shape[1] - n)
+        y = torch.cat([y_context, unknown], 1)
+        with torch.autocast(x.device.type, enabled=False):  # bf16 would round the data to 8 bits
+            cells = self.embed_x(x[..., None]) + (0 if columns is None else columns)
+            tokens = torch.cat([cells, self.embed_y(y[..., None, None])], 2)
+        for block in self.blocks:
+            tokens = block(tokens, n)
+        return self.norm(tokens)
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return [parameter for parameter in self.blocks.parameters() if parameter.ndim == 2]
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int, mlp_width: int) -> None:
+        super().__init__()
+        self.across, self.down = Attention(width, heads), Attention(width, heads)
+        self.mlp = nn.Sequential(nn.LayerNorm(width), mlp(width, mlp_width, width))
+
+    def forward(self, tokens: Tensor, n: int) -> Tensor:
+        tokens = tokens + self.across(tokens, keys=tokens.shape[2])
+        tokens = tokens + self.down(tokens.transpose(1, 2), keys=n).transpose(1, 2)
+        return tokens + self.mlp(tokens)
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads, self.norm = heads, nn.LayerNorm(width)
+        # Apart, because Muon orthogonalizes each on its own.
+        self.query, self.key, self.value, self.out = (nn.Linear(width, width) for _ in range(4))
+
+    def forward(self, tokens: Tensor, keys: int) -> Tensor:
+        """Along the third axis of (B, groups, length, width), to its first `keys` entries."""
+        flat = self.norm(tokens).flatten(0, 1)
+        q, k, v = (
+            part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
+            for part in (self.query(flat), self.key(flat[:, :keys]), self.value(flat[:, :keys]))
+        )
+        heard = F.scaled_dot_product_attention(q, k, v).transpose(1, 2)
+        return self.out(heard.reshape(tokens.shape))
+
+
+def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))

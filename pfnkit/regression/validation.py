@@ -1,0 +1,84 @@
+"""Criteria for a regression prior: gain and coverage, and headroom if it has an exact posterior."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import torch
+from scipy.stats import norm
+from torch import nn
+
+from pfnkit.batches import PANEL_SEED, PANEL_STREAM, draw
+from pfnkit.errors import require
+from pfnkit.plugin import Loss, Prior
+from pfnkit.regression.batch import RegressionBatch
+from pfnkit.report import Report
+
+if TYPE_CHECKING:  # loading weights reads this section too, and must not load Lightning
+    from lightning import Callback
+
+    from pfn_callbacks.comparison import Predictions
+
+
+class _Solved(NamedTuple):
+    batch: RegressionBatch
+    exact_nll: np.ndarray  # (B,) means over the query rows; NaN without an exact posterior
+    marginal_nll: np.ndarray  # (B,)
+
+
+@dataclass(frozen=True)
+class RegressionValidation:
+    batches: int = 200  # in the panel
+
+    def __post_init__(self) -> None:
+        require(self.batches >= 1, "batches must be at least 1")
+
+    def callbacks(self, prior: Prior, loss: Loss) -> list[Callback]:
+        from pfn_callbacks.callback import CriteriaCallback
+
+        panel = cache(lambda: self._panel(prior))
+        return [CriteriaCallback(lambda network: _predict(network, prior, panel()))]
+
+    def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:
+        return _predict(network, prior, self._panel(prior)).report()
+
+    def _panel(self, prior: Prior) -> list[_Solved]:
+        return [
+            _solve(prior, draw(prior, PANEL_SEED, i, PANEL_STREAM)) for i in range(self.batches)
+        ]
+
+
+def _solve(prior: Any, batch: RegressionBatch) -> _Solved:
+    x, y, x_query, y_query = (field.double().numpy() for field in batch)
+    # Too few or tied context values have no spread, so those datasets borrow the batch's.
+    sd = np.where(np.ptp(y, axis=1) > 0, y.std(axis=1), np.hstack([y, y_query]).std() or 1)
+    marginal = norm.logpdf(y_query, y.mean(axis=1, keepdims=True), sd[:, None])
+    exact = np.full_like(marginal, np.nan)
+    if hasattr(prior, "exact"):
+        exact = np.asarray(prior.exact(x, y, x_query).logpdf(y_query))
+        require(
+            exact.shape == y_query.shape and np.isfinite(exact).all(),
+            f"the prior's exact(...).logpdf(y_query) must be finite, of shape {y_query.shape}",
+        )
+    return _Solved(batch, -exact.mean(axis=1), -marginal.mean(axis=1))
+
+
+@torch.no_grad()
+def _predict(network: nn.Module, prior: Prior, panel: list[_Solved]) -> Predictions:
+    from pfn_callbacks.comparison import Predictions
+
+    nll, ranks = [], []
+    for (*inputs, y_query), exact, marginal in panel:
+        law = network(*inputs)
+        nll.append(np.column_stack([-law.log_prob(y_query).mean(1).cpu().numpy(), exact, marginal]))
+        ranks.append(law.cdf(y_query).flatten().cpu().numpy())
+    table = np.vstack(nll)
+    return Predictions(
+        panel=f"a panel of {len(table)} datasets",
+        nll={"all": tuple(table.mean(axis=0))},
+        ranks=np.concatenate(ranks),
+        has_exact=hasattr(prior, "exact"),
+    )

@@ -1,0 +1,121 @@
+"""The paper's network: pfnkit's cell transformer with three heads.
+
+With e_j the final tokens of column j, and <.> a mean over the context rows,
+
+    a query row's y token                                    gives its bar distribution,
+    h_j = <e_j>                                              gives a main effect's answers, and
+    h_j + h_k,  h_j * h_k,  <e_j * e_k>,  <e_j * e_k * e_y>  give a pair's.
+
+The defaults are the paper's sizes, with 31,541,766 parameters.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from linear_pfn.effects import parents
+from linear_pfn.networks.interface import Answer, Estimate, Rows, SelectionNetwork, Tables
+from linear_pfn.prior.checks import check_positive, check_within
+from pfnkit.errors import require
+from pfnkit.nn import BarDistribution, CellTransformer, mlp
+
+_CELLS_AT_ONCE = 2**18  # bounds the memory of inference, and holds any batch of the paper's
+
+
+@dataclass(frozen=True)
+class CellConfig:
+    width: int = 512
+    heads: int = 16
+    mlp_width: int = 1024
+    blocks: int = 8
+    head_width: int = 1024
+    bins: int = 512
+    y_limit: float = 8.0  # the bins cover [-y_limit, y_limit]
+    tail_scale: float = 1.0
+    row_products: bool = True  # the last two parts of a pair's summary
+
+    def __post_init__(self) -> None:
+        check_within(self, "width", "heads", "mlp_width", "blocks", "head_width", "bins", low=1)
+        check_positive(self, "y_limit", "tail_scale")
+        require(self.width % self.heads == 0, "width must be a multiple of heads")
+
+    def build(self, prior: object) -> "CellNetwork":
+        return CellNetwork(self)
+
+
+class CellNetwork(SelectionNetwork):
+    reads_rows = True
+    inference_dtype = torch.float32
+
+    def __init__(self, config: CellConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = CellTransformer(config.width, config.heads, config.mlp_width, config.blocks)
+        self.predictive = mlp(config.width, config.head_width, config.bins + 2)
+        self.selection, self.coefficients = EffectHead(config), EffectHead(config)
+
+    def forward(self, tables: Tables) -> Answer:
+        pieces = [self._heads(*rows) for rows in _unpadded(tables, next(self.parameters()))]
+        logits, inclusion, coef = (
+            _full_precision(torch.cat(part)) for part in zip(*pieces, strict=True)
+        )
+        limit = self.config.y_limit
+        return Answer(
+            [Estimate(F.logsigmoid(inclusion).clamp_max(-1e-12), coef)],
+            BarDistribution(logits, -limit, limit, self.config.tail_scale),
+        )
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return self.backbone.hidden_matrices()
+
+    def _heads(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The bars' logits (B, m, bins + 2), then inclusion logits and coefficients, (B, d)."""
+        sd, mean = torch.std_mean(x, 1, keepdim=True)
+        scaled = ((torch.cat([x, x_query], 1) - mean) / sd.clamp_min(1e-6)).clamp(-100, 100)
+        context, queries = self.backbone(scaled, y).split([x.shape[1], x_query.shape[1]], 1)
+        summaries = summarize_columns(context, self.config.row_products)
+        logits = self.predictive(queries[:, :, -1])
+        return logits, self.selection(*summaries), self.coefficients(*summaries)
+
+
+class EffectHead(nn.Module):
+    def __init__(self, config: CellConfig) -> None:
+        super().__init__()
+        self.mains = mlp(config.width, config.head_width, 1)
+        self.pairs = mlp((4 if config.row_products else 2) * config.width, config.head_width, 1)
+
+    def forward(self, mains: Tensor, pairs: Tensor) -> Tensor:
+        return torch.cat([self.mains(mains), self.pairs(pairs)], 1)[..., 0]
+
+
+def summarize_columns(context: Tensor, row_products: bool) -> tuple[Tensor, Tensor]:
+    """Tokens (B, n, p + 1, width) to main effects' (B, p, width) and pairs' (B, pairs, ...)."""
+    e, e_y = context[:, :, :-1], context[:, :, -1:]
+    j, k = (torch.tensor(side, device=e.device) for side in parents(e.shape[2]))
+    h = e.mean(1)
+    parts = [h[:, j] + h[:, k], h[:, j] * h[:, k]]
+    if row_products:  # as matrix products, which never hold a token per row and pair
+        sums = [torch.einsum("bnjw,bnkw->bjkw", e, other) for other in (e, e * e_y)]
+        parts += [total[:, j, k] / e.shape[1] for total in sums]
+    return h, torch.cat(parts, -1)
+
+
+def _unpadded(tables: Tables, like: Tensor) -> Iterator[Rows]:
+    """Runs of datasets with equally many context rows."""
+    assert tables.rows is not None
+    x, y, x_query = (field.to(like) for field in tables.rows)
+    for n, group in groupby(enumerate(tables.n[:, 0].long().tolist()), key=lambda entry: entry[1]):
+        members = [index for index, _ in group]
+        step = max(1, _CELLS_AT_ONCE // ((n + x_query.shape[1]) * (tables.p + 1)))
+        for start in members[::step]:
+            run = slice(start, min(start + step, members[-1] + 1))
+            yield Rows(x[run, :n], y[run, :n], x_query[run])
+
+
+def _full_precision(tensor: Tensor) -> Tensor:
+    """Losses stay in float32 under autocast."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))

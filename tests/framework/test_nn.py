@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+from scipy import special, stats
+from torch import nn
+
+from pfnkit.nn import BarDistribution, CellTransformer
+from pfnkit.nn.cells import Attention
+
+LOGITS = np.array([0.5, -1.0, 2.0, 0.0, 1.0, -0.5])
+EDGES = np.linspace(-1, 2, 5)
+
+
+def bars(count):
+    return BarDistribution(torch.tensor(LOGITS).expand(count, -1), -1.0, 2.0, tail_scale=0.7)
+
+
+def test_bars_are_a_histogram_between_two_half_normals():
+    mass, y = special.softmax(LOGITS), np.arange(-4, 5, 0.0107)
+    middle, tail = stats.rv_histogram((mass[1:-1], EDGES), density=False), stats.halfnorm(0, 0.7)
+    weights = np.array([mass[0], mass[1:-1].sum(), mass[-1]])
+    law = bars(len(y))
+    density = weights @ [tail.pdf(-1 - y), middle.pdf(y), tail.pdf(y - 2)]
+    below = weights @ [tail.sf(-1 - y), middle.cdf(y), tail.cdf(y - 2)]
+    np.testing.assert_allclose(law.log_prob(torch.tensor(y)).exp(), density)
+    np.testing.assert_allclose(law.cdf(torch.tensor(y)), below, atol=1e-12)
+    np.testing.assert_allclose(law.icdf(torch.tensor(below)), y, atol=1e-6)
+    mean = weights @ [-1 - tail.mean(), middle.mean(), 2 + tail.mean()]
+    assert law.mean[0].item() == pytest.approx(mean)
+
+
+def test_bars_at_the_extremes():
+    y = torch.tensor([-torch.inf, -1, 2, torch.inf, torch.nan])
+    mass = special.softmax(LOGITS)
+    np.testing.assert_allclose(bars(5).cdf(y), [0, mass[0], 1 - mass[-1], 1, np.nan], atol=1e-12)
+    assert bars(5).log_prob(y).isfinite().tolist() == [False, True, True, False, False]
+    assert bars(2).icdf(torch.tensor([0.0, 1.0])).tolist() == [-np.inf, np.inf]
+
+
+def test_attention_equals_torchs_own():
+    torch.manual_seed(0)
+    ours, theirs, tokens = (
+        Attention(8, 2),
+        nn.MultiheadAttention(8, 2, batch_first=True),
+        torch.randn(1, 3, 7, 8),
+    )
+    maps = ours.query, ours.key, ours.value
+    theirs.in_proj_weight.data = torch.cat([layer.weight for layer in maps])
+    theirs.in_proj_bias.data = torch.cat([layer.bias for layer in maps])
+    theirs.out_proj.load_state_dict(ours.out.state_dict())
+    x = ours.norm(tokens[0])
+    torch.testing.assert_close(ours(tokens, keys=4)[0], theirs(x, x[:, :4], x[:, :4])[0])
+
+
+def test_tokens_follow_rows_and_columns_and_ignore_other_queries():
+    torch.manual_seed(0)
+    backbone, x, y = CellTransformer(8, 2, 16, 2), torch.randn(2, 9, 3), torch.randn(2, 6)
+    tokens = backbone(x, y)
+    rows, columns = [3, 0, 5, 1, 2, 4, 8, 6, 7], [2, 0, 1, 3]
+    shuffled = backbone(x[:, rows][:, :, columns[:3]], y[:, rows[:6]])
+    torch.testing.assert_close(shuffled, tokens[:, rows][:, :, columns])
+    torch.testing.assert_close(backbone(x[:, :7], y), tokens[:, :7])
+    assert not torch.allclose(backbone(x, y.flip(1))[:, 6:], tokens[:, 6:], atol=1e-4)
