@@ -1,7 +1,7 @@
 # A delta on linearpfn_paper.yaml: a small cell transformer on small tables, for two CPU cores.
 run_dir: runs/paper_cpu
 steps_per_epoch: 1000
-workers: 0
+workers: 1
 
 prior:
   rows: [30, 180]
@@ -13,10 +13,10 @@ prior:
 
 network: {width: 32, heads: 2, mlp_width: 64, blocks: 3, head_width: 64, bins: 128}
 
-loss: {coefficients: 10.0}
+loss: {selection: 2.0, coefficients: 20.0}
 
 optimizer:
-  muon: {lr: 0.01, momentum: 0.95, weight_decay: 0.01}
+  muon: {lr: 0.007, momentum: 0.95, weight_decay: 0.01}
   adamw: {lr: 0.003, betas: [0.9, 0.99]}
   warmup_steps: 100
 
@@ -25,6 +25,6 @@ validation:
   predictors: [3, 5]
 
 trainer:
-  max_epochs: 20
+  max_epochs: 18
   accumulate_grad_batches: 1
   precision: 32-true

@@ -41,3 +41,8 @@ def tensors(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
 def non_finite(value: Any) -> str | None:
     """The name of the first tensor with a NaN or an infinity."""
     return next((name for name, tensor in tensors(value) if not tensor.isfinite().all()), None)
+
+
+def fingerprint(value: Any) -> int:
+    """Within one process, equal for equal numbers and almost surely not otherwise."""
+    return hash(tuple(t.detach().double().numpy().tobytes() for _, t in tensors(value)))

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from pfnkit import leaks
-from pfnkit.batches import draw, non_finite, tensors
+from pfnkit.batches import draw, fingerprint, non_finite, tensors
 from pfnkit.config import Config
 from pfnkit.errors import InputError
 from pfnkit.regression.batch import RegressionBatch, require_well_formed
@@ -108,19 +108,15 @@ def _finite(batches: list[Any]) -> Finding:
 
 
 def _repeatable(batches: list[Any], again: list[Any]) -> Finding:
-    first, second = ([_contents(batch) for batch in run] for run in (batches, again))
+    first, second = ([fingerprint(batch) for batch in run] for run in (batches, again))
     fault = None
     if first != second:
         fault = (
             "a batch changed when it was drawn again; keep no state and no generator of your own"
         )
-    elif all(contents == first[0] for contents in first):
+    elif len(set(first)) == 1:
         fault = "every seed gave the same batch; draw from `rng`"
     return _verdict("same seed, same data", fault, "and other seeds give other data")
-
-
-def _contents(batch: Any) -> list[bytes]:
-    return [tensor.detach().double().numpy().tobytes() for _, tensor in tensors(batch)]
 
 
 @torch.no_grad()

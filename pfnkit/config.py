@@ -148,7 +148,13 @@ def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
 
 
 def _checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
-    node = OmegaConf.structured(schema)
+    try:
+        node = OmegaConf.structured(schema)
+    except OmegaConfBaseException as error:
+        reason = " ".join(str(error).splitlines()[:2])
+        raise InputError(
+            f"{schema.__name__} has a field that no config can hold: {reason}"
+        ) from error
     for key, value in leaves(values):  # one at a time: OmegaConf does not always name the key
         layer = OmegaConf.create()
         try:

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pfnkit.batches import tensors
+from pfnkit.batches import fingerprint, tensors
 from pfnkit.plugin import Loss
 from pfnkit.regression.batch import RegressionBatch
 
@@ -30,10 +30,10 @@ def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
     if (y := labels(changed)) is not None:
         y.copy_(y.flatten().roll(1).view_as(y) + y.is_floating_point())
 
-    outputs: list[list[Tensor]] = []
+    outputs: list[list[int]] = []
 
     def record(_layer: nn.Module, _inputs: Any, output: Any) -> None:
-        outputs[-1].extend(tensor.clone() for _, tensor in tensors(output))
+        outputs[-1].append(fingerprint(output))
 
     with ExitStack() as hooks:
         for layer in network.modules():
@@ -42,8 +42,7 @@ def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
             outputs.append([])
             with torch.random.fork_rng(devices=[]):
                 loss(network, version)
-    same = len(outputs[0]) == len(outputs[1]) and all(map(torch.equal, *outputs))
-    return None if same else f"the network's activations change with {LABELS}"
+    return None if outputs[0] == outputs[1] else f"the network's activations change with {LABELS}"
 
 
 def in_data(batches: list[Any]) -> str | None:

@@ -2,6 +2,7 @@
 
 import difflib
 import inspect
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import TQDMProgressBar
 from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from pfnkit.checkpoints import AtomicIO, SaveEveryEpoch
@@ -21,6 +23,10 @@ from pfnkit.signals import StopOnSignal
 _ARGUMENTS = inspect.signature(lightning.Trainer).parameters
 _SET_BY_PFNKIT = {"callbacks", "default_root_dir", "plugins", "use_distributed_sampler"}
 _FOLDED_INTO_SCHEDULE = {"accumulate_grad_batches", "limit_train_batches", "max_steps"}
+_CHOICES = {
+    "strategy": ("auto", "ddp", "ddp_find_unused_parameters_true"),
+    "precision": ("32-true", "32", "64-true", "64", "bf16-mixed", "bf16", "16-mixed", "16"),
+}
 
 
 class _ProgressBar(TQDMProgressBar):
@@ -37,6 +43,9 @@ def build_trainer(config: Config) -> lightning.Trainer:
     if options.get("accelerator", "auto") == "auto":
         # Lightning would also pick Apple's MPS, which has no float64.
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    if TorchElasticEnvironment.detect():  # torchrun has decided, and Lightning only checks
+        options["devices"] = int(os.environ["LOCAL_WORLD_SIZE"])
+        options["num_nodes"] = int(os.environ["WORLD_SIZE"]) // options["devices"]
     logger = TensorBoardLogger(run_dir, "", "", default_hp_metric=False)
     options["logger"] = logger if options.get("logger", True) else False
 
@@ -69,7 +78,7 @@ def _check(options: dict[str, Any]) -> None:
         require(key not in _SET_BY_PFNKIT, f"config key trainer.{key} is set by pfnkit")
     every = options.get("log_every_n_steps", 1)
     require(type(every) is int and every >= 1, "config key trainer.log_every_n_steps must be >= 1")
-    require(
-        options.get("strategy", "auto") in ("auto", "ddp"),
-        "config key trainer.strategy must be auto or ddp",
-    )
+    # Other strategies shard or copy the weights, and half-precision weights break the solves.
+    for key, allowed in _CHOICES.items():
+        choice = str(options.get(key, allowed[0]))
+        require(choice in allowed, f"config trainer: {key} must be one of {', '.join(allowed)}")

@@ -1,6 +1,7 @@
 """One training run, from a config to a run folder. Every rank runs this, and only rank 0 writes."""
 
 import logging
+import signal
 import warnings
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import lightning
 import torch
 import yaml
 from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 
 from pfnkit import checkpoints, weights
 from pfnkit.config import Config
@@ -46,6 +48,8 @@ def fit(config: Config, resume: bool = False) -> None:
     try:
         with single_threaded_numpy():
             trainer.fit(module, ckpt_path=start, weights_only=True)
+    except SIGTERMException:  # from Lightning's handler, just before ours replaces it
+        raise TrainingError("stopped by SIGTERM at the start", 128 + signal.SIGTERM) from None
     except TrainingError as error:
         if trainer.is_global_zero:
             raise

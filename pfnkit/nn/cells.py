@@ -15,7 +15,7 @@ from torch import Tensor, nn
 class CellTransformer(nn.Module):
     def __init__(self, width: int, heads: int, mlp_width: int, blocks: int) -> None:
         super().__init__()
-        self.embed_x, self.embed_y = nn.Linear(1, width), nn.Linear(1, width)
+        self.embed_x, self.embed_y = _embedding(width), _embedding(width)
         self.blocks = nn.ModuleList(Block(width, heads, mlp_width) for _ in range(blocks))
         self.norm = nn.LayerNorm(width)
 
@@ -42,12 +42,15 @@ class Block(nn.Module):
     def __init__(self, width: int, heads: int, mlp_width: int) -> None:
         super().__init__()
         self.across, self.down = Attention(width, heads), Attention(width, heads)
-        self.mlp = nn.Sequential(nn.LayerNorm(width), mlp(width, mlp_width, width))
+        self.norm, self.mlp = nn.LayerNorm(width), mlp(width, mlp_width, width)
+        for last in (self.across.out, self.down.out, self.mlp[-1]):
+            for parameter in last.parameters():
+                parameter.data *= 0.1  # so that the cells' values reach the heads from the start
 
     def forward(self, tokens: Tensor, n: int) -> Tensor:
         tokens = tokens + self.across(tokens, keys=tokens.shape[2])
         tokens = tokens + self.down(tokens.transpose(1, 2), keys=n).transpose(1, 2)
-        return tokens + self.mlp(tokens)
+        return tokens + self.mlp(self.norm(tokens))
 
 
 class Attention(nn.Module):
@@ -70,3 +73,13 @@ class Attention(nn.Module):
 
 def mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, outputs))
+
+
+def _embedding(width: int) -> nn.Linear:
+    """Each channel starts as the value or as a constant, so products of tokens are monomials."""
+    layer = nn.Linear(1, width)
+    sign = torch.tensor([1.0, -1.0]).repeat(width)[:width]
+    carries_value = (torch.randperm((width + 1) // 2) % 2 == 0).repeat_interleave(2)[:width]
+    layer.weight.data = (sign * carries_value)[:, None]
+    layer.bias.data = sign * ~carries_value
+    return layer

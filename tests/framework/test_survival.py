@@ -106,7 +106,7 @@ def test_torchrun_runs_an_ablation_with_a_step_that_ranks_cannot_share_evenly():
     )
     torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
     python = *torchrun, "--nproc-per-node=2", "-m", "pfnkit"
-    assert launch(*words, "run_dir=two", "trainer.devices=2", python=python)[0] == 0
+    assert launch(*words, "run_dir=two", python=python)[0] == 0
     assert main([*words, "run_dir=one", "trainer.strategy=auto", "threads=1"]) == 0
     for tag in ("train/loss", "train/grad_norm"):
         assert curve("two", tag) == pytest.approx(curve("one", tag), rel=1e-3)
