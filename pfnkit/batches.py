@@ -19,9 +19,7 @@ PANEL_SEED = 777
 def draw(prior: Prior, seed: int, index: int, stream: int = TRAINING_STREAM) -> Any:
     """Batch `index` of a stream, with its NumPy arrays as tensors."""
     rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(stream, index)))
-    return apply_to_collection(
-        prior.sample(rng), np.ndarray, lambda a: torch.from_numpy(a.copy()), allow_frozen=True
-    )
+    return apply_to_collection(prior.sample(rng), (np.ndarray, Tensor), _as_data, allow_frozen=True)
 
 
 def tensors(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -46,3 +44,7 @@ def non_finite(value: Any) -> str | None:
 def fingerprint(value: Any) -> int:
     """Within one process, equal for equal numbers and almost surely not otherwise."""
     return hash(tuple(t.detach().double().numpy().tobytes() for _, t in tensors(value)))
+
+
+def _as_data(array: np.ndarray | Tensor) -> Tensor:
+    return array.detach() if isinstance(array, Tensor) else torch.from_numpy(array.copy())

@@ -16,6 +16,7 @@ from pfnkit.batches import draw, fingerprint, non_finite, tensors
 from pfnkit.config import Config
 from pfnkit.errors import InputError
 from pfnkit.regression.batch import RegressionBatch, require_well_formed
+from pfnkit.regression.validation import solve
 
 BATCHES = 20
 
@@ -57,6 +58,8 @@ def check(config: Config) -> Iterator[Finding]:
         return
     smallest = min(batches, key=lambda batch: sum(t.numel() for _, t in tensors(batch)))
     yield _loss(config, network, smallest)
+    if isinstance(smallest, RegressionBatch) and hasattr(config.prior, "exact"):
+        yield _exact(config, batches)
     if leaks.labels(smallest) is None:
         yield Finding("no leak of query labels", None, f"the batch has no {leaks.LABELS}")
     else:
@@ -123,3 +126,12 @@ def _repeatable(batches: list[Any], again: list[Any]) -> Finding:
 def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
     loss = config.loss(network, batch)["loss"]
     return Finding("loss", bool(loss.isfinite()), f"{loss.item():.3f} before training")
+
+
+def _exact(config: Config, batches: list[RegressionBatch]) -> Finding:
+    try:
+        solved = [solve(config.prior, batch) for batch in batches]
+    except InputError as error:
+        return Finding("exact posterior", False, str(error))
+    gain = np.concatenate([s.marginal_nll - s.exact_nll for s in solved]).mean()
+    return Finding("exact posterior", bool(gain > 0), f"gains {gain:.3f} nats over the marginal")

@@ -55,6 +55,7 @@ def stamp(checkpoint: dict[str, Any], config: Config) -> None:
 def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epoch: int) -> None:
     """Take the position from the step alone. Lightning's counts hold for one number of ranks."""
     checkpoint.pop("loops", None)
+    checkpoint.get("callbacks", {}).pop("Timer", None)  # each start gets all of trainer.max_time
     loop: Any = trainer.fit_loop
     steps = loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step
     steps.total.completed = checkpoint["global_step"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, fields
+from enum import Enum
+from pathlib import Path
 from typing import Any, Literal, TypeVar, cast
 
 from omegaconf import OmegaConf
@@ -105,6 +107,9 @@ class Config(_Framework):
             network_name in plugin.networks,
             f"unknown network {network_name!r}; {prior_name} has: {', '.join(plugin.networks)}",
         )
+        for part in (plugin.prior, plugin.networks[network_name]):
+            taken = "name" in getattr(part, "__dataclass_fields__", ())
+            require(not taken, f"{part.__name__} has a field `name`, which configs use; rename it")
         return cls(
             **{f.name: getattr(framework, f.name) for f in fields(framework)},
             prior_name=prior_name,
@@ -180,6 +185,8 @@ def _checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, Enum | Path):
+        return value.name if isinstance(value, Enum) else str(value)
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     return [_plain(item) for item in value] if isinstance(value, list | tuple) else value

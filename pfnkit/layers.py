@@ -37,7 +37,8 @@ def merge_layers(files: Sequence[str | Path], overrides: Sequence[str] = ()) -> 
 
 def _find(name: str | Path) -> Path:
     folders = BUNDLED, BUNDLED / "ablations"
-    for path in (Path(name), *(f / f"{name}{end}" for f in folders for end in ("", ".yaml"))):
+    bare = str(name).removeprefix("configs/")  # so that the docs' commands work anywhere
+    for path in (Path(name), *(f / f"{bare}{end}" for f in folders for end in ("", ".yaml"))):
         if path.is_file():
             return path
     bundled = ", ".join(path.stem for f in folders for path in sorted(f.glob("*.yaml")))

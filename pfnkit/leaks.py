@@ -5,7 +5,9 @@ prove that there is no other.
 """
 
 import copy
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +58,7 @@ def in_data(batches: list[Any]) -> str | None:
     ]
     if np.mean([_repeats_context(d) for d in datasets]) > 0.5:
         return "query rows, with their labels, are also context rows"
-    if all(map(_normalized_together, datasets)):
+    if _normalized_together(datasets):
         return "y is centred or scaled over context and query rows together; use the context alone"
     y = np.concatenate([d.y_query for d in datasets])
     narrowest = min(d.x_query.shape[1] for d in datasets)
@@ -74,7 +76,14 @@ def _repeats_context(d: RegressionBatch) -> bool:
     return distinct and not set(context).isdisjoint(query)
 
 
-def _normalized_together(d: RegressionBatch) -> bool:
-    y = np.concatenate([d.y_context, d.y_query])
-    centred = abs(y.mean()) < 1e-6 * y.std()
-    return bool(centred or min(abs(y.std(ddof=ddof) - 1) for ddof in (0, 1)) < 1e-6)
+def _normalized_together(datasets: list[RegressionBatch]) -> bool:
+    """Whether a statistic of y is fixed over all rows, though it varies over the context rows."""
+    usable = [d for d in datasets if len(d.y_context) > 1]
+    whole = [np.concatenate([d.y_context, d.y_query]) for d in usable]
+    statistics: list[Callable[..., Any]] = [np.mean, np.std, partial(np.std, ddof=1)]
+    if all(len(set(y)) == len(y) for y in whole):  # discrete or clipped values share extremes
+        statistics += [np.median, np.ptp, lambda y: np.abs(y).max()]
+    return bool(usable) and any(
+        np.ptp([of(y) for y in whole]) < 1e-3 * np.ptp([of(d.y_context) for d in usable])
+        for of in statistics
+    )

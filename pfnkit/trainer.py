@@ -22,8 +22,10 @@ from pfnkit.signals import StopOnSignal
 
 _ARGUMENTS = inspect.signature(lightning.Trainer).parameters
 _SET_BY_PFNKIT = {"callbacks", "default_root_dir", "plugins", "use_distributed_sampler"}
+_WITHOUT_MEANING = {"overfit_batches", "val_check_interval"}  # data never repeats; epochs validate
 _FOLDED_INTO_SCHEDULE = {"accumulate_grad_batches", "limit_train_batches", "max_steps"}
 _CHOICES = {
+    "logger": ("True", "False"),
     "strategy": ("auto", "ddp", "ddp_find_unused_parameters_true"),
     "precision": ("32-true", "32", "64-true", "64", "bf16-mixed", "bf16", "16-mixed", "16"),
 }
@@ -32,6 +34,11 @@ _CHOICES = {
 class _ProgressBar(TQDMProgressBar):
     def get_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         return {k: v for k, v in super().get_metrics(*args, **kwargs).items() if k != "v_num"}
+
+
+class _Logger(TensorBoardLogger):
+    def save(self) -> None:
+        """Lightning would write an empty hparams.yaml beside our config.yaml."""
 
 
 def build_trainer(config: Config) -> lightning.Trainer:
@@ -46,7 +53,7 @@ def build_trainer(config: Config) -> lightning.Trainer:
     if TorchElasticEnvironment.detect():  # torchrun has decided, and Lightning only checks
         options["devices"] = int(os.environ["LOCAL_WORLD_SIZE"])
         options["num_nodes"] = int(os.environ["WORLD_SIZE"]) // options["devices"]
-    logger = TensorBoardLogger(run_dir, "", "", default_hp_metric=False)
+    logger = _Logger(run_dir, "", "", default_hp_metric=False)
     options["logger"] = logger if options.get("logger", True) else False
 
     saves = options.get("enable_checkpointing", True)
@@ -76,6 +83,7 @@ def _check(options: dict[str, Any]) -> None:
         hint = f". Did you mean: {close[0]!r}?" if close else ""
         require(key in _ARGUMENTS, f"unknown config key trainer.{key}{hint}")
         require(key not in _SET_BY_PFNKIT, f"config key trainer.{key} is set by pfnkit")
+        require(key not in _WITHOUT_MEANING, f"config key trainer.{key} does not apply in pfnkit")
     every = options.get("log_every_n_steps", 1)
     require(type(every) is int and every >= 1, "config key trainer.log_every_n_steps must be >= 1")
     # Other strategies shard or copy the weights, and half-precision weights break the solves.

@@ -60,6 +60,8 @@ def fit(config: Config, resume: bool = False) -> None:
         ) from None
     if trainer.is_global_zero:
         weights.save_weights(run_dir / weights.FILE_NAME, module.network, config)
+        if (step := trainer.global_step) < (total := module.schedule.total_steps):
+            print(f"Stopped early, after step {step} of {total}. --resume continues the run.")
         print(f"Weights: {run_dir / weights.FILE_NAME}")
 
 

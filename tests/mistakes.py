@@ -3,9 +3,12 @@
 import itertools
 import random
 from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
 
 import numpy as np
 import torch
+from scipy import stats
 from torch import nn
 
 from pfnkit import Plugin, RegressionBatch
@@ -44,9 +47,39 @@ class Prior:
                 x[:, 20:], y[:, 20:] = x[:, 10:20], y[:, 10:20]
             case "column":
                 x[..., 1] = 2 * y
-            case "normalized":
+            case "centred":
                 y -= y.mean(axis=1, keepdims=True)
+            case "scaled":
+                y /= y.std(axis=1, keepdims=True) + 1e-5
+            case "min_max":
+                y = (y - y.min(axis=1, keepdims=True)) / np.ptp(y, axis=1, keepdims=True)
+            case "tracked":  # as from an nn.Module, and no mistake
+                x, y = torch.tensor(x, requires_grad=True), torch.tensor(y, requires_grad=True)
+            case "units":  # nor this
+                x[..., 1] = 1e5 * x[..., 1] - 1e6
         return RegressionBatch(x[:, :20], y[:, :20], x[:, 20:], y[:, 20:])
+
+
+@dataclass(frozen=True)
+class WrongExact(Prior):
+    def exact(self, x_context, y_context, x_query):
+        return stats.norm(np.zeros((3, 1, 1)))
+
+
+@dataclass(frozen=True)
+class Named(Prior):
+    name: str = "mine"
+
+
+class Kind(Enum):
+    ONE = 1
+    TWO = 2
+
+
+@dataclass(frozen=True)
+class RichFields(Prior):
+    source: Path = Path("data.csv")
+    kind: Kind = Kind.ONE
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,12 @@ class CriteriaCallback(lightning.Callback):
     def on_train_epoch_end(
         self, trainer: lightning.Trainer, pl_module: lightning.LightningModule
     ) -> None:
-        if not trainer.is_global_zero:  # the ranks hold the same weights, so one verdict serves
+        is_last = trainer.global_step == trainer.max_steps or trainer.should_stop
+        is_due = (
+            is_last or (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
+        )
+        # The ranks hold the same weights, so one verdict serves.
+        if not (trainer.is_global_zero and is_due and trainer.limit_val_batches):
             return
         network = pl_module.get_submodule("network")
         outcome = self.evaluate(network.eval())

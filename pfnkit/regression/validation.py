@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.stats import norm
+from scipy import stats
 from torch import nn
 
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM, draw
 from pfnkit.errors import require
 from pfnkit.plugin import Loss, Prior
-from pfnkit.regression.batch import RegressionBatch
+from pfnkit.regression.batch import RegressionBatch, require_well_formed
 from pfnkit.report import Report
 
 if TYPE_CHECKING:  # loading weights reads this section too, and must not load Lightning
@@ -39,23 +38,30 @@ class RegressionValidation:
     def callbacks(self, prior: Prior, loss: Loss) -> list[Callback]:
         from pfn_callbacks.callback import CriteriaCallback
 
-        panel = cache(lambda: self._panel(prior))
-        return [CriteriaCallback(lambda network: _predict(network, prior, panel()))]
+        panel = self._panel(prior)  # now, so that a faulty prior costs no epoch
+        return [CriteriaCallback(lambda network: _predict(network, prior, panel))]
 
     def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:
         return _predict(network, prior, self._panel(prior)).report()
 
     def _panel(self, prior: Prior) -> list[_Solved]:
-        return [
-            _solve(prior, draw(prior, PANEL_SEED, i, PANEL_STREAM)) for i in range(self.batches)
-        ]
+        return [solve(prior, draw(prior, PANEL_SEED, i, PANEL_STREAM)) for i in range(self.batches)]
 
 
-def _solve(prior: Any, batch: RegressionBatch) -> _Solved:
-    x, y, x_query, y_query = (field.double().numpy() for field in batch)
-    # Too few or tied context values have no spread, so those datasets borrow the batch's.
-    sd = np.where(np.ptp(y, axis=1) > 0, y.std(axis=1), np.hstack([y, y_query]).std() or 1)
-    marginal = norm.logpdf(y_query, y.mean(axis=1, keepdims=True), sd[:, None])
+def marginal_law(y: np.ndarray, typical_variance: float) -> Any:
+    """The predictive of a Gaussian fitted to y (B, n), with two pseudo-rows for its variance.
+
+    Without them a context of two or three rows is so bad a baseline that anything beats it.
+    """
+    n = y.shape[1]
+    variance = (2 * typical_variance + n * y.var(axis=1, keepdims=True)) / (n + 1)
+    return stats.t(n + 1, y.mean(axis=1, keepdims=True), np.sqrt(variance * (1 + 1 / n)))
+
+
+def solve(prior: Any, batch: RegressionBatch) -> _Solved:
+    x, y, x_query, y_query = (field.double().numpy() for field in require_well_formed(batch))
+    typical_variance = np.median(np.hstack([y, y_query]).var(axis=1, ddof=1))
+    marginal = marginal_law(y, typical_variance or 1).logpdf(y_query)
     exact = np.full_like(marginal, np.nan)
     if hasattr(prior, "exact"):
         exact = np.asarray(prior.exact(x, y, x_query).logpdf(y_query))

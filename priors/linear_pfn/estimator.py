@@ -15,7 +15,7 @@ from linear_pfn.posterior.amortized import AmortizedPosterior, TrainedNetwork
 from linear_pfn.posterior.predictive import Predictive
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
-from linear_pfn.tables.arrays import as_frame, as_outcome
+from linear_pfn.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.tables.prepare import prepare
 from pfnkit.errors import require
 
@@ -83,7 +83,8 @@ class LinearPFN(RegressorMixin, BaseEstimator):
         trained = TrainedNetwork.load(self.weights)
         model, (n, p) = trained.prior.model, data.x.shape
         method, notes = _choose_method(self.method, trained, n, p)
-        notes = data.notes + notes + ([] if self.scale_y else _scale_caution(model, data.y))
+        notes = order_caution(X, y) + data.notes + notes
+        notes += [] if self.scale_y else _scale_caution(model, data.y)
 
         stats = summarize(model, data.x, data.y)
         posterior = (

@@ -69,3 +69,21 @@ def test_a_run_folder_may_start_with_a_tilde(monkeypatch, tmp_path):
     trained("~/run")
     assert Path("home/run/last.ckpt").is_file()
     assert not Path("~").exists()
+
+
+def test_a_run_that_is_out_of_time_says_so_and_each_resume_goes_on(capsys):
+    steps = []
+    for resume in ([], ["--resume"]):
+        long = "trainer.max_epochs=1", "steps_per_epoch=1000000"
+        trained("run", *long, "trainer.max_time={seconds: 0.3}", *resume)
+        steps.append(torch.load("run/last.ckpt", weights_only=True)["global_step"])
+        assert f"Stopped early, after step {steps[-1]} of" in capsys.readouterr().out
+    assert steps[0] < steps[1]
+
+
+@pytest.mark.parametrize(
+    ("key", "count"), [("check_val_every_n_epoch=3", 2), ("limit_val_batches=0", 0)]
+)
+def test_validation_can_be_rarer(capsys, key, count):
+    trained("run", "trainer.max_epochs=4", f"trainer.{key}")
+    assert capsys.readouterr().out.count("Criteria") == count

@@ -9,7 +9,9 @@ import torch
 
 from linear_pfn import LinearPFN
 from pfnkit import InputError, load_network
+from pfnkit.batches import draw
 from pfnkit.cli import main
+from pfnkit.weights import load_weights
 from support import ROOT, configure, refusal, table
 
 
@@ -65,6 +67,7 @@ def test_an_entry_point_registers_a_prior(monkeypatch, tmp_path, capsys):
         "--config=gp_pfn",
         "prior.name=mistakes:Prior prior.mistake=discrete",
         "prior.name=mistakes:Prior prior.mistake=far",
+        "prior.name=mistakes:Prior prior.mistake=tracked",
     ],
 )
 def test_check_passes_a_sound_prior(capsys, words):
@@ -74,7 +77,7 @@ def test_check_passes_a_sound_prior(capsys, words):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        ("axis", "shapes: a RegressionBatch holds"),
+        ("axis", "must be arrays of shapes"),
         ("tuple", "must return a pfnkit.RegressionBatch"),
         ("nan", "finite values: y_query of batch"),
         ("numpy", "used that of NumPy"),
@@ -84,7 +87,9 @@ def test_check_passes_a_sound_prior(capsys, words):
         ("fixed_seed", "every seed gave the same batch"),
         ("overlap", "are also context rows"),
         ("column", "a column of x_query is y_query"),
-        ("normalized", "context and query rows together"),
+        ("centred", "context and query rows together"),
+        ("scaled", "context and query rows together"),
+        ("min_max", "context and query rows together"),
     ],
 )
 def test_check_finds_a_mistake(capsys, mistake, message):
@@ -104,11 +109,14 @@ def test_check_finds_a_network_that_sees_the_labels(capsys):
         ("absent:Prior", "absent is neither in this folder nor on PYTHONPATH"),
         ("mistakes:Absent", "mistakes has no Absent"),
         ("mistakes.py:Prior", "as in my_prior:MyPrior"),
+        ("mistakes:Named", "has a field `name`"),
+        ("mistakes:WrongExact", "exact(...).logpdf(y_query) must be"),
         ("pathlib:Path", "a @dataclass with a sample(rng) method"),
     ],
 )
-def test_a_wrong_import_path_gets_one_line(capsys, name, message):
+def test_an_unusable_prior_gets_one_line(capsys, name, message):
     assert message in refusal(main, capsys, "fit", "--config=gp_pfn", f"prior.name={name}")
+    assert not list(Path().iterdir())
 
 
 def test_a_priors_own_import_error_is_not_hidden(monkeypatch, tmp_path):
@@ -116,3 +124,30 @@ def test_a_priors_own_import_error_is_not_hidden(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(ModuleNotFoundError, match="a_missing_library"):
         configure("prior.name=needy:Prior")
+
+
+def test_check_tries_the_exact_posterior(capsys):
+    status, faults = check(capsys, "prior.name=mistakes:WrongExact")
+    assert (status, faults[0].split(":")[0]) == (1, "FAIL  exact posterior")
+
+
+def test_paths_and_enums_survive_the_run_folder():
+    words = "prior.name=mistakes:RichFields", "prior.kind=TWO", "validation.batches=1"
+    assert main(["fit", "--config=gp_pfn", *words, "run_dir=run", "trainer.max_steps=1"]) == 0
+    assert (
+        load_weights("run")[1].prior
+        == configure("run/config.yaml").prior
+        == configure(*words).prior
+    )
+
+
+def test_a_columns_units_do_not_matter():
+    logits = []
+    for mistake in ("none", "units"):
+        config = configure("prior.name=mistakes:Prior", f"prior.mistake={mistake}")
+        torch.manual_seed(0)
+        network, batch = config.network.build(config.prior), draw(config.prior, 0, 0)
+        logits.append(network(*batch[:3]).logits)
+    torch.testing.assert_close(*logits, atol=1e-5, rtol=0)
+    with pytest.raises(InputError, match="must be arrays of shapes"):
+        network(batch.x_context, batch.y_context[:, 1:], batch.x_query)

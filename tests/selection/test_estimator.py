@@ -98,7 +98,9 @@ def test_gaps_and_constant_columns_are_reported(data):
     x, y = data
     gappy = x.assign(site=14.62, empty=np.nan)
     gappy.loc[:4, "age"] = np.nan
-    with pytest.warns(UserWarning, match="Dropped 5 of 150 rows|'site', 'empty'") as caught:
+    with pytest.warns(
+        UserWarning, match="Dropped 5 of 150 .* 5 in 'age'|'site', 'empty'"
+    ) as caught:
         fit = LinearPFN().fit(gappy, y)
     assert len(caught) == 2
     np.testing.assert_allclose(fit.pip_, LinearPFN().fit(x[5:], y[5:]).pip_)
@@ -144,3 +146,13 @@ def test_a_fit_is_repeatable_portable_and_leaves_no_trace(data):
     assert torch.get_rng_state().equal(state)
     np.testing.assert_array_equal(LinearPFN().fit(x, y).pip_, fit.pip_)
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(x), fit.predict(x))
+
+
+def test_pandas_labels_are_respected(data):
+    x, y = data
+    with pytest.warns(UserWarning, match="different orders"):
+        LinearPFN().fit(x.sort_values("dose"), y := pd.Series(y))
+    numbered = pd.DataFrame(x.to_numpy()).drop(columns=0)
+    fit = LinearPFN().fit(numbered, y)
+    assert fit.effect_names_.tolist() == ["1", "2", "1:2"]
+    np.testing.assert_array_equal(fit.predict(numbered.iloc[:, ::-1]), fit.predict(numbered))

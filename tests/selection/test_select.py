@@ -68,6 +68,7 @@ def test_titles_and_empty_rows_are_skipped(frame, capsys):
 
 def test_labels_and_text_are_never_silently_predictors(frame, capsys):
     extra = {"PersonID": range(500, 560), "city": list("abc") * 20, "sex": ["f", "m", "M"] * 20}
+    extra["comments"] = ["late", "ill", "late"] + [""] * 57
     frame.assign(**extra).to_csv("saved.csv", index=False)
     result = select(capsys, "saved.csv", "--drop", "age")
     assert list(result["center"]) == ["größe", "hours worked", "sex"]
@@ -83,6 +84,9 @@ def test_labels_and_text_are_never_silently_predictors(frame, capsys):
         (b"a,score\n", "no rows"),
         (b"a,scor\n1,2\n", "did you mean 'scor'"),
         (b"a,score\n1,2\n2,3\nabout 3,1\n4,4\n", "'a' holds 'about 3' on line 4"),
+        (b'a,score,note\n1,2,x\n2,3,"y\n3,1,x\n4,4,x\n', "quotes from line 3"),
+        (b"a,kind\n1,rank\n2,score\n3,rank\n4,rank\n5,score\n", "no column is named 'score'"),
+        (b"a,b,score\n1,,2\n2,,3\n3,1,1\n4,2,1\n", "2 in 'b'"),
         (b"a,score\n1,2\n2,3,4\n3,1\n", "line 3"),
         (b"a;score\n1,375;2\n2,500;3\n3,125;1\n", "--decimal"),
         (b"a,a,score\n1,1,2\n2,3,3\n3,2,1\n", "more than one column"),

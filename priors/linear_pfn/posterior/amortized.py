@@ -37,11 +37,11 @@ class TrainedNetwork:
         )
 
     def covers(self, n: int, p: int) -> bool:
-        rows, predictors = self.prior.rows, self.prior.predictors
+        rows, predictors = self.prior.context_rows(), self.prior.predictors
         return rows[0] <= n <= rows[1] and predictors[0] <= p <= predictors[1]
 
     def trained_range(self) -> str:
-        bounds = *self.prior.rows, *self.prior.predictors
+        bounds = *self.prior.context_rows(), *self.prior.predictors
         return "{} to {} rows and {} to {} predictors".format(*bounds)
 
 

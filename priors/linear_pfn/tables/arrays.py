@@ -19,7 +19,7 @@ def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
             raise InputError("the rows of X differ in length") from error
         require(len(shape) == 2, f"X must be a table of rows by predictors, but has shape {shape}")
         X = pd.DataFrame(X, columns=getattr(X, "columns", None))
-    named = not isinstance(X.columns, pd.RangeIndex)
+    named = not X.columns.equals(pd.RangeIndex(X.shape[1]))
     names = [str(name) if named else f"x{j}" for j, name in enumerate(X.columns)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     require(not repeated, f"more than one column is named {listing(repeated)}")
@@ -39,6 +39,15 @@ def as_outcome(y: Any, rows: int) -> Floats:
         shape in ((rows,), (rows, 1)), f"y must have one value for each of {rows} rows: {shape}"
     )
     return _numbers(pd.DataFrame(y).iloc[:, 0], "the outcome")
+
+
+def order_caution(X: Any, y: Any) -> list[str]:
+    """For pandas objects with the same row labels in different orders."""
+    if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
+        return []
+    if X.index.equals(y.index) or not X.index.isin(y.index).all():
+        return []
+    return ["X and y have their row labels in different orders. Rows were paired by position."]
 
 
 def listing(names: list[str], most: int = 12) -> str:

@@ -10,6 +10,7 @@ import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import charset_normalizer
 import pandas as pd
@@ -20,6 +21,14 @@ from pfnkit.errors import InputError, require
 SEPARATORS = ",;\t| "
 _HEADER_SEARCH_ROWS = 50
 _SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
+
+
+class _Candidate(NamedTuple):
+    """A line that might be the header, split at one separator."""
+
+    separator: str
+    line: int
+    names: list[str]
 
 
 def read_cells(path: Path, target: str) -> tuple[pd.DataFrame, str]:
@@ -77,31 +86,51 @@ def _read_text(path: Path) -> str:
 
 def _find_header(text: str, target: str) -> tuple[str, int]:
     candidates = [
-        (separator, line, names)
+        _Candidate(separator, line, names)
         for separator in SEPARATORS
         for line, row in islice(_rows(text, separator, False), _HEADER_SEARCH_ROWS)
         if len(names := [cell for cell in row if cell]) > 1
     ]
     require(candidates, "found no table: it needs an outcome and at least one predictor column")
     # Titles and long names split at spaces too, so a space is the last resort.
-    candidates.sort(key=lambda c: (c[0] == " ", -len(c[2]), c[1]))
-    naming = [c for c in candidates if any(_same(name, target) for name in c[2])]
-    if not naming or (naming[0][0] == " " and len(naming[0][2]) < len(candidates[0][2])):
-        widest = [c for c in candidates if len(c[2]) >= len(candidates[0][2]) - 1]
-        find_column(target, min(widest, key=lambda c: (c[0] == " ", c[1]))[2])
-    return naming[0][:2]
+    candidates.sort(key=lambda c: (c.separator == " ", -len(c.names), c.line))
+    naming = [c for c in candidates if any(_same(name, target) for name in c.names)]
+    naming = [c for c in naming if not _is_data(c, candidates)]
+    if not naming or (
+        naming[0].separator == " " and len(naming[0].names) < len(candidates[0].names)
+    ):
+        widest = [c for c in candidates if len(c.names) >= len(candidates[0].names) - 1]
+        find_column(target, min(widest, key=lambda c: (c.separator == " ", c.line)).names)
+    return naming[0].separator, naming[0].line
 
 
 def _rows(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
     """The rows that are not empty, each with its line number."""
     lines = (line.strip(" \n") + "\n" for line in io.StringIO(text, newline=None))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for row in reader:
-        # An unclosed quote would swallow the rest of the file into one cell.
-        if strict and any(cell.count("\n") > 20 for cell in row):
-            raise csv.Error(f"a quote is left open before line {reader.line_num}")
-        if any(cells := [cell.strip() for cell in row]):
-            yield reader.line_num, cells
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 0
+    try:
+        for row in reader:
+            line = reader.line_num
+            if any(cells := [cell.strip() for cell in row]):
+                yield line, cells
+    except csv.Error as error:
+        raise csv.Error(f"{error}; check the quotes from line {line + 1} on") from error
+
+
+def _is_data(row: _Candidate, candidates: list[_Candidate]) -> bool:
+    """Whether an earlier row is as wide and has fewer numbers, as a header has."""
+
+    def numbers(cells: list[str]) -> int:
+        return sum(not any(map(str.isalpha, cell)) for cell in cells)
+
+    return any(
+        c.separator == row.separator
+        and c.line < row.line
+        and len(c.names) >= len(row.names)
+        and numbers(c.names) < numbers(row.names)
+        for c in candidates
+    )
 
 
 def _same(a: str, b: str) -> bool:

@@ -41,11 +41,7 @@ def read_table(
     require(target not in chosen, f"{target!r} cannot be both the outcome and a predictor")
     unwanted = {target, *(find_column(name, header) for name in drop)}
     names = [name for name in dict.fromkeys(chosen or header) if name not in unwanted]
-    require(
-        len(names) <= MAX_PREDICTORS,
-        f"{len(names)} columns are over the limit of {MAX_PREDICTORS} predictors; "
-        "choose some with --predictors or --drop",
-    )
+    _require_at_most(10 * MAX_PREDICTORS, len(names))  # before the slow part, with room for text
 
     columns = [NumberColumn(name, cells[find_column(name, header)]) for name in (target, *names)]
     labels = [] if chosen else [c.name for c in columns[1:] if _is_label(c)]
@@ -56,7 +52,7 @@ def read_table(
         levels = column.cells.groupby(column.cells.str.casefold()).first()
         if column.is_numeric():
             values[column.name] = column.values(decimal, fallback)
-        elif len(levels) == 2:
+        elif len(levels) == 2 and (column.name in (target, *chosen) or _is_filled(column)):
             is_second = column.cells.str.casefold() == levels.index[1]
             values[column.name] = is_second.astype(float).reindex(cells.index)
             notes.append(
@@ -79,7 +75,21 @@ def read_table(
         notes.append(f"Left out as text (code a category as 0/1 columns): {listing(texts)}.")
     outcome = values.pop(target).rename(target)
     require(values, " ".join([f"{path} has no usable predictor.", *notes]))
+    _require_at_most(MAX_PREDICTORS, len(values))
     return Table(pd.DataFrame(values, index=cells.index), outcome, notes)
+
+
+def _require_at_most(limit: int, columns: int) -> None:
+    require(
+        columns <= limit,
+        f"{columns} columns are over the limit of {MAX_PREDICTORS} predictors; "
+        "choose some with --predictors or --drop",
+    )
+
+
+def _is_filled(column: NumberColumn) -> bool:
+    """Unlike a column of occasional comments."""
+    return 2 * len(column.cells) > len(column.index)
 
 
 def _is_label(column: NumberColumn) -> bool:

@@ -47,7 +47,7 @@ class NumberColumn:
         if len(stray):
             raise InputError(
                 f"column {self.name!r} holds {stray.iloc[0]!r} on line {stray.index[0]}, which is "
-                "not a number like the rest; correct it, or leave the column out with --drop"
+                "not a number like the rest; correct it, or empty the cell to mark it as missing"
             )
         if mark is None and len(unclear := self.cells[self._text.str.count("[.,]") > 0]):
             raise InputError(

@@ -54,9 +54,15 @@ def prepare(frame: pd.DataFrame, y: Floats, scale_y: bool) -> Prepared:
     used = _varies(x)  # first, so that the gaps of a useless column cost no rows
     complete = ~np.isnan(x[:, used]).any(axis=1) & ~np.isnan(y)
     n = int(complete.sum())
-    require(n >= MIN_ROWS, f"{n} of {len(y)} rows are complete; at least {MIN_ROWS} are needed")
     if n < len(y):
-        notes.append(f"Dropped {len(y) - n} of {len(y)} rows for missing values.")
+        gaps = pd.Series(np.isnan(x[:, used]).sum(axis=0), map(repr, names[used]))
+        gaps["the outcome"] = np.isnan(y).sum()
+        most = ", ".join(f"{k} in {name}" for name, k in gaps[gaps > 0].nlargest(5).items())
+        notes.append(f"Dropped {len(y) - n} of {len(y)} rows for missing values: {most}.")
+    require(
+        n >= MIN_ROWS,
+        " ".join([f"{n} complete rows are too few; at least {MIN_ROWS} are needed.", *notes]),
+    )
     x, y = x[complete], y[complete]
 
     used &= _varies(x)

@@ -97,6 +97,11 @@ class LinearPrior:
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
         )
 
+    def context_rows(self) -> tuple[int, int]:
+        """The fewest and the most that a network trained on this prior has seen."""
+        least, most = self.query_share or (0, 0)
+        return max(2, round(self.rows[0] * (1 - most))), max(2, round(self.rows[1] * (1 - least)))
+
     def _batch_size(self, p: int) -> int:
         if self.batch_effects is None:
             return self.batch_size
