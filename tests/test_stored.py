@@ -1,0 +1,41 @@
+"""Runs that version 1 of each format stored. They must open, and answer the same, for ever."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from linear_pfn import LinearPFN
+from pfnkit import load_network
+from pfnkit.cli import main
+from pfnkit.weights import load_weights
+from support import ROOT, configure
+
+STORED = ROOT / "tests/stored"
+each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp"])
+
+
+def answers(run):
+    x = np.sin(np.arange(40)[:, None] * [1.0, 2.3, 0.7])
+    y = x[:, 0] * (1 + x[:, 1]) + np.cos(5.0 * np.arange(40))
+    if run.endswith("gp"):
+        law = load_network(STORED / run)(x[None] ** 2, y[None], x[None, :3] / 2)
+        return law.log_prob(0.3)[0].tolist()
+    fit = LinearPFN("pfn", weights=STORED / run).fit(x, y)
+    return [*fit.pip_, *fit.coef_, *fit.predict_dist(x[:3]).logpdf(0.3)]
+
+
+@each_run
+def test_stored_weights_answer_as_they_did(run):
+    expected = json.loads((STORED / "answers.json").read_text())[run]
+    np.testing.assert_allclose(answers(run), expected, atol=1e-5)
+
+
+@each_run
+def test_a_stored_run_resumes_from_its_own_config(run):
+    shutil.copytree(STORED / run, "run")
+    assert configure("run/config.yaml") == load_weights("run")[1]
+    assert main(["fit", "--config=run/config.yaml", "trainer.max_steps=32", "--resume"]) == 0
+    assert torch.load("run/last.ckpt", weights_only=True)["global_step"] == 32
