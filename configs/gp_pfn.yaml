@@ -12,5 +12,5 @@ optimizer:
   decay_share: 0.7
 
 trainer:
-  max_epochs: 6
+  max_epochs: 5
   gradient_clip_val: 1.0

@@ -1,7 +1,8 @@
 # A delta on linearpfn_paper.yaml: a small cell transformer on small tables, for two CPU cores.
 run_dir: runs/paper_cpu
 steps_per_epoch: 1000
-workers: 1
+workers: 0
+threads: 1  # tensors this small gain nothing from a second core
 
 prior:
   rows: [30, 180]
@@ -25,6 +26,6 @@ validation:
   predictors: [3, 5]
 
 trainer:
-  max_epochs: 18
+  max_epochs: 15
   accumulate_grad_batches: 1
   precision: 32-true
