@@ -21,7 +21,9 @@ PRIOR = LinearPrior()
 
 def factorize_each(stats: Statistics, models: Mask) -> None:
     """The least that a direct sum must do, with all nodes of a model in one call."""
-    precisions = 1 / np.outer(PRIOR.model.slab_quadrature(20)[0], PRIOR.model.slab_ratios(stats.p))
+    precisions = 1 / np.outer(
+        PRIOR.model.slab_quadrature(20)[0], PRIOR.model.slab_ratios(stats.candidates)
+    )
     for active in models:
         ridge = precisions[:, active, None] * np.eye(active.sum())
         np.linalg.cholesky(stats.gram[np.ix_(active, active)] + ridge)

@@ -95,7 +95,7 @@ class Config(_Framework):
         prior, network, loss, validation = (
             _pop_section(values, key) for key in ("prior", "network", "loss", "validation")
         )
-        framework = _checked(_Framework, values)
+        framework = checked(_Framework, values)
         require(
             "name" in prior,
             "the config has no prior.name; a delta follows its base: --config BASE --config DELTA",
@@ -114,10 +114,10 @@ class Config(_Framework):
             **{f.name: getattr(framework, f.name) for f in fields(framework)},
             prior_name=prior_name,
             network_name=network_name,
-            prior=_checked(plugin.prior, prior, "prior."),
-            network=_checked(plugin.networks[network_name], network, "network."),
-            loss=_checked(plugin.loss, loss, "loss."),
-            validation=_checked(plugin.validation, validation, "validation."),
+            prior=checked(plugin.prior, prior, "prior."),
+            network=checked(plugin.networks[network_name], network, "network."),
+            loss=checked(plugin.loss, loss, "loss."),
+            validation=checked(plugin.validation, validation, "validation."),
         )
 
     def full_validation(self, overrides: Mapping[str, Any]) -> Validation:
@@ -125,7 +125,7 @@ class Config(_Framework):
         overrides = dict(overrides)
         section = _pop_section(overrides, "validation")
         require(not overrides, f"only validation.* keys apply here, not {', '.join(overrides)}")
-        return _checked(type(self.validation), section, "validation.")
+        return checked(type(self.validation), section, "validation.")
 
     def to_dict(self) -> dict[str, Any]:
         """Every key with its value, in plain containers. `from_dict` reads it back."""
@@ -152,7 +152,8 @@ def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
     return dict(section)
 
 
-def _checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+def checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
+    """A dataclass from nested or dotted keys. Errors name the key, after `prefix`."""
     try:
         node = OmegaConf.structured(schema)
     except OmegaConfBaseException as error:

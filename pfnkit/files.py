@@ -1,7 +1,10 @@
 """Writing files whole or not at all."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
+
+from pfnkit.errors import require
 
 
 def is_partial(path: Path) -> bool:
@@ -9,13 +12,34 @@ def is_partial(path: Path) -> bool:
     return path.match(".*.partial")
 
 
+def same_file(a: Path, b: Path) -> bool:
+    """Under any spelling or link, whether or not it exists yet."""
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def check_writable(path: Path) -> None:
+    """Before the work that would be lost."""
+    require(path.parent.is_dir(), f"cannot write {path}: there is no folder {path.parent}")
+    require(not path.is_dir(), f"cannot write {path}: it is a folder")
+    require(os.access(path.parent, os.W_OK), f"cannot write {path}: its folder is read-only")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
-    partial = path.with_name(f".{path.name}.partial")  # a rename is atomic on one file system only
+    write_together({path: content})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """No file appears before all are written."""
+    # Beside their targets, since a rename is atomic on one file system only.
+    partial = {path: path.with_name(f".{path.name}.partial") for path in files}
     try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        for path, content in files.items():
+            with partial[path].open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path in files:
+            partial[path].replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        for leftover in partial.values():
+            leftover.unlink(missing_ok=True)

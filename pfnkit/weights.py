@@ -29,10 +29,14 @@ def save_weights(path: Path, network: nn.Module, config: Config) -> None:
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
+def weights_file(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    return path / FILE_NAME if path.is_dir() else path
+
+
 def load_weights(source: str | Path, prior: str | None = None) -> tuple[nn.Module, Config]:
     """Loading imports the prior that the weights name. With `prior`, any other is refused first."""
-    path = Path(source).expanduser()
-    path = path / FILE_NAME if path.is_dir() else path
+    path = weights_file(source)
     require(path.is_file(), f"weights {path} not found")
     try:
         with safe_open(path, framework="pt") as file:

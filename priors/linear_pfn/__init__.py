@@ -1,20 +1,21 @@
 """Bayesian variable selection for linear models with pairwise interactions.
 
-`LinearPFN` is the public interface. The subpackages are internal.
+`LinearPFN`, `write_report` and the module `plots` are the public interface. The rest is internal.
 """
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from linear_pfn.estimator import LinearPFN
+    from linear_pfn.reports.page import write_report
 
-__all__ = ["LinearPFN"]
+__all__ = ["LinearPFN", "write_report"]
+_HOMES = {"LinearPFN": "estimator", "write_report": "reports.page"}
 
 
 def __getattr__(name: str) -> Any:
     # On demand, so that training and `--help` do not wait for scikit-learn and pandas.
-    if name == "LinearPFN":
-        from linear_pfn.estimator import LinearPFN
-
-        return LinearPFN
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,10 +3,10 @@ import pytest
 
 from linear_pfn.effects import effect_count
 from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.gibbs import sweep_averages
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.labels import sweep_averages
 from linear_pfn.training.panel import draw_dataset
 from support import table
 

@@ -17,12 +17,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from linear_pfn.effects import Candidates
 from linear_pfn.networks import messages
 from linear_pfn.networks.interface import Answer, Estimate, SelectionNetwork, Tables
 from linear_pfn.networks.laws import StudentT
 from linear_pfn.networks.messages import Exchange, Family
 from linear_pfn.networks.propagation import Evidence, Sites, weigh_evidence
 from linear_pfn.prior.checks import check_within
+from linear_pfn.prior.inclusion import inclusion
 from linear_pfn.prior.model import LinearModel
 
 if TYPE_CHECKING:
@@ -60,8 +62,9 @@ class EffectNetwork(SelectionNetwork):
     def _propagate(self, tables: Tables) -> Answer:
         model, p, like = self.model, tables.p, tables.moment
         family = Family.of(p, like)
-        pip = like.new_tensor(model.active.inclusion(p)).clamp_min(1e-3).expand_as(like)
-        slab = like.new_tensor(model.slab_median * model.slab_ratios(p)).expand_as(like)
+        effects = Candidates.every(p)
+        pip = like.new_tensor(inclusion(model.active, effects)).clamp_min(1e-3).expand_as(like)
+        slab = like.new_tensor(model.slab_median * model.slab_ratios(effects)).expand_as(like)
         sites = Sites(1 / (pip * slab), torch.zeros_like(like), slab, torch.ones_like(tables.n))
         tokens, estimates = like.new_zeros(*like.shape, self.width), []
 

@@ -1,6 +1,8 @@
 """The posterior as a trained network gives it."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +16,7 @@ from linear_pfn.posterior.statistics import Statistics
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
 from pfnkit.errors import require
-from pfnkit.weights import load_weights
+from pfnkit.weights import load_weights, weights_file
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "linearpfn.safetensors"
 MAX_ATTENDED_ROWS = 5000  # attention down a column takes time in the square of this
@@ -26,43 +28,60 @@ class TrainedNetwork:
     network: SelectionNetwork
     prior: LinearPrior
     losses_off: frozenset[str]
+    sha256: str  # of the file
 
     @classmethod
     def load(cls, weights: str | Path | None) -> "TrainedNetwork":
-        network, config = load_weights(SHIPPED if weights is None else weights, "linear_pfn")
+        if weights is None:
+            return _shipped()
+        network, config = load_weights(weights, "linear_pfn")
         return cls(
             cast(SelectionNetwork, network).for_inference(),
             cast(LinearPrior, config.prior),
             cast(ThreeTermLoss, config.loss).switched_off(),
+            hashlib.sha256(weights_file(weights).read_bytes()).hexdigest(),
         )
 
     def covers(self, n: int, p: int) -> bool:
         rows, predictors = self.prior.context_rows(), self.prior.predictors
         return rows[0] <= n <= rows[1] and predictors[0] <= p <= predictors[1]
 
+    def reads(self, n: int) -> bool:
+        """Whether the network needs the rows themselves, and can take this many."""
+        return self.network.reads_rows and n <= max(MAX_ATTENDED_ROWS, self.prior.rows[1])
+
     def trained_range(self) -> str:
         bounds = *self.prior.context_rows(), *self.prior.predictors
         return "{} to {} rows and {} to {} predictors".format(*bounds)
 
 
+@cache
+def _shipped() -> TrainedNetwork:
+    return TrainedNetwork.load(SHIPPED)
+
+
 class AmortizedPosterior:
-    def __init__(self, trained: TrainedNetwork, stats: Statistics, x: Floats, y: Floats) -> None:
+    converged = True
+
+    def __init__(
+        self, trained: TrainedNetwork, stats: Statistics, rows: tuple[Floats, Floats] | None
+    ) -> None:
         self.network, self.stats, self.losses_off = trained.network, stats, trained.losses_off
         require(
             "selection" not in self.losses_off,
             "these weights were trained with loss.selection=0, so they give no PIPs",
         )
         require(
-            not self.network.reads_rows or stats.n <= max(MAX_ATTENDED_ROWS, trained.prior.rows[1]),
+            not self.network.reads_rows or rows is not None,
             f"{stats.n} rows are over the cell transformer's limit of {MAX_ATTENDED_ROWS}; "
             "the shipped weights take any number",
         )
-        self._context = (x, y) if self.network.reads_rows else None
+        self._context = rows
         answer = self._infer(np.empty((0, stats.p)))
         self.pip, self.coef = answer.pip[0], answer.coef[0]  # (d,)
 
-    def predictive(self, x: Floats) -> Predictive:
-        """For new rows (m, p), on the scale of the fitted ones."""
+    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
+        """For new rows (m, p), on the scale of the fitted ones. This one is always quick."""
         require(
             "predictive" not in self.losses_off,
             "these weights were trained with loss.predictive=0, so they give no predictive law",

@@ -37,8 +37,8 @@ class Predictive(ABC):
     def ppf(self, q: ArrayLike) -> Floats:
         q = self._broadcast(q)
         inside = (q > 0) & (q < 1)
-        y = self._per_row(self._ppf, np.where(inside, q, 0.5))
-        y = np.select([inside, q == 0, q == 1], [y, -math.inf, math.inf], math.nan)
+        y = self._per_row(self._ppf, np.where(inside, q, math.nan))
+        y = np.select([q == 0, q == 1], [-math.inf, math.inf], y)
         return self._shift + self._factor * y
 
     def interval(self, level: ArrayLike) -> tuple[Floats, Floats]:
@@ -64,12 +64,10 @@ class Predictive(ABC):
             raise InputError(f"got values of shape {values.shape} for {size} rows") from error
 
     def _per_row(self, function: Callable[[Floats, Ints], Floats], values: Floats) -> Floats:
-        rows, result = (
-            np.broadcast_to(np.arange(len(self._mean)), values.shape),
-            np.empty(values.size),
-        )
-        for start in range(0, values.size, self._rows_at_once):
-            chunk = slice(start, start + self._rows_at_once)
+        rows = np.broadcast_to(np.arange(len(self._mean)), values.shape)
+        result, given = np.full(values.size, math.nan), np.flatnonzero(~np.isnan(values))
+        for start in range(0, len(given), self._rows_at_once):
+            chunk = given[start : start + self._rows_at_once]
             result[chunk] = function(values.flat[chunk], rows.flat[chunk])
         return result.reshape(values.shape)
 
@@ -86,8 +84,10 @@ class Predictive(ABC):
 class StudentTMixture(Predictive):
     """Each row's law is a mixture of K Student-t laws, with the same weights (K,)."""
 
-    def __init__(self, mean: Floats, weights: Floats, components: Components) -> None:
-        super().__init__(mean, cells_per_row=len(weights))
+    def __init__(
+        self, mean: Floats, weights: Floats, components: Components, cells_per_row: int = 0
+    ) -> None:
+        super().__init__(mean, max(len(weights), cells_per_row))
         self._weights, self._components = weights, components
 
     @classmethod

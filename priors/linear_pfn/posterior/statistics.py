@@ -6,20 +6,21 @@ sums divided by w = n + 1/v0 where a mean would divide by n:
     gram = Z'Z - w z_bar z_bar'      moment = Z'y - w z_bar y_bar      total = y'y - w y_bar^2
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from linear_pfn.effects import Floats, design, effect_count
+from linear_pfn.effects import Candidates, Floats, design, effect_count
 from linear_pfn.prior.model import LinearModel
 
-_CHUNK_CELLS = 2**21  # of the design matrix at a time
+_CHUNK_CELLS = 2**20  # of the design matrix at a time
 
 
 @dataclass(frozen=True)
 class Statistics:
     n: int
-    p: int
+    candidates: Candidates
     intercept_precision: float  # w
     z_bar: Floats  # (d,)
     y_bar: float
@@ -27,35 +28,72 @@ class Statistics:
     moment: Floats  # (d,)
     total: float
 
+    @property
+    def p(self) -> int:
+        return self.candidates.p
+
     def intercept(self, coef: Floats) -> float:
         """The intercept's posterior mean, given the other coefficients' (d,)."""
         return float(self.y_bar - self.z_bar @ coef)
 
     def centred_design(self, x: Floats) -> Floats:
-        return design(x) - self.z_bar
+        return self.candidates.design(x) - self.z_bar
+
+    def correlations(self) -> Floats:
+        """Between the effects' columns, (d, d). A constant column correlates with no other."""
+        scatter = self._centred_by(self.n).gram
+        spread = scatter.diagonal()
+        spread = np.sqrt(np.where(spread > 1e-9 * self.n, spread, np.inf))
+        correlations = (scatter / spread / spread[:, None]).clip(-1, 1)
+        np.fill_diagonal(correlations, 1)
+        return correlations
+
+    def restricted_to(self, candidates: Candidates) -> "Statistics":
+        """From the statistics of all effects."""
+        kept = candidates.positions
+        parts = self.z_bar[kept], self.y_bar, self.gram[np.ix_(kept, kept)], self.moment[kept]
+        return Statistics(self.n, candidates, self.intercept_precision, *parts, self.total)
+
+    def under(self, model: LinearModel) -> "Statistics":
+        """The same table's, under a prior with another v0."""
+        return self._centred_by(self.n + 1 / model.intercept_variance)
+
+    def _centred_by(self, w: float) -> "Statistics":
+        ratio = self.intercept_precision / w
+        change = self.intercept_precision * (1 - ratio)
+        return replace(
+            self,
+            intercept_precision=w,
+            z_bar=self.z_bar * ratio,
+            y_bar=self.y_bar * ratio,
+            gram=self.gram + change * np.outer(self.z_bar, self.z_bar),
+            moment=self.moment + change * self.z_bar * self.y_bar,
+            total=self.total + change * self.y_bar**2,
+        )
 
 
 def summarize(model: LinearModel, x: Floats, y: Floats) -> Statistics:
     """For z-scored predictors (n, p) and one outcome (n,)."""
-    return summarize_each(model, x, y[:, None])[0]
+    return summarize_each(model, [x], y[:, None])[0]
 
 
-def summarize_each(model: LinearModel, x: Floats, outcomes: Floats) -> list[Statistics]:
-    """For several outcomes (n, count) on one table, which share the costly Z'Z."""
-    n, p = x.shape
-    d = effect_count(p)
-    z_sum, zz, zy = np.zeros(d), np.zeros((d, d)), np.zeros((outcomes.shape[1], d))
-    step = max(1, _CHUNK_CELLS // d)
-    for start in range(0, n, step):
-        z = design(x[start : start + step])
-        z_sum += z.sum(axis=0)
-        zz += z.T @ z
-        zy += outcomes[start : start + step].T @ z
+def summarize_each(
+    model: LinearModel, chunks: Iterable[Floats], outcomes: Floats
+) -> list[Statistics]:
+    """For x in chunks of rows, and several outcomes (n, count) that share the costly Z'Z."""
+    n, p, z_sum, zz, zy = 0, 0, np.zeros(1), np.zeros(1), np.zeros(1)
+    for x in chunks:
+        p = x.shape[1]
+        step = max(2048, _CHUNK_CELLS // effect_count(p))
+        for start in range(0, len(x), step):
+            z = design(x[start : start + step])
+            z_sum, zz, zy = z_sum + z.sum(axis=0), zz + z.T @ z, zy + outcomes[n : n + len(z)].T @ z
+            n += len(z)
 
-    w = n + 1 / model.intercept_variance
+    w, effects = n + 1 / model.intercept_variance, Candidates.every(p)
     z_bar = z_sum / w
     gram = zz - w * np.outer(z_bar, z_bar)
     return [
-        Statistics(n, p, w, z_bar, y_bar, gram, moment - w * z_bar * y_bar, y @ y - w * y_bar**2)
-        for y, y_bar, moment in zip(outcomes.T, outcomes.sum(axis=0) / w, zy, strict=True)
+        Statistics(n, effects, w, z_bar, mean, gram, moment - w * z_bar * mean, y @ y - w * mean**2)
+        for y, mean, moment in zip(outcomes.T, outcomes.sum(axis=0) / w, zy, strict=True)
     ]

@@ -1,8 +1,9 @@
 """The prior over active sets, under strong heredity: a pair needs both its main effects.
 
-A coin picks a scheme for the whole dataset. The scheme then picks k main effects from the pool of
-p, and l interactions from the pool of k(k-1)/2 eligible pairs. Given their number, all subsets of
-a pool are equally likely, so a model's prior probability depends on (k, l) alone.
+A coin picks a scheme for the whole dataset. The scheme then picks k main effects from those that
+are not always in, and l interactions from the pool of m allowed pairs with two active parents.
+Given their number, all subsets of a pool are equally likely, so a model's prior probability depends
+on (k, m, l) alone.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import gammaln, logsumexp, roots_legendre, xlog1py, xlogy
 
-from linear_pfn.effects import Floats, Mask, effect_count, parents
+from linear_pfn.effects import Candidates, Floats, Mask
 from linear_pfn.prior.checks import check_ordered, check_positive, check_within
 from pfnkit.errors import require
 
@@ -34,20 +35,21 @@ class SubsetPrior:
     def draw(self, rng: np.random.Generator, pool: int, by_count: bool) -> Mask:
         if not by_count:
             return rng.random(pool) < rng.uniform(*self.rate)
-        count = rng.choice(pool + 1, p=np.exp(self._log_count_probabilities(pool)))
+        count = rng.choice(pool + 1, p=np.exp(self.log_count_probabilities(pool)))
         return rng.permutation(pool) < count
 
     def log_probabilities(self, pool: int) -> Floats:
         """Of one given subset of each size, as (scheme, pool + 1): by count, then by rate."""
         size = np.arange(pool + 1)
-        by_count = self._log_count_probabilities(pool) - _log_binomial(pool, size)
+        by_count = self.log_count_probabilities(pool) - log_binomial(pool, size)
         # This many nodes integrate r^k (1-r)^(pool-k) exactly, and no term is subtracted.
         nodes, weights = roots_legendre(pool // 2 + 1)
         rate = np.interp(nodes, (-1, 1), self.rate)[:, None]
         terms = size * np.log(rate) + (pool - size) * np.log1p(-rate)
         return np.stack([by_count, logsumexp(terms, axis=0, b=weights[:, None] / 2)])
 
-    def _log_count_probabilities(self, pool: int) -> Floats:
+    def log_count_probabilities(self, pool: int) -> Floats:
+        """Of each size under the count scheme, (pool + 1,)."""
         if pool == 0:
             return np.zeros(1)
         geometric = xlog1py(np.arange(pool), -1 / self.mean_count)
@@ -64,51 +66,43 @@ class ActiveSetPrior:
     def __post_init__(self) -> None:
         check_within(self, "count_scheme_probability", high=1)
 
-    def draw(self, rng: np.random.Generator, p: int) -> Mask:
+    def draw(self, rng: np.random.Generator, candidates: Candidates) -> Mask:
         """One active set, (d,)."""
         by_count = rng.random() < self.count_scheme_probability
-        active = np.zeros(effect_count(p), dtype=bool)
-        active[:p] = self.main.draw(rng, p, by_count)
-        first, second = parents(p)
-        eligible = p + np.flatnonzero(active[first] & active[second])
+        active, p = candidates.forced.copy(), candidates.p
+        free = np.flatnonzero(~active[:p])
+        active[free] = self.main.draw(rng, len(free), by_count)
+        eligible = p + np.flatnonzero(candidates.eligible(active[:p]))
         active[eligible] = self.interactions.draw(rng, len(eligible), by_count)
         return active
 
-    def log_table(self, p: int) -> Floats:
-        """Entry [k, l] is the log prior of one model with k main effects and l interactions."""
-        return _log_table(self, p)
+    def log_terms(self, candidates: Candidates) -> tuple[Floats, Floats]:
+        """A model's log prior is logsumexp over schemes of mains[:, k] + pairs[:, m, l]."""
+        by_count = self.count_scheme_probability
+        free = candidates.p - len(candidates.always)
+        mains = xlogy(1, [[by_count], [1 - by_count]]) + self.main.log_probabilities(free)
+        largest = 2 ** len(candidates.pairs).bit_length()  # so that many questions share a table
+        return mains, _by_pool(self.interactions, largest)
 
-    def inclusion(self, p: int) -> Floats:
-        """Each effect's prior probability of being active, (d,)."""
-        return np.repeat(_inclusion(self, p), [p, effect_count(p) - p])
-
-
-@lru_cache(maxsize=256)
-def _inclusion(prior: ActiveSetPrior, p: int) -> tuple[float, float]:
-    table, mains, interactions = prior.log_table(p), 0.0, 0.0
-    for k in range(p + 1):
-        pool = k * (k - 1) // 2
-        count = np.arange(pool + 1)
-        mass = np.exp(table[k, count] + _log_binomial(p, k) + _log_binomial(pool, count))
-        mains, interactions = mains + k * mass.sum(), interactions + count @ mass
-    return mains / p, interactions / max(effect_count(p) - p, 1)
+    def log_probability(self, candidates: Candidates, models: Mask) -> Floats:
+        """Of valid models: (..., d) to (...)."""
+        (mains, pairs), p = self.log_terms(candidates), candidates.p
+        free = models[..., :p].sum(axis=-1) - len(candidates.always)
+        pool = candidates.eligible(models[..., :p]).sum(axis=-1)
+        return np.logaddexp(*(mains[:, free] + pairs[:, pool, models[..., p:].sum(axis=-1)]))
 
 
-@lru_cache(maxsize=256)
-def _log_table(prior: ActiveSetPrior, p: int) -> Floats:
-    scheme = xlogy(1, [[prior.count_scheme_probability], [1 - prior.count_scheme_probability]])
-    mains = scheme + prior.main.log_probabilities(p)
-    table = np.full((p + 1, effect_count(p) - p + 1), -np.inf)
-    for k in range(p + 1):
-        pool = k * (k - 1) // 2
-        table[k, : pool + 1] = np.logaddexp(
-            *(mains[:, [k]] + _pair_terms(prior.interactions, pool))
-        )
+@lru_cache(maxsize=12)
+def _by_pool(prior: SubsetPrior, largest: int) -> Floats:
+    """`log_probabilities` of every pool up to the largest, as (scheme, pool, size)."""
+    table = np.full((2, largest + 1, largest + 1), -np.inf)
+    table[:, largest] = prior.log_probabilities(largest)
+    for pool in reversed(range(largest)):
+        size, above = np.arange(pool + 1), table[1, pool + 1]
+        table[0, pool, size] = prior.log_count_probabilities(pool) - log_binomial(pool, size)
+        table[1, pool, size] = np.logaddexp(above[size], above[size + 1])  # one more is in or out
     return table
 
 
-_pair_terms = lru_cache(maxsize=256)(SubsetPrior.log_probabilities)  # the same for every p
-
-
-def _log_binomial(n: int, k: int | np.ndarray) -> Floats:
+def log_binomial(n: int | np.ndarray, k: int | np.ndarray) -> Floats:
     return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

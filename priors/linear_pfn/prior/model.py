@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax, ndtr, ndtri, roots_legendre
 
-from linear_pfn.effects import Floats, Mask, effect_count
+from linear_pfn.effects import Candidates, Floats, Mask
 from linear_pfn.prior.active_sets import ActiveSetPrior
 from linear_pfn.prior.checks import check_positive
 from pfnkit.errors import require
@@ -53,19 +53,28 @@ class LinearModel:
 
     def draw(self, rng: np.random.Generator, p: int) -> Truth:
         s2 = self.noise_scale / rng.gamma(self.noise_shape)
-        bounds = ndtr(np.log(np.divide(self.slab_range, self.slab_median)) / self.slab_log_sd)
-        c = self.slab_median * math.exp(self.slab_log_sd * ndtri(rng.uniform(*bounds)))
-        active = self.active.draw(rng, p)
-        coef = active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(p)))
+        c, effects = self.draw_slab_scale(rng), Candidates.every(p)
+        active = self.active.draw(rng, effects)
+        coef = active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(effects)))
         return Truth(active, coef, rng.normal(0, math.sqrt(self.intercept_variance * s2)), s2, c)
 
-    def slab_ratios(self, p: int) -> Floats:
+    def draw_slab_scale(self, rng: np.random.Generator) -> float:
+        bounds = ndtr(np.log(np.divide(self.slab_range, self.slab_median)) / self.slab_log_sd)
+        return self.slab_median * math.exp(self.slab_log_sd * ndtri(rng.uniform(*bounds)))
+
+    def slab_ratios(self, candidates: Candidates) -> Floats:
         """Each effect's prior variance when active, in units of c s2: (d,)."""
-        return np.where(np.arange(effect_count(p)) < p, 1.0, self.interaction_ratio)
+        return np.where(np.arange(len(candidates)) < candidates.p, 1.0, self.interaction_ratio)
 
     def slab_quadrature(self, nodes: int) -> tuple[Floats, Floats]:
         """Values of c and their log prior weights: Gauss-Legendre in log c."""
         roots, weights = roots_legendre(nodes)
-        log_c = np.interp(roots, (-1, 1), np.log(self.slab_range))
+        reach = math.log(self.slab_median) + np.array([-6, 6]) * self.slab_log_sd
+        log_c = np.interp(roots, (-1, 1), reach.clip(*np.log(self.slab_range)))
         log_density = -0.5 * ((log_c - math.log(self.slab_median)) / self.slab_log_sd) ** 2
         return np.exp(log_c), log_softmax(np.log(weights) + log_density)
+
+
+def nodes_for(effects: int) -> int:
+    """Enough for models of this size, in which log c has a posterior sd of sqrt(2 / effects)."""
+    return max(20, math.ceil(4.3 * math.sqrt(effects)))

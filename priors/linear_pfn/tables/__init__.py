@@ -1,1 +1,1 @@
-"""From what a user has (a file, a DataFrame, an array) to the numbers that the model takes."""
+"""From a DataFrame or an array to the numbers that the model takes."""

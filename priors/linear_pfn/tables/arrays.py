@@ -1,44 +1,44 @@
-"""The estimator's arguments as named float64 arrays, with NaN for what is missing."""
+"""The estimator's arguments as pandas objects with text names. Nothing is copied."""
 
+import warnings
 from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.exceptions import DataConversionWarning
+from sklearn.utils import check_array
 
-from linear_pfn.effects import Floats
+from linear_pfn.tables.names import listing
 from pfnkit.errors import InputError, require
 
 
 def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
-    """X with text column names, and whether those are its own. If not, they are x0, x1, ..."""
+    """X, and whether its column names are its own. If not, they are x0, x1, ..."""
     if not isinstance(X, pd.DataFrame):
-        try:
-            shape = np.shape(X)
-        except ValueError as error:
-            raise InputError("the rows of X differ in length") from error
-        require(len(shape) == 2, f"X must be a table of rows by predictors, but has shape {shape}")
-        X = pd.DataFrame(X, columns=getattr(X, "columns", None))
+        X = pd.DataFrame(_as_array(X, "X"), columns=getattr(X, "columns", None), copy=False)
     named = not X.columns.equals(pd.RangeIndex(X.shape[1]))
     names = [str(name) if named else f"x{j}" for j, name in enumerate(X.columns)]
     repeated = [name for name, count in Counter(names).items() if count > 1]
     require(not repeated, f"more than one column is named {listing(repeated)}")
-    return X.set_axis(names, axis=1), named
+    X = X.copy(deep=False)
+    X.columns = names
+    return X, named
 
 
-def as_matrix(frame: pd.DataFrame) -> Floats:
-    matrix = np.empty(frame.shape)
-    for j, name in enumerate(frame.columns):
-        matrix[:, j] = _numbers(frame[name], f"column {name!r}")
-    return matrix
-
-
-def as_outcome(y: Any, rows: int) -> Floats:
-    shape = np.shape(y)
+def as_outcome(y: Any, rows: int) -> pd.Series:
+    require(y is not None, "LinearPFN requires y to be passed, but the target y is None")
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        y = _as_array(y, "y")
+    shape = y.shape
     require(
         shape in ((rows,), (rows, 1)), f"y must have one value for each of {rows} rows: {shape}"
     )
-    return _numbers(pd.DataFrame(y).iloc[:, 0], "the outcome")
+    if isinstance(y, np.ndarray) and y.ndim == 2:
+        message = "A column-vector y was passed when a 1d array was expected."
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+    column = pd.DataFrame(y).iloc[:, 0]
+    return column.rename(column.name if isinstance(column.name, str) else "y")
 
 
 def order_caution(X: Any, y: Any) -> list[str]:
@@ -50,18 +50,12 @@ def order_caution(X: Any, y: Any) -> list[str]:
     return ["X and y have their row labels in different orders. Rows were paired by position."]
 
 
-def listing(names: list[str], most: int = 12) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
-
-
-def _numbers(column: pd.Series, what: str) -> Floats:
-    require(column.dtype.kind not in "mMc", f"{what} holds {column.dtype} values, not real numbers")
-    if column.dtype.kind not in "biuf":
-        column = column.astype(object)
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    bad = np.flatnonzero(~np.isfinite(numbers) & column.notna().to_numpy())
-    if bad.size:
-        row, value = column.index[bad[0]], str(column.iloc[bad[0]])
-        raise InputError(f"{what} holds {value!r} in row {row}, which is not a finite number")
-    return numbers
+def _as_array(values: Any, name: str) -> np.ndarray:
+    if np.ma.isMaskedArray(values):
+        values = values.astype(float).filled(np.nan)
+    lenient = {"dtype": None, "ensure_all_finite": False, "ensure_min_samples": 0}
+    try:
+        return check_array(values, ensure_2d=name == "X", input_name=name, **lenient)
+    except (TypeError, ValueError) as error:
+        form = "a table of rows by predictors" if name == "X" else "one value for each row"
+        raise InputError(f"{name} must be {form}. {error}") from error

@@ -1,39 +1,54 @@
 """Numbers as spreadsheets write them: with either decimal mark, digit groups and unit signs."""
 
-import re
+from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
+from numbers import Real
 
+import numpy as np
 import pandas as pd
 
 from pfnkit.errors import InputError
 
-MISSING = {"", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"}
-_UNIT = re.compile(r"^(?P<sign>[-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
+MISSING = ["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"]
+MISSING += [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]  # Stata's
+TEXT = "string[pyarrow]"
+_SAMPLE = 1000
+_UNIT = r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$"
 _GROUPING = {".": ",'\u2019 \u00a0\u202f", ",": ".'\u2019 \u00a0\u202f"}
-
-
-def _pattern(mark: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{_GROUPING[mark]}]\d{{3}})+)"
-    return re.compile(rf"[-+]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?")
-
-
-_NUMBER = {mark: _pattern(mark) for mark in ".,"}
+_NUMBER = {
+    mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?"
+    for mark, group in _GROUPING.items()
+}
 
 
 class NumberColumn:
-    """One column of text cells, read under both decimal marks."""
+    """A column with text in it, read under both decimal marks. Its index must be unique."""
 
-    def __init__(self, name: str, cells: pd.Series) -> None:
-        self.name, self.index = name, cells.index
-        self.cells = cells[~cells.str.casefold().isin(MISSING)]
-        text = self.cells.str.replace("\u2212", "-")
-        if text.str.count(_UNIT).gt(0).all():  # mixed with bare numbers, 5% could mean 5 or 0.05
-            text = text.str.replace(_UNIT, r"\g<sign>", regex=True)
+    def __init__(self, column: pd.Series) -> None:
+        self.name, self._index, given = column.name, column.index, column.dropna()
+        is_number = np.zeros(len(given), dtype=bool)
+        if given.dtype == object:
+            is_number[:] = [
+                isinstance(c, Real | Decimal) and not isinstance(c, bool) for c in given
+            ]
+        self._ready = given[is_number].astype(float)
+        cells = given[~is_number].astype(TEXT).str.strip()
+        self.cells = cells[~cells.str.lower().isin(MISSING)]
+
+        self._plain = _plain_numbers(self.cells)
+        text = self.cells if self._plain is None else self.cells.head(_SAMPLE)
+        text = text.str.replace("\u2212", "-")
+        if text.str.count(_UNIT).gt(0).all():  # among bare numbers, 5% could mean 5 or 0.05
+            text = text.str.replace(_UNIT, r"\1", regex=True)
         self._text = text
         self._fits = {mark: text.str.fullmatch(_NUMBER[mark]).astype(bool) for mark in ".,"}
 
-    def is_numeric(self) -> bool:
-        """Whether it is mostly numbers, so that anything else in it is a mistake."""
-        return 2 * (self._fits["."] | self._fits[","]).sum() >= len(self.cells)
+    def share_of_numbers(self) -> float:
+        """Of the cells that are not missing."""
+        others = (~(self._fits["."] | self._fits[","])).sum()
+        return 1 - others / max(len(self._ready) + len(self.cells), 1)
 
     def own_mark(self) -> str | None:
         """The decimal mark that more cells need: 0,25 needs a comma, but 1,375 fits either."""
@@ -43,23 +58,38 @@ class NumberColumn:
     def values(self, mark: str | None, fallback: str | None) -> pd.Series:
         """Floats, NaN where missing. `mark` is binding; `fallback` decides if the cells do not."""
         mark = mark or self.own_mark() or fallback
-        stray = self.cells[~self._fits[mark or "."]]
-        if len(stray):
-            raise InputError(
-                f"column {self.name!r} holds {stray.iloc[0]!r} on line {stray.index[0]}, which is "
-                "not a number like the rest; correct it, or empty the cell to mark it as missing"
+        self._refuse(
+            ~self._fits[mark or "."],
+            "is not a number like the rest; correct it, empty the cell to mark it as missing, or "
+            "declare the column categorical",
+        )
+        if mark is None:
+            self._refuse(
+                self._text.str.count("[.,]") > 0,
+                "could be a decimal or thousands; give the decimal mark (--decimal)",
             )
-        if mark is None and len(unclear := self.cells[self._text.str.count("[.,]") > 0]):
-            raise InputError(
-                f"column {self.name!r} holds {unclear.iloc[0]!r} on line {unclear.index[0]}, which "
-                "could be a decimal or thousands; give the decimal mark with --decimal"
-            )
-        plain = self._text.str.replace(f"[{_GROUPING[mark or '.']}]", "", regex=True)
-        return plain.str.replace(",", ".").astype(float).reindex(self.index)
+        if (parsed := self._plain) is None:
+            plain = self._text.str.replace(f"[{_GROUPING[mark or '.']}]", "", regex=True)
+            parsed = plain.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
+        return pd.concat([self._ready, parsed]).reindex(self._index).rename(self.name)
+
+    def _refuse(self, bad: pd.Series, reason: str) -> None:
+        if bad.any():
+            row = bad.idxmax()
+            cell = self.cells[row]
+            raise InputError(f"column {self.name!r} holds {cell!r} in row {row}, which {reason}")
 
 
-def usual_mark(columns: list[NumberColumn], separator: str) -> str | None:
-    """The decimal mark of a whole file, or None if its cells and its separator leave it open."""
+def _plain_numbers(cells: pd.Series) -> pd.Series | None:
+    """A shortcut for a long column whose first cells already need a decimal point."""
+    if len(cells) > _SAMPLE and not cells.head(_SAMPLE).str.fullmatch(_NUMBER[","]).all():
+        with suppress(ValueError):
+            return cells.astype("float64[pyarrow]").astype(float)
+    return None
+
+
+def usual_mark(columns: Sequence[NumberColumn], separator: str = ",") -> str | None:
+    """The decimal mark of a whole table, or None if its cells and its separator leave it open."""
     marks = {column.own_mark() for column in columns} - {None}
     if marks:
         return marks.pop() if len(marks) == 1 else None

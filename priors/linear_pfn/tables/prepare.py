@@ -1,109 +1,162 @@
-"""A user's table on the model's scale, with a note for everything that they should know of it."""
+"""A user's table on the model's scale, with an account of its rows and columns."""
 
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linear_pfn.effects import Floats, effect_names, parents
-from linear_pfn.tables.arrays import as_matrix, listing
+from linear_pfn.effects import Floats, Ints
+from linear_pfn.tables.account import Account, Use, left_out
+from linear_pfn.tables.coding import Coding, Scaling
+from linear_pfn.tables.columns import Unusable, as_levels, floats, interpret, is_factor
 from pfnkit.errors import InputError, require
 
 MAX_PREDICTORS = 60  # 1,830 effects; the network's time grows with the cube of that
+MAX_COLUMNS = 10 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
+_CONSTANT = "constant or empty"
 
 
-@dataclass(frozen=True)
-class Scaling:
-    """The z-scoring of one fit, to apply to new rows and to undo on results."""
+class Choices(NamedTuple):
+    """What the user said about columns, by their exact names."""
 
-    predictors: list[str]
-    x_mean: Floats  # (p,)
-    x_sd: Floats  # (p,)
-    y_shift: float
-    y_factor: float
-
-    def x(self, frame: pd.DataFrame) -> Floats:
-        absent = [name for name in self.predictors if name not in frame.columns]
-        require(not absent, f"the new rows lack {listing(absent)}")
-        return (as_matrix(frame[self.predictors]) - self.x_mean) / self.x_sd
-
-    def coef(self, standardized: Floats) -> Floats:
-        """Coefficients (d,) in the user's units, for centred predictors."""
-        first, second = parents(len(self.predictors))
-        units = np.concatenate([self.x_sd, self.x_sd[first] * self.x_sd[second]])
-        return standardized * self.y_factor / units
+    predictors: Collection[str] | None  # the only ones to use
+    asked: Collection[str]  # that must be used
+    factors: Mapping[str, object]  # to the reference level, or None
+    guess: bool  # whether numeric columns may be labels, as in a table with names
 
 
 @dataclass(frozen=True)
 class Prepared:
-    x: Floats  # (n, p) z-scored
-    y: Floats  # (n,)
     scaling: Scaling
+    columns: list[pd.Series]  # as `Scaling.read` gives them
+    rows: Ints  # (n,) the complete ones
+    y: Floats  # (n,)
+    account: Account
     notes: list[str]
 
+    def chunks(self, step: int = 1) -> Iterator[Floats]:
+        """Z-scored rows (m, p). The whole table is never copied."""
+        return self.scaling.chunks(self.columns, self.rows[::step])
 
-def prepare(frame: pd.DataFrame, y: Floats, scale_y: bool) -> Prepared:
-    width = frame.shape[1]
-    require(width > 0, "there are no predictors")
-    require(width <= MAX_PREDICTORS, f"{width} predictors are over the limit of {MAX_PREDICTORS}")
-    x, names, notes = as_matrix(frame), frame.columns.to_numpy(), []
-    require(not (np.abs(x) > 1e100).any(), "a predictor has values beyond 1e100; rescale it")
-    require(not (np.abs(y) > 1e100).any(), "the outcome has values beyond 1e100; rescale it")
 
-    used = _varies(x)  # first, so that the gaps of a useless column cost no rows
-    complete = ~np.isnan(x[:, used]).any(axis=1) & ~np.isnan(y)
-    n = int(complete.sum())
-    if n < len(y):
-        gaps = pd.Series(np.isnan(x[:, used]).sum(axis=0), map(repr, names[used]))
-        gaps["the outcome"] = np.isnan(y).sum()
-        most = ", ".join(f"{k} in {name}" for name, k in gaps[gaps > 0].nlargest(5).items())
-        notes.append(f"Dropped {len(y) - n} of {len(y)} rows for missing values: {most}.")
+def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
+    require(
+        width <= limit,
+        f"{width} {what} are over the limit of {MAX_PREDICTORS} predictors; choose some with "
+        "--predictors or --drop, or `predictors` in Python",
+    )
+
+
+def prepare(frame: pd.DataFrame, outcome: pd.Series, scale_y: bool, choices: Choices) -> Prepared:
+    require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
+    columns, reasons = _interpret_all(frame, choices)
+    outcome = _interpret_outcome(outcome)
+    rows, gaps, notes = _complete_rows([outcome, *columns.values()])
+
+    require(_varies(outcome.iloc[rows]), "the outcome is constant, so there is nothing to explain")
+    y_coding = _coding(outcome.iloc[rows])
+    y = floats(y_coding.read(outcome.iloc[rows]))
+    shift, factor = (float(y.mean()), float(y.std())) if scale_y else (0.0, 1.0)
+
+    codings = {}
+    for name, column in columns.items():
+        if _varies(used := column.iloc[rows] if notes else column):
+            codings[name] = _coding(used, choices.factors.get(name))
+        else:
+            reasons[name] = _CONSTANT
+
+    missing = dict(zip(columns, gaps[1:], strict=True))
+    fates = {name: ("left out", reason) for name, reason in reasons.items()}
+    fates |= {name: ("factor" if c.levels else "numeric", str(c)) for name, c in codings.items()}
+    uses = [Use(name, *fates[name], missing.get(name)) for name in frame.columns]
+    unasked = left_out([use for use in uses if use.detail != "not chosen"])
+    all_constant = {*reasons.values()} == {_CONSTANT}
+    problem = "every predictor is constant." if all_constant else "no predictor is usable."
+    require(codings, " ".join([problem, *unasked]))
+    scaling = Scaling(list(codings.values()), y_coding, shift, factor)
+    width = len(scaling.predictors)
+    require_width(width, what="predictors, counting each factor's levels but one,")
+
+    notes += unasked
+    notes += [f"Coded {c.column!r} as {c}." for c in (y_coding, *codings.values()) if c.levels]
+    target = Use(y_coding.column, "outcome", str(y_coding), gaps[0])
+    account = Account(len(frame), len(rows), [target, *uses])
+    read = [
+        c.read(columns[name].cat.set_categories(c.levels)) if c.levels else columns[name]
+        for name, c in codings.items()
+    ]
+    return Prepared(scaling, read, rows, (y - shift) / factor, account, notes)
+
+
+def _interpret_all(
+    frame: pd.DataFrame, choices: Choices
+) -> tuple[dict[str, pd.Series], dict[str, str]]:
+    """The usable columns, and the reasons for the others."""
+    chosen = frame.columns if choices.predictors is None else choices.predictors
+    require(len(chosen) > 0, "there are no predictors")
+    require_width(len(chosen), MAX_COLUMNS)
+    columns, reasons = {}, {name: "not chosen" for name in frame.columns if name not in chosen}
+    for name in (name for name in frame.columns if name in chosen):
+        column, asked, declared = frame[name], name in choices.asked, name in choices.factors
+        try:
+            column = as_levels(column) if declared else interpret(column, asked, choices.guess)
+        except Unusable as reason:
+            require(not asked, f"column {name!r} cannot be a predictor: it holds {reason}")
+            reasons[name] = str(reason)
+            continue
+        if _varies(column):  # first, so that the gaps of a useless column cost no rows
+            columns[name] = column
+        else:
+            reasons[name] = _CONSTANT
+        if len(columns) > MAX_PREDICTORS:
+            require_width(len(chosen))
+    return columns, reasons
+
+
+def _interpret_outcome(column: pd.Series) -> pd.Series:
+    try:
+        outcome = interpret(column, asked=True, guess=False)
+    except Unusable as reason:
+        raise InputError(f"the outcome {column.name!r} holds {reason}, not numbers") from reason
+    if is_factor(outcome) and len(levels := outcome.cat.categories) > 2:
+        raise InputError(
+            f"the outcome {column.name!r} holds text such as {levels[0]!r}, not numbers"
+        )
+    return outcome
+
+
+def _complete_rows(columns: list[pd.Series]) -> tuple[Ints, list[int], list[str]]:
+    """Also gives each column's number of gaps, and a note if there are any."""
+    complete, gaps, notes = np.ones(len(columns[0]), dtype=bool), [], []
+    for column in columns:
+        missing = column.isna().to_numpy() if is_factor(column) else np.isnan(floats(column))
+        complete &= ~missing
+        gaps.append(int(missing.sum()))
+    n, read = complete.sum(), len(complete)
+    if n < read:
+        counts = pd.Series(gaps, [column.name for column in columns]).nlargest(5)
+        most = ", ".join(f"{count} in {name!r}" for name, count in counts[counts > 0].items())
+        notes.append(f"Dropped {read - n} of {read} rows for missing values: {most}.")
     require(
         n >= MIN_ROWS,
         " ".join([f"{n} complete rows are too few; at least {MIN_ROWS} are needed.", *notes]),
     )
-    x, y = x[complete], y[complete]
-
-    used &= _varies(x)
-    require(_varies(y), "the outcome is constant, so there is nothing to explain")
-    require(used.any(), "every predictor is constant")
-    if not used.all():
-        notes.append(f"Left out as constant or empty: {listing(names[~used].tolist())}.")
-    x, predictors = x[:, used], names[used].tolist()
-    if clashes := [
-        name for name in effect_names(predictors)[len(predictors) :] if name in predictors
-    ]:
-        raise InputError(
-            f"{listing(clashes)} is also the name of an interaction; drop or rename it"
-        )
-
-    shift, factor = (float(y.mean()), float(y.std())) if scale_y else (0.0, 1.0)
-    scaling = Scaling(predictors, x.mean(axis=0), x.std(axis=0), shift, factor)
-    x, y = (x - scaling.x_mean) / scaling.x_sd, (y - shift) / factor
-    return Prepared(x, y, scaling, notes + _cautions(x, y, predictors))
+    return np.flatnonzero(complete), gaps, notes
 
 
-def _varies(values: Floats) -> np.ndarray:
-    """By column: whether it spreads by more than rounding error."""
-    high = np.fmax.reduce(values, axis=0, initial=-np.inf)
-    low = np.fmin.reduce(values, axis=0, initial=np.inf)
-    rounding = 4 * np.finfo(float).eps * np.maximum(np.abs(high), np.abs(low))
-    return high - low > np.maximum(rounding, 1e-100)
+def _coding(column: pd.Series, reference: object = None) -> Coding:
+    if is_factor(column):
+        return Coding.of_factor(column, reference)
+    return Coding.of_numbers(str(column.name), floats(column))
 
 
-def _cautions(x: Floats, y: Floats, names: list[str]) -> list[str]:
-    (n, p), notes = x.shape, []
-    if np.isin(y, (y.min(), y.max())).all():
-        notes.append("The outcome takes only two values, but the model assumes Gaussian noise.")
-
-    correlation = x.T @ (y - y.mean()) / (n * y.std())
-    if copies := [names[j] for j in np.flatnonzero(np.abs(correlation) > 1 - 1e-9)]:
-        notes.append(f"The outcome is an exact linear function of {listing(copies)}.")
-
-    if n > p:  # with fewer rows, dependence is inevitable
-        eigenvalues, vectors = np.linalg.eigh(x.T @ x / n)
-        involved = np.flatnonzero((vectors[:, eigenvalues < 1e-10] ** 2).sum(axis=1) > 1e-6)
-        if dependent := [names[j] for j in involved]:
-            notes.append(f"Linearly dependent, so they share their evidence: {listing(dependent)}.")
-    return notes
+def _varies(column: pd.Series) -> bool:
+    """By more than rounding error."""
+    if is_factor(column):
+        return bool(column.nunique() > 1)
+    values = floats(column)
+    high, low = np.fmax.reduce(values, initial=-np.inf), np.fmin.reduce(values, initial=np.inf)
+    return bool(high - low > max(4 * np.finfo(float).eps * max(abs(high), abs(low)), 1e-100))

@@ -39,7 +39,7 @@ def draw_outcomes(
     z = design(x)
     truths = [model.draw(rng, x.shape[1]) for _ in range(count)]
     y = np.stack([truth.outcome(rng, z) for truth in truths])
-    stats = summarize_each(model, x[:n], y[:, :n].T)
+    stats = summarize_each(model, [x[:n]], y[:, :n].T)
     return [Dataset(stats[i], x[:n], y[i, :n], x[n:], y[i, n:], truths[i]) for i in range(count)]
 
 
@@ -124,7 +124,7 @@ class LinearPrior:
         truth = dataset.truth
         if self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
-        from linear_pfn.posterior.gibbs import sweep_averages  # inference must not wait for numba
+        from linear_pfn.training.labels import sweep_averages  # inference must not wait for numba
 
         start = truth.active, truth.slab_scale
         return sweep_averages(self.model, dataset.stats, *start, self.label_sweeps, rng)

@@ -1,0 +1,1 @@
+"""Compiled Markov chains over the active set and the slab scale. Its modules load numba."""

@@ -1,0 +1,101 @@
+"""One chain: its sweeps, and the draws that it keeps."""
+
+import math
+import sys
+
+import numpy as np
+from numba.core import event
+from numpy.random import Generator
+
+from linear_pfn.effects import Floats, Mask
+from linear_pfn.sampler.moves import flip_family, redraw, refresh, replace_rival
+from linear_pfn.sampler.state import State, weigh
+from linear_pfn.sampler.target import Target, compiled, inlined, is_eligible
+
+_WORK_AT_ONCE = 2**28  # compiled code cannot be interrupted, so it returns this often
+_SWEEPS_AT_ONCE = 1024
+
+
+class Chain:
+    """Keeps the model of every `stride`-th sweep, and doubles the stride when it has too many."""
+
+    def __init__(self, active: Mask, slab_scale: float, rng: Generator, capacity: int) -> None:
+        self._active, self._log_c, self._rng = active.copy(), math.log(slab_scale), rng
+        self._capacity, self._stride = capacity, 1
+        self._draws = np.packbits(np.empty((0, len(active)), dtype=bool), axis=1)
+        self.sweeps, self.coef_sum = 0, np.zeros(len(active))
+
+    def advance(self, target: Target, scratch: State, sweeps: int) -> int:
+        """Do up to this many sweeps, and fewer if they are slow. Gives the work done."""
+        visited = np.empty((min(sweeps, _SWEEPS_AT_ONCE), len(self._active)), dtype=bool)
+        scratch.active[:], scratch.now["log_c"], scratch.now["work"] = self._active, self._log_c, 0
+        done = _sweep(target, scratch, self._rng, visited, self.coef_sum)
+        self._active[:], self._log_c = scratch.active, scratch.now["log_c"]
+
+        due = visited[-self.sweeps % self._stride : done : self._stride]
+        self._draws = np.concatenate([self._draws, np.packbits(due, axis=1)])
+        self.sweeps += done
+        while len(self._draws) > self._capacity:
+            self._draws, self._stride = self._draws[::2], 2 * self._stride
+        return int(scratch.now["work"])
+
+    def draws_after(self, sweeps: int) -> np.ndarray:
+        """Models as packed bits, (draws, bytes)."""
+        return self._draws[math.ceil(sweeps / self._stride) :]
+
+
+@compiled
+def _sweep(t: Target, s: State, rng: Generator, visited: Mask, coef_sum: Floats) -> int:
+    """Fill the rows of `visited` (sweeps, d) until the work is up. Gives their number."""
+    for sweep in range(len(visited)):
+        refresh(t, s, rng)
+        for j in range(len(t.effect_of)):
+            if not t.forced[j] and rng.random() < 0.5:
+                flip_family(t, s, j, rng)
+        _scan(t, s, rng)
+        for j in range(len(s.active)):
+            visited[sweep, j] = s.active[j]
+        for i in range(s.now.size):
+            coef_sum[s.members[i]] += s.mean[i]
+        if s.now.work > _WORK_AT_ONCE:
+            return sweep + 1
+    return len(visited)
+
+
+@inlined
+def _scan(t: Target, s: State, rng: Generator) -> None:
+    """Redraw each effect, and offer each absent one in place of a rival.
+
+    That offer is reversible only if the rival then takes over the effect's turn. So the order of
+    the turns is part of the state: uniformly random, and changed by each replacement.
+    """
+    order = s.order
+    for turn in range(len(order)):
+        other = int(rng.random() * (turn + 1))
+        order[turn] = order[other]
+        order[other] = turn
+    for turn in range(len(order)):
+        j = order[turn]
+        if not is_eligible(t, s.active, j):
+            continue
+        was_in = s.active[j]
+        _, weight = redraw(t, s, j, rng)
+        if s.active[j]:
+            continue
+        rival = replace_rival(t, s, j, weigh(t, s, j) if was_in else weight, rng)
+        if rival != j:
+            for later in range(turn + 1, len(order)):
+                if order[later] == rival:
+                    order[later] = j
+
+
+class _CompilerNotice(event.Listener):
+    def on_start(self, started: event.Event) -> None:
+        if started.data["dispatcher"] is _sweep:
+            print("Compiling the sampler. This happens once, in under a minute.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompilerNotice())

@@ -1,0 +1,58 @@
+"""Features of a table that a fit survives, but that its reader should know of."""
+
+import numpy as np
+
+from linear_pfn.effects import Floats
+from linear_pfn.posterior.statistics import Statistics
+from linear_pfn.prior.model import LinearModel
+from linear_pfn.tables.names import listing
+from linear_pfn.tables.prepare import Prepared
+
+_SCREENED_ROWS = 2000
+
+
+def table_cautions(data: Prepared, stats: Statistics) -> list[str]:
+    y, names, n, p, notes = data.y, np.array(data.scaling.predictors), stats.n, stats.p, []
+    if np.isin(y, (y.min(), y.max())).all():
+        notes.append("The outcome takes only two values, but the model assumes Gaussian noise.")
+
+    step = 1 + n // _SCREENED_ROWS
+    x, owners = np.vstack(list(data.chunks(step))), data.scaling.owners
+    sources = [
+        coding.column
+        for j, coding in enumerate(data.scaling.codings)
+        if _determines(x[:, owners == j] @ np.sqrt(np.arange(1, 1 + len(coding.names))), y[::step])
+    ]
+    if sources:
+        notes.append(f"The outcome is an exact function of {listing(sources)}.")
+
+    correlations = stats.gram[:p, :p] / n
+    eigenvalues, vectors = np.linalg.eigh(correlations)
+    involved = (vectors[:, eigenvalues < 1e-10] ** 2).sum(axis=1) > 1e-6
+    if n <= p:  # some dependence is then inevitable, so only copies are worth a note
+        involved = (np.abs(correlations) > 1 - 1e-10).sum(axis=1) > 1
+    if dependent := names[involved].tolist():
+        notes.append(f"Linearly dependent, so they share their evidence: {listing(dependent)}.")
+    return notes
+
+
+def scale_caution(model: LinearModel, y: Floats) -> list[str]:
+    typical = np.sqrt(model.noise_scale / model.noise_shape)
+    if typical / 10 < y.std() < 50 * typical and abs(y.mean()) < 10 * max(typical, y.std()):
+        return []
+    found = f"mean {y.mean():.3g} and sd {y.std():.3g}"
+    return [f"The outcome has {found}, far from the prior's scale. Consider scale_y=True."]
+
+
+def _determines(x: Floats, y: Floats) -> bool:
+    """Whether y is a line in x or, given enough rows, a parabola, monotone, or set by x's level."""
+    if not np.ptp(y):
+        return False
+    enough, y = len(x) >= 20, (y - y.mean()) / y.std()
+    powers = np.vander(x, 3 if enough else 2)
+    if np.var(y - powers @ np.linalg.lstsq(powers, y)[0]) < 1e-9:
+        return True
+    order = x.argsort()
+    tied, steps = np.diff(x[order]) == 0, np.diff(y[order])
+    monotone = (steps >= 0).all() or (steps <= 0).all()
+    return bool(enough and not steps[tied].any() and (monotone or tied.mean() > 0.8))

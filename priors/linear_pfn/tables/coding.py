@@ -1,0 +1,115 @@
+"""From columns to z-scored predictors, for the fitted rows and for new ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from linear_pfn.effects import Candidates, Floats, Ints
+from linear_pfn.tables.columns import as_levels, as_numbers, floats
+from linear_pfn.tables.names import find_name, folded, listing
+from pfnkit.errors import InputError, require
+
+_ROWS_AT_ONCE = 2**15
+
+
+@dataclass(frozen=True)
+class Coding:
+    """One column as one predictor or, for a factor, as a 0/1 predictor per level but the first."""
+
+    column: str
+    levels: tuple[str, ...]  # the reference first; none for numbers
+    mean: Floats  # (predictors,)
+    sd: Floats
+
+    @classmethod
+    def of_numbers(cls, name: str, values: Floats) -> "Coding":
+        return cls(name, (), values.mean(keepdims=True), values.std(keepdims=True))
+
+    @classmethod
+    def of_factor(cls, column: pd.Series, reference: object = None) -> "Coding":
+        """From three levels on the reference matters, and the commonest is the most precise."""
+        counts = column.value_counts(sort=False).loc[lambda count: count > 0]
+        first = counts.idxmax() if len(counts) > 2 else counts.index[0]
+        if reference is not None:
+            first = find_name(str(reference), list(counts.index), f"level of {column.name!r}")
+        shares = counts.drop(first) / counts.sum()
+        share = shares.to_numpy()
+        return cls(str(column.name), (first, *shares.index), share, np.sqrt(share * (1 - share)))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{level}]" for level in self.levels[1:]] or [self.column]
+
+    def __str__(self) -> str:
+        if not self.levels:
+            return "numbers"
+        return f"0/1 for {listing(self.levels[1:])}, against the reference {self.levels[0]!r}"
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """Any form of this column as numbers. A factor gives positions in `levels`."""
+        if not self.levels:
+            return as_numbers(column)
+        found = as_levels(column)
+        known = pd.Index([folded(level) for level in self.levels])
+        positions = known.get_indexer([folded(level) for level in found.cat.categories])
+        if (positions < 0).any():
+            level = found.cat.categories[positions.argmin()]
+            row = (found == level).idxmax()
+            raise InputError(
+                f"column {self.column!r} holds the level {level!r} in row {row}, "
+                f"but the fit saw only {listing(self.levels)}"
+            )
+        return pd.Series(np.append(positions, np.nan).astype(np.float32)[found.cat.codes])
+
+    def z_scores(self, values: Floats) -> Floats:
+        """What `read` gave (m,), as predictors (m, predictors)."""
+        x = values[:, None]
+        if self.levels:
+            x = np.where(np.isnan(x), np.nan, x == np.arange(1, len(self.levels)))
+        return (x - self.mean) / self.sd
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The codings of one fit, to apply to rows and to undo on results."""
+
+    codings: Sequence[Coding]
+    outcome: Coding
+    y_shift: float
+    y_factor: float
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        return [name for coding in self.codings for name in coding.names]
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each predictor's place in `codings`, (p,)."""
+        return np.repeat(np.arange(len(self.codings)), [len(c.names) for c in self.codings])
+
+    @property
+    def center(self) -> Floats:
+        return np.concatenate([coding.mean for coding in self.codings])
+
+    def units(self, effects: Candidates) -> Floats:
+        """What turns the model's coefficients into the user's, for centred predictors: (d,)."""
+        first, second = np.concatenate([coding.sd for coding in self.codings])[effects.sides]
+        return self.y_factor / first / np.where(np.arange(len(effects)) < effects.p, 1, second)
+
+    def read(self, frame: pd.DataFrame) -> list[pd.Series]:
+        absent = [c.column for c in self.codings if c.column not in frame.columns]
+        require(not absent, f"the new rows lack {listing(absent)}")
+        return [coding.read(frame[coding.column]) for coding in self.codings]
+
+    def chunks(self, columns: Sequence[pd.Series], rows: Ints | None = None) -> Iterator[Floats]:
+        """What `read` gave, as z-scored rows (m, p). An incomplete row is all NaN."""
+        count = len(columns[0] if rows is None else rows)
+        for start in range(0, max(count, 1), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            values = (floats(c.iloc[part if rows is None else rows[part]]) for c in columns)
+            x = np.vstack([c.z_scores(v).T for c, v in zip(self.codings, values, strict=True)]).T
+            x[np.isnan(x).any(axis=1)] = np.nan
+            yield x
