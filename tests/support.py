@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
-from linear_pfn.effects import z_score
+from linear_pfn.effects import Candidates, z_score
 from pfnkit import load_network
 from pfnkit.config import Config
 from pfnkit.layers import merge_layers
@@ -26,6 +27,13 @@ TINY = (
     "validation.datasets=20",
 )
 FIT = ("fit", "--config", "linearpfn", "--config", "smoke", *TINY)
+QUESTIONS = {
+    "open": Candidates.every(5),
+    "always": Candidates(4, Candidates.every(4).pairs, always=(1, 3)),
+    "none": Candidates(6, ()),
+    "moderator": Candidates(5, ((0, 2), (1, 2), (2, 3), (2, 4))),
+    "both": Candidates(6, ((0, 1), (0, 5), (1, 2), (3, 4)), always=(0,)),
+}
 
 
 def configure(*words):
@@ -43,6 +51,12 @@ def table(seed, n=80, p=4):
     rng = np.random.default_rng(seed)
     x = z_score(rng.standard_normal((n, p)) + 0.8 * rng.standard_normal((n, 1)))
     return x, 0.3 + 0.4 * x[:, 0] - 0.2 * x[:, -1] * (1 - x[:, 0]) + 0.7 * rng.standard_normal(n)
+
+
+def named_table(n=150):
+    """The same with three named predictors, in units far from z-scores."""
+    x, y = table(0, n, p=3)
+    return pd.DataFrame(x * [10, 1, 30] + [40, 0, 200], columns=["age", "dose", "cost"]), 5 * y + 9
 
 
 def jitter(network, size=0.05):

@@ -7,15 +7,14 @@ import torch
 
 from linear_pfn import LinearPFN
 from pfnkit import InputError
-from support import table
+from support import named_table, table
 
 both_methods = pytest.mark.parametrize("method", ["pfn", "exact"])
 
 
 @pytest.fixture
 def data():
-    x, y = table(0, n=150, p=3)
-    return pd.DataFrame(x * [10, 1, 30] + [40, 0, 200], columns=["age", "dose", "cost"]), 5 * y + 9
+    return named_table()
 
 
 def test_the_network_agrees_with_the_exact_posterior(data):
@@ -81,8 +80,9 @@ def test_new_rows(data, method):
     [
         (50, 1, "auto", "exact"),
         (50, 1, "pfn", "pfn"),
-        (14, 14, "auto", "pfn"),
-        (2500, 8, "auto", "pfn"),
+        (14, 14, "auto", "mcmc"),
+        (2500, 8, "auto", "mcmc"),
+        (2500, 8, "pfn", "pfn"),
     ],
 )
 def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):

@@ -64,8 +64,11 @@ def test_marginal_likelihood_is_the_multivariate_t(model, n):
 def test_coefficients_are_the_weighted_conditional_means():
     x, y = table(1, 25, p=3)
     posterior, expected = solve(x, y, OTHER), np.zeros(6)
-    for g, weights in zip(posterior.models, posterior.weights, strict=True):
-        for c, weight in zip(OTHER.slab_quadrature(20)[0], weights, strict=True):
+    nodes, log_weights = OTHER.slab_quadrature(20)
+    given_model = special.softmax(posterior.log_likelihood + log_weights, axis=1)
+    joint = posterior.probabilities[:, None] * given_model
+    for g, weights in zip(posterior.models, joint, strict=True):
+        for c, weight in zip(nodes, weights, strict=True):
             with_y = (g * c * np.repeat([1, 0.2], 3))[:, None] * design(x).T
             expected += weight * with_y @ np.linalg.solve(naive_covariance(OTHER, x, g, c), y)
     np.testing.assert_allclose(posterior.coef, expected, atol=1e-10)

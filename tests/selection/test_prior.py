@@ -6,10 +6,11 @@ import pytest
 from effect_sizes import quartiles
 from scipy import integrate, stats
 
-from linear_pfn.effects import design, effect_names, parents, signal
+from linear_pfn.effects import Candidates, design, parents
 from linear_pfn.posterior.exact import ExactPosterior
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.columns import Columns
+from linear_pfn.prior.inclusion import inclusion
 from linear_pfn.prior.marginals import Marginals, MarginalWeights
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.prior.oddities import add_oddities
@@ -42,24 +43,27 @@ def stated_probability(p, mains, pairs):
 
 @pytest.mark.parametrize(("p", "count"), [(2, 5), (3, 18), (4, 113), (5, 1450), (6, 40069)])
 def test_models_are_counted_and_their_priors_sum_to_one(p, count):
-    models = all_models(p)
-    prior = np.exp(MODEL.active.log_table(p)[models[:, :p].sum(1), models[:, p:].sum(1)])
+    models, effects = all_models(p), Candidates.every(p)
+    prior = np.exp(MODEL.active.log_probability(effects, models))
     assert len(models) == len(np.unique(models, axis=0)) == count
     assert prior.sum() == pytest.approx(1, abs=1e-12)
-    np.testing.assert_allclose(MODEL.active.inclusion(p), prior @ models, atol=1e-12)
+    np.testing.assert_allclose(inclusion(MODEL.active, effects), prior @ models, atol=1e-12)
 
 
 @pytest.mark.parametrize("case", [(1, 1, 0), (4, 0, 0), (4, 3, 2), (30, 30, 0), (30, 28, 370)])
-def test_table_follows_the_definition(case):
+def test_a_models_probability_follows_the_definition(case):
     p, mains, pairs = case
+    effects, active = Candidates.every(p), np.arange(p) < mains
+    eligible = effects.eligible(active)
+    model = np.concatenate([active, eligible & (eligible.cumsum() <= pairs)])
     expected = np.log(stated_probability(*case))
-    assert MODEL.active.log_table(p)[mains, pairs] == pytest.approx(expected, abs=1e-7)
+    assert MODEL.active.log_probability(effects, model) == pytest.approx(expected, abs=1e-7)
 
 
 @pytest.mark.parametrize("p", [2, 3, 4])
 def test_active_sets_occur_at_their_stated_probabilities(p):
     rng, models, draws = np.random.default_rng(p), all_models(p), 20_000
-    seen = Counter(MODEL.active.draw(rng, p).tobytes() for _ in range(draws))
+    seen = Counter(MODEL.active.draw(rng, Candidates.every(p)).tobytes() for _ in range(draws))
     observed = [seen[g.tobytes()] for g in models]
     expected = [draws * stated_probability(p, g[:p].sum(), g[p:].sum()) for g in models]
     assert sum(observed) == draws  # so none breaks heredity
@@ -125,8 +129,8 @@ def test_tables_stay_z_scored_and_oddities_bring_dependence():
 
 
 def test_effects_are_ordered_mains_then_pairs():
-    x = np.array([[2.0, 3.0, 5.0]])
-    assert effect_names(["a", "b", "c"]) == ["a", "b", "c", "a:b", "a:c", "b:c"]
+    x, effects = np.array([[2.0, 3.0, 5.0]]), Candidates.every(3)
+    assert effects.names(["a", "b", "c"]) == ["a", "b", "c", "a:b", "a:c", "b:c"]
     assert np.transpose(parents(3)).tolist() == [[0, 1], [0, 2], [1, 2]]
     assert design(x).tolist() == [[2, 3, 5, 6, 10, 15]]
-    assert signal(x, np.arange(6.0)) == design(x) @ np.arange(6.0)
+    assert effects.signal(x, np.arange(6.0)) == design(x) @ np.arange(6.0)

@@ -1,0 +1,136 @@
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from sklearn.exceptions import ConvergenceWarning
+
+from linear_pfn import LinearPFN
+from linear_pfn.effects import Candidates, z_score
+from linear_pfn.posterior.convergence import diagnose
+from linear_pfn.posterior.exact import ExactPosterior
+from linear_pfn.posterior.sampled import SampledPosterior
+from linear_pfn.posterior.statistics import summarize
+from linear_pfn.prior.model import LinearModel
+from support import QUESTIONS, table
+
+MODEL = LinearModel()
+
+
+def assert_sampler_matches_enumeration(x, y, effects, model=MODEL):
+    stats, rng = summarize(model, x, y).restricted_to(effects), np.random.default_rng(0)
+    starts = [model.active.draw(rng, effects) for _ in range(8)]
+    sampled = SampledPosterior(model, stats, starts, rng, tolerance=0.002, budget=60)
+    exact = ExactPosterior(model, stats)
+    assert sampled.converged
+    np.testing.assert_allclose(sampled.pip, exact.pip, atol=0.007)
+    np.testing.assert_allclose(sampled.coef, exact.coef, atol=0.005)
+    mass = dict(zip(map(bytes, exact.models), exact.probabilities, strict=True))
+    visited = [mass[bytes(g)] for g in sampled.models]  # a KeyError is an invalid model
+    np.testing.assert_allclose(sampled.probabilities, visited, atol=0.007)
+
+
+@pytest.mark.parametrize(("n", "p"), [(30, 1), (5, 3), (40, 4), (400, 5), (60, 6)])
+def test_matches_enumeration(n, p):
+    assert_sampler_matches_enumeration(*table(p, n, p), Candidates.every(p))
+
+
+@pytest.mark.parametrize("effects", QUESTIONS.values(), ids=QUESTIONS)
+@pytest.mark.parametrize("noise", [0, 0.3])
+def test_matches_enumeration_with_copies_and_limits(effects, noise):
+    x, y = table(1, 150, effects.p)
+    x[:, 1] = x[:, 0] + noise * x[:, 1]
+    x[:, 2] = x[:, -1] + noise * x[:, 2]
+    assert_sampler_matches_enumeration(z_score(x), y, effects)
+
+
+def test_matches_enumeration_under_another_prior():
+    active = replace(MODEL.active, count_scheme_probability=1)
+    other = LinearModel(2, 0.4, 3, 0.6, 1.2, (0.1, 5), 0.2, active)
+    assert_sampler_matches_enumeration(*table(2, 50, 4), Candidates.every(4), other)
+
+
+@pytest.mark.parametrize("index", range(7))
+def test_matches_a_long_independent_run_on_real_outcomes(shared, index):
+    golden = json.loads((shared / "golden/real_outcomes.json").read_text())
+    name = sorted(golden)[index]
+    data = pd.read_csv(shared / f"data/real_outcomes/{name}.csv")
+    fit = LinearPFN(method="mcmc", tolerance=0.004).fit(data.drop(columns="y"), data["y"])
+    assert fit.converged_
+    np.testing.assert_allclose(fit.pip_, golden[name]["pip"], atol=0.02)
+
+
+def test_a_fit_meets_the_rule_and_follows_its_seed():
+    data = table(0, p=8)
+    first, again, other = (LinearPFN("mcmc", random_state=s).fit(*data) for s in (1, 1, 2))
+    np.testing.assert_array_equal(first.coef_, again.coef_)
+    assert first.draws(20).coef.equals(again.draws(20).coef)
+    assert 0 < np.abs(first.pip_ - other.pip_).max() < 0.05
+    found = first.diagnostics()
+    assert first.converged_
+    assert found["r_hat"].max() < 1.05
+    assert 0 < found["mcse"].max() < 0.01
+
+
+def test_the_stated_error_is_the_spread_over_seeds():
+    x, y = table(1, 60, 5)
+    x[:, 1] = x[:, 0] + 0.2 * x[:, 1]
+    exact = LinearPFN("exact").fit(x, y).pip_
+    fits = [LinearPFN("mcmc", random_state=seed).fit(x, y) for seed in range(40)]
+    actual = np.mean([(fit.pip_ - exact) ** 2 for fit in fits])
+    stated = np.mean([fit.diagnostics()["mcse"] ** 2 for fit in fits])
+    assert np.sqrt(actual / stated) == pytest.approx(1, abs=0.25)
+
+
+def test_a_spent_budget_is_reported():
+    with pytest.warns(ConvergenceWarning, match="has not converged"):
+        fit = LinearPFN("mcmc", budget=1e-4).fit(*table(0, p=10))
+    assert not fit.converged_
+    assert "has not converged" in fit.notes_[-1]
+
+
+def test_the_error_of_a_two_state_chain_follows_its_formula():
+    rng, flip, shape = np.random.default_rng(0), 0.02, (8, 6400, 40)
+    draws = (rng.random(shape) < flip).cumsum(axis=1) % 2 != (rng.random((8, 1, 40)) < 0.5)
+    found = diagnose(np.packbits(draws, axis=2), 40)
+    lag_one = 1 - 2 * flip
+    ess = 8 * 6400 * (1 - lag_one) / (1 + lag_one)
+    assert found.mcse.mean() == pytest.approx(0.5 / np.sqrt(ess), rel=0.15)
+    assert found.ess.mean() == pytest.approx(ess, rel=0.25)
+
+
+def test_r_hat_is_the_split_one():
+    rng = np.random.default_rng(0)
+    draws = lfilter([1], [1, -0.99], rng.standard_normal((4, 1280, 6)), axis=1) > 2
+    halves = draws.reshape(8, 640, 6)
+    within, between = halves.var(1, ddof=1).mean(0), 640 * halves.mean(1).var(0, ddof=1)
+    expected = np.sqrt((639 / 640 * within + between / 640) / within)
+    np.testing.assert_allclose(diagnose(np.packbits(draws, axis=2), 6).r_hat, expected, atol=0.002)
+
+
+def test_a_stuck_or_drifting_chain_fails_and_a_constant_effect_passes():
+    draws = np.zeros((8, 400, 4), dtype=bool)
+    draws[:, :, 1] = draws[0, :, 2] = draws[:, 200:, 3] = True
+    found = diagnose(np.packbits(draws, axis=2), 4)
+    assert found.unsettled(0.01).tolist() == [False, False, True, True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((40, 50))
+    pd.DataFrame(x).add_prefix("x").assign(y=x.sum(axis=1)).to_csv("wide.csv", index=False)
+    words = "-m linear_pfn select wide.csv --target y --tolerance 0.001 --budget 600 --csv out.csv"
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, *words.split()], **pipes) as process:
+        assert any("of the budget" in line for line in process.stderr)
+        process.send_signal(signal.SIGINT)
+        out, err = process.communicate()
+    assert (process.returncode, out) == (130, "")
+    assert "Traceback" not in err
+    assert [path.name for path in tmp_path.iterdir()] == ["wide.csv"]
