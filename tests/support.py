@@ -1,11 +1,13 @@
 """What several test files need."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
+from linear_pfn.cli import main as select_main
 from linear_pfn.effects import Candidates, z_score
 from pfnkit import load_network
 from pfnkit.config import Config
@@ -57,6 +59,20 @@ def named_table(n=150):
     """The same with three named predictors, in units far from z-scores."""
     x, y = table(0, n, p=3)
     return pd.DataFrame(x * [10, 1, 30] + [40, 0, 200], columns=["age", "dose", "cost"]), 5 * y + 9
+
+
+def survey():
+    """A small table with the outcome "score", which it also saves as clean.csv."""
+    x, y = table(0, n=60, p=3)
+    frame = pd.DataFrame(x, columns=["age", "größe", "hours"]).assign(score=y).round(3)
+    frame.to_csv("clean.csv", index=False)
+    return frame
+
+
+def select(capsys, path, *options):
+    """What `select --json` prints."""
+    assert select_main(["select", path, "--target", "score", "--json", *options]) == 0
+    return json.loads(capsys.readouterr().out)
 
 
 def jitter(network, size=0.05):

@@ -28,7 +28,8 @@ def _parser() -> Parser:
     select = commands.add_parser("select", help="find what explains an outcome", allow_abbrev=False)
     select.set_defaults(run=_select)
     names: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "NAME"}
-    settings = names | {"metavar": "KEY=VALUE"}
+    settings: dict[str, Any] = names | {"metavar": "KEY=VALUE"}
+    pairs: dict[str, Any] = names | {"metavar": "A:B"}
     file: dict[str, Any] = {"type": Path, "metavar": "FILE"}
     amount: dict[str, Any] = {"type": float, "metavar": "X"}
 
@@ -46,7 +47,7 @@ def _parser() -> Parser:
     add = select.add_argument_group("the question").add_argument
     add("--always", **names, help="predictors that are in every model")
     add("--moderators", **names, help="allow only the interactions with one of these")
-    add("--interactions", **names | {"metavar": "A:B"}, help="allow only these pairs, or 'none'")
+    add("--interactions", **pairs, help="allow only these pairs, or 'none'")
     add("--prior", **settings, help="other prior constants, such as slab_median=0.3")
 
     add = select.add_argument_group("the method").add_argument

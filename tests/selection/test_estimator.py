@@ -94,36 +94,11 @@ def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
     assert np.isfinite(fit.predict_dist(x[:1]).logpdf(y[0])).all()
 
 
-def test_gaps_and_constant_columns_are_reported(data):
-    x, y = data
-    gappy = x.assign(site=14.62, empty=np.nan)
-    gappy.loc[:4, "age"] = np.nan
-    with pytest.warns(
-        UserWarning, match="Dropped 5 of 150 .* 5 in 'age'|'site', 'empty'"
-    ) as caught:
-        fit = LinearPFN().fit(gappy, y)
-    assert len(caught) == 2
-    np.testing.assert_allclose(fit.pip_, LinearPFN().fit(x[5:], y[5:]).pip_)
-
-
-def test_copied_columns_get_equal_pips_and_a_note(data):
-    x, y = data
-    with pytest.warns(UserWarning, match="'age', 'months'"):
-        fit = LinearPFN().fit(x.assign(months=12 * x.age), y)
-    assert fit.pip_[0] == pytest.approx(fit.pip_[3], abs=1e-6)
-
-
-@pytest.mark.parametrize("dtype", ["Int64", "int8", "category", "float32"])
-def test_column_types_do_not_matter(data, dtype):
-    x = (data[0].rank() // 20 + 100).astype(int)
-    fits = (LinearPFN().fit(x.astype(t), data[1]) for t in (dtype, float))
-    np.testing.assert_allclose(*(fit.pip_ for fit in fits))
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda x, y: (x, np.full(150, 0.1, dtype="float32")), "outcome is constant"),
+        (lambda x, y: (x, np.full(150, 14.62)), "outcome is constant"),
         (lambda x, y: (x * 0, y), "every predictor is constant"),
         (lambda x, y: (x, y[1:]), "one value for each of 150 rows"),
         (lambda x, y: (x[:2], y[:2]), "at least 3"),
@@ -138,14 +113,17 @@ def test_bad_input_is_refused(data, change, message):
         LinearPFN().fit(*change(*data))
 
 
-def test_a_fit_is_repeatable_portable_and_leaves_no_trace(data):
+@pytest.mark.parametrize("method", ["pfn", "mcmc"])
+def test_a_fit_is_repeatable_and_leaves_no_trace(data, method):
+    def random_states():
+        return pickle.dumps((torch.get_rng_state().tolist(), np.random.get_state()))  # noqa: NPY002
+
     x, y = data
-    before, state = x.copy(), torch.get_rng_state()
-    fit = LinearPFN().fit(x, y)
+    before, states = x.copy(), random_states()
+    fit = LinearPFN(method).fit(x, y)
     assert x.equals(before)
-    assert torch.get_rng_state().equal(state)
-    np.testing.assert_array_equal(LinearPFN().fit(x, y).pip_, fit.pip_)
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(x), fit.predict(x))
+    assert random_states() == states
+    np.testing.assert_array_equal(LinearPFN(method).fit(x, y).pip_, fit.pip_)
 
 
 def test_pandas_labels_are_respected(data):

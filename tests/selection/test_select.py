@@ -1,4 +1,5 @@
-import json
+"""What the `select` command prints and saves."""
+
 import subprocess
 import sys
 from pathlib import Path
@@ -9,112 +10,156 @@ import pytest
 
 from linear_pfn import LinearPFN
 from linear_pfn.cli import main
-from support import refusal, table
+from support import named_table, refusal, select, snapshot, survey, table
+
+CLEAN = ("select", "clean.csv", "--target", "score")
 
 
 @pytest.fixture
 def frame():
-    x, y = table(0, n=60, p=3)
-    frame = pd.DataFrame(x, columns=["age", "größe", "hours worked"]).assign(score=y).round(3)
-    frame.to_csv("clean.csv", index=False)
-    return frame
+    return survey()
 
 
-def select(capsys, path, *options):
-    assert main(["select", path, "--target", "score", "--json", *options]) == 0
-    return json.loads(capsys.readouterr().out)
+def printed(capsys, *options):
+    """The text, and the cells of its first table by effect."""
+    assert main([*CLEAN, *options]) == 0
+    text = capsys.readouterr().out
+    rows = [line.split() for line in text.split("\n\n")[1].splitlines()[1:]]
+    return text, {row[0]: row[1:] for row in rows if row[0] != "Not"}
 
 
-@pytest.mark.parametrize("method", ["pfn", "exact"])
-def test_json_holds_the_estimators_answer(frame, capsys, method):
-    result = select(capsys, "clean.csv", "--method", method)
+@pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
+def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
+    result = select(capsys, "clean.csv", "--method", method, "--csv", "out.csv")
     fit = LinearPFN(method=method).fit(frame.drop(columns="score"), frame["score"])
-    effects = pd.DataFrame(result["effects"])
     assert (result["method"], result["n_rows"], result["notes"]) == (method, 60, [])
-    assert effects["name"].tolist()[2:4] == ["hours worked", "age:größe"]
-    np.testing.assert_allclose(effects[["pip", "coef"]].T, [fit.pip_, fit.coef_])
+    assert (result["credible_sets"] is None) == (method == "pfn")
+    saved = pd.read_csv("out.csv").fillna({"bound": ""})
+    for effects in (pd.DataFrame(result["effects"]), saved):
+        pd.testing.assert_frame_equal(effects[[*fit.summary()]], fit.summary(), check_dtype=False)
+        assert ("lower_if_in" in effects, "mcse" in effects) == (method != "pfn", method == "mcmc")
 
 
-def test_text_lists_the_most_probable_effect_first(frame, capsys):
-    best = max(select(capsys, "clean.csv")["effects"], key=lambda effect: effect["pip"])
-    assert main(["select", "clean.csv", "--target", "SCORE"]) == 0
-    first = capsys.readouterr().out.splitlines()[3].split()
-    assert first[:3] == [best["name"], f"{best['prior']:.3f}", f"{best['pip']:.3f}"]
+def test_the_text_is_sorted_folded_and_gives_its_bayes_factors(capsys):
+    x, y = table(0, 200, p=8)
+    pd.DataFrame(x).add_prefix("x").assign(score=y).to_csv("clean.csv", index=False)
+    text, rows = printed(capsys)
+    pips = [float(row[1]) for row in rows.values()]
+    assert pips == sorted(pips, reverse=True)
+    assert f"{36 - len(rows)} more" in text
+    assert rows["x0"][2].startswith(">")
+    for prior, pip, factor, *rest in rows.values():
+        prior, pip = float(prior), min(float(pip), 0.999)
+        odds_ratio = pip / (1 - pip) * (1 - prior) / prior
+        assert float(factor.lstrip("<>")) == pytest.approx(odds_ratio, rel=0.05)
+        assert (rest[-1] == "*") == (pip > 0.5)
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"sep": ";", "decimal": ","},
-        {"sep": "\t", "encoding": "utf-16"},
-        {"sep": ";", "encoding": "cp1252", "lineterminator": "\r\n"},
-        {"encoding": "utf-8-sig", "quoting": 1},
-        {"decimal": ",", "lineterminator": "\r"},
-        {"sep": " ", "index": True, "index_label": False},
-        {"index": True},
-    ],
-)
-def test_saved_forms_give_the_clean_result(frame, capsys, options):
-    frame.to_csv("saved.csv", **{"index": False, **options})
-    assert select(capsys, "saved.csv")["effects"] == select(capsys, "clean.csv")["effects"]
+def test_the_printed_equation_reproduces_the_predictions(capsys):
+    x, y = named_table()
+    x = x.drop(columns="dose")
+    x.assign(score=y).to_csv("clean.csv", index=False)
+    text, rows = printed(capsys)
+    assert "centred at their means" in text
+    means = dict(pair.split() for pair in text.split("Means: ")[1].rstrip(".\n").split(", "))
+    centred = x - pd.Series(means).astype(float)
+    equation = float(text.split("Intercept: ")[1].split(".\n")[0])
+    equation += sum(float(row[3]) * centred[n.split(":")].prod(axis=1) for n, row in rows.items())
+    np.testing.assert_allclose(equation, LinearPFN().fit(x, y).predict(x), atol=0.005)
 
 
-def test_titles_and_empty_rows_are_skipped(frame, capsys):
-    lines = Path("clean.csv").read_text().splitlines()
-    lines = ["Survey of score, 2026", ",,,", *lines[:9], "", *lines[9:], ",,,"]
-    Path("saved.csv").write_text("\n".join(lines))
-    assert select(capsys, "saved.csv") == select(capsys, "clean.csv")
+def test_the_question_reaches_the_estimator(frame, capsys):
+    words = "--always", "AGE", "--moderators", "hours", "--prior", "slab_median=0.3"
+    result = select(capsys, "clean.csv", *words)
+    fit = LinearPFN("exact", always="age", moderators="hours", prior={"slab_median": 0.3})
+    fit.fit(frame.drop(columns="score"), frame["score"])
+    np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
+    assert "the exact posterior was used" in result["notes"][0]
+    assert len(select(capsys, "clean.csv", "--interactions", "none")["effects"]) == 3
 
 
-def test_labels_and_text_are_never_silently_predictors(frame, capsys):
-    extra = {"PersonID": range(500, 560), "city": list("abc") * 20, "sex": ["f", "m", "M"] * 20}
-    extra["comments"] = ["late", "ill", "late"] + [""] * 57
-    frame.assign(**extra).to_csv("saved.csv", index=False)
-    result = select(capsys, "saved.csv", "--drop", "age")
-    assert list(result["center"]) == ["größe", "hours worked", "sex"]
-    assert result["center"]["sex"] == pytest.approx(2 / 3)
-    assert all(repr(name) in " ".join(result["notes"]) for name in extra)
+def test_flags_add_the_check_and_the_sensitivity_table(frame, capsys):
+    text, _ = printed(capsys, "--check-network", "--sensitivity", "--csv", "out.csv")
+    assert "differs most from the exact posterior's" in text
+    assert "smaller  larger" in text
+    saved = pd.read_csv("out.csv")
+    np.testing.assert_allclose(saved["pip"] - saved["pip_fitted"], saved["difference"])
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "is empty"),
-        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not text"),
-        (b"a,score\n", "no rows"),
-        (b"a,scor\n1,2\n", "did you mean 'scor'"),
-        (b"a,score\n1,2\n2,3\nabout 3,1\n4,4\n", "'a' holds 'about 3' on line 4"),
-        (b'a,score,note\n1,2,x\n2,3,"y\n3,1,x\n4,4,x\n', "quotes from line 3"),
-        (b"a,kind\n1,rank\n2,score\n3,rank\n4,rank\n5,score\n", "no column is named 'score'"),
-        (b"a,b,score\n1,,2\n2,,3\n3,1,1\n4,2,1\n", "2 in 'b'"),
-        (b"a,score\n1,2\n2,3,4\n3,1\n", "line 3"),
-        (b"a;score\n1,375;2\n2,500;3\n3,125;1\n", "--decimal"),
-        (b"a,a,score\n1,1,2\n2,3,3\n3,2,1\n", "more than one column"),
-        (b"a,score\n1,2\n2,3\n3,1\nTotal,6\n", "summary"),
-    ],
-)
-def test_an_unusable_file_gets_one_line(capsys, content, message):
-    Path("bad.csv").write_bytes(content)
-    assert message in refusal(main, capsys, "select", "bad.csv", "--target", "score")
+def test_predictions_for_a_second_file(frame, capsys):
+    x, new = frame.drop(columns="score"), frame.head(3).iloc[:, 2::-1].assign(id=["07", "8", "9"])
+    new.loc[1, "age"] = np.nan
+    words = "--predict", "new.csv", "--predictions", "out.csv"
+    new.rename(columns={"age": "AGE"}).to_csv("new.csv", sep=";", decimal=",", index=False)
+    assert "No prediction for 1 of 3" in select(capsys, "clean.csv", *words)["notes"][0]
+    saved, law = (
+        pd.read_csv("out.csv", dtype=str),
+        LinearPFN().fit(x, frame.score).predict_dist(new),
+    )
+    assert saved[["id", "row"]].to_numpy().tolist() == [["07", "2"], ["8", "3"], ["9", "4"]]
+    expected = [law.mean(), *law.interval(0.95)]
+    np.testing.assert_allclose(saved[["prediction", "lower", "upper"]].astype(float).T, expected)
+
+
+def test_names_stay_text_in_a_spreadsheet(frame, capsys):
+    frame.set_axis(["=1+1", "@x", "$a_b$", "score"], axis=1).to_csv("odd.csv", index=False)
+    select(capsys, "odd.csv", "--csv", "out.csv")
+    saved = pd.read_csv("out.csv")
+    assert saved["name"].tolist()[:4] == ["'=1+1", "'@x", "$a_b$", "'=1+1:@x"]
+    assert saved["coef"].min() < 0
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("absent.csv --target score", "cannot read absent.csv"),
-        ("clean.csv", "--target"),
-        ("clean.csv --target score --method lasso", "'lasso' is not one of"),
-        ("clean.csv --target score --weights absent", "weights absent not found"),
-        ("clean.csv --target score --weights clean.csv", "damaged"),
+        ("--method lasso", "'lasso' is not one of"),
+        ("--weights absent", "weights absent not found"),
+        ("--weights clean.csv", "damaged"),
+        ("--always score", "both the outcome and a predictor"),
+        ("--always age --drop age", "both used and dropped"),
+        ("--prior slab=1", "slab"),
+        ("--csv clean.csv", "would overwrite an input"),
+        ("--csv link.csv", "would overwrite an input"),
+        ("--predict new.csv --predictions ./new.csv", "would overwrite an input"),
+        ("--predict new.csv --predictions old.csv", "another output"),
+        ("--report absent/page.html", "no folder absent"),
+        ("--report page.html --predict new.csv", "in new.csv: no column is named 'größe'"),
+        ("--predict absent.csv", "cannot read absent.csv"),
     ],
 )
-def test_a_bad_argument_gets_one_line(frame, capsys, words, message):
-    assert message in refusal(main, capsys, "select", *words.split())
+def test_a_failed_run_gets_one_line_and_touches_no_file(frame, capsys, words, message):
+    frame.drop(columns="größe").to_csv("new.csv")
+    Path("old.csv").write_text("an earlier result")
+    Path("link.csv").symlink_to("clean.csv")
+    before = snapshot(".")
+    assert message in refusal(main, capsys, *CLEAN, "--csv", "old.csv", *words.split())
+    assert snapshot(".") == before
 
 
-def test_inference_imports_nothing_from_training(frame):
-    command = ["-X", "importtime", "-m", "linear_pfn", "select", "clean.csv", "--target", "score"]
-    result = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "torch" in imported
-    assert not imported & {"lightning", "torchmetrics", "numba", "matplotlib", "pfn_callbacks"}
+def test_a_full_disk_leaves_no_partial_file(frame, capsys, monkeypatch):
+    calls = []
+
+    def fsync(_):
+        calls.append(1)
+        if len(calls) == 2:
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fsync)
+    before, outputs = snapshot("."), ("--csv", "a.csv", "--predictions", "b.csv")
+    assert "No space" in refusal(main, capsys, *CLEAN, "--predict", "clean.csv", *outputs)
+    assert snapshot(".") == before
+
+
+def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
+    code = (
+        "import sys; from linear_pfn.cli import main; events = []; "
+        "sys.addaudithook(lambda event, _: events.append(event)); "
+        f"assert main({CLEAN}) == 0; print(*sys.modules, *events)"
+    )
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
+    seen = {*result.stdout.split()}
+    assert {"torch", "open"} <= seen
+    assert not seen & {"lightning", "torchmetrics", "numba", "matplotlib", "pfn_callbacks"}
+    assert not seen & {"socket.connect", "socket.getaddrinfo"}

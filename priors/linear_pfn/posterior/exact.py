@@ -89,7 +89,7 @@ class ExactPosterior(JointPosterior):
         left = np.repeat(bordered[None, :, :, None], len(self._c), axis=3)
         models, log_det, levels = np.zeros((1, d), dtype=bool), np.zeros((1, len(self._c))), []
         for j in self._order:
-            needs = effects.sides[:, j] if j >= stats.p else []
+            needs = effects.sides[:, j].tolist() if j >= stats.p else []
             grown = np.flatnonzero(models[:, needs].all(axis=1))
             without = slice(0 if effects.forced[j] else None)
             variance = self._c * ratio[j]

@@ -115,7 +115,7 @@ class Mixture:
     def coefficients(self) -> CoefficientLaws:
         """Given inclusion. Each effect's components are cut down to evenly spaced ones."""
         d = len(self._stats.candidates)
-        size = int(np.clip(2**18 // d, 256, 8192))
+        size = int(np.clip(2**18 // d, 256, 2048))
         loc, scale = np.full((2, d, size), np.nan)
         marginals = [
             (b, b.basis @ b.mean, b.basis**2 @ b.shrinkage * b.noise[:, None]) for b in self._blocks

@@ -79,7 +79,7 @@ def _shares(prior: ActiveSetPrior, pairs: int) -> Floats:
 def _terms(sizes: Ints, chances: Floats) -> Iterator[tuple[Ints, Floats]]:
     """Numbers of active predictors by kind (terms, kinds), and their weights (scheme, terms)."""
     if math.prod((sizes + 1).tolist()) <= _TERMS:
-        active = np.indices(sizes + 1).reshape(len(sizes), -1).T
+        active = np.indices((sizes + 1).tolist()).reshape(len(sizes), -1).T
         k = active.sum(axis=1)
         log_split = log_binomial(sizes, active).sum(axis=1) - log_binomial(sizes.sum(), k)
         yield active, chances[:, k] * np.exp(log_split)

@@ -134,8 +134,9 @@ def _figures(
 
 def _drawn(plot: Callable[..., Figure], *arguments: Any) -> str:
     """As an SVG in a data URL. Its text stays text, for the browser's fonts to draw."""
-    file, style = io.BytesIO(), {"svg.fonttype": "none", "svg.hashsalt": "linear_pfn"}
-    with matplotlib.rc_context(style), warnings.catch_warnings():
+    file = io.BytesIO()
+    style = matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "linear_pfn"})
+    with style, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         figure = plot(*arguments, figure=Figure())
         figure.savefig(file, format="svg", dpi=160, metadata={"Date": None})

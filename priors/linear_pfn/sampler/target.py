@@ -8,7 +8,7 @@ mu = A^-1 moment[g] and b = b0 + (total - mu'moment[g]) / 2. Up to a constant,
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 from numba import njit
@@ -19,18 +19,19 @@ from linear_pfn.prior.model import LinearModel
 
 F = TypeVar("F", bound=Callable[..., object])
 # Nothing here allocates, and counting references to arrays would take most of the time.
-_OPTIONS = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 _OPTIONS["fastmath"] = {"reassoc", "contract"}
+_INLINED = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 
 
 def compiled(function: F) -> F:
     """For a loop that Python calls. Its machine code is cached on disk."""
-    return njit(cache=True, **_OPTIONS)(function)
+    return cast(F, njit(function, cache=True, **_OPTIONS))
 
 
 def inlined(function: F) -> F:
     """For its parts. Python cannot call them, which saves most of the compiler's time."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return cast(F, njit(function, **_INLINED))
 
 
 class Target(NamedTuple):

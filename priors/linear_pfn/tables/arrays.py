@@ -52,7 +52,7 @@ def order_caution(X: Any, y: Any) -> list[str]:
 
 def _as_array(values: Any, name: str) -> np.ndarray:
     if np.ma.isMaskedArray(values):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     lenient = {"dtype": None, "ensure_all_finite": False, "ensure_min_samples": 0}
     try:
         return check_array(values, ensure_2d=name == "X", input_name=name, **lenient)

@@ -1,0 +1,176 @@
+"""Tables as spreadsheets, R, SPSS and Stata save them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+from linear_pfn.cli import main
+from support import refusal, select, survey
+
+
+@pytest.fixture
+def frame():
+    return survey()
+
+
+def assert_clean_result(capsys, path, *options):
+    found, clean = select(capsys, path, *options), select(capsys, "clean.csv")
+    pd.testing.assert_frame_equal(*(pd.DataFrame(r["effects"]) for r in (found, clean)))
+    return found
+
+
+def uses(result):
+    return {use["column"]: use for use in result["account"]["columns"]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sep": ";", "decimal": ","},
+        {"sep": "\t", "encoding": "utf-16"},
+        {"sep": ";", "encoding": "cp1252", "lineterminator": "\r\n"},
+        {"encoding": "utf-8-sig", "quoting": 1},
+        {"decimal": ",", "lineterminator": "\r"},
+        {"sep": " ", "index": True, "index_label": False},
+        {"index": True},
+    ],
+)
+def test_saved_forms_give_the_clean_result(frame, capsys, options):
+    frame.to_csv("saved.csv", **{"index": False, **options})
+    assert_clean_result(capsys, "saved.csv")
+
+
+@pytest.mark.parametrize(
+    ("name", "save"),
+    [
+        ("saved.xlsx", lambda frame, path: frame.to_excel(path, index=False)),
+        ("saved.XLSX", lambda frame, path: frame.to_excel(Path(path), engine="openpyxl")),
+        ("saved.xlsx", lambda frame, path: frame.astype(str).to_excel(path, index=False)),
+        ("saved.parquet", lambda frame, path: frame.to_parquet(path)),
+        ("saved.parquet", lambda frame, path: frame.set_axis(frame.index**2).to_parquet(path)),
+        ("saved.sav", pyreadstat.write_sav),
+        ("saved.dta", lambda frame, path: frame.to_stata(path, version=118)),
+    ],
+)
+def test_other_formats_give_the_clean_result(frame, capsys, name, save):
+    save(frame, name)
+    assert_clean_result(capsys, name)
+
+
+def test_titles_and_empty_rows_are_skipped(frame, capsys):
+    lines = Path("clean.csv").read_text().splitlines()
+    lines = ["Survey of score, 2026", ",,,", *lines[:9], "", *lines[9:], ",,,"]
+    Path("saved.csv").write_text("\n".join(lines))
+    assert select(capsys, "saved.csv") == select(capsys, "clean.csv")
+
+
+def test_a_workbooks_table_is_found_among_sheets_titles_and_margins(frame, capsys):
+    with pd.ExcelWriter("book.xlsx") as book:
+        pd.DataFrame({"About": ["Wave 1"]}).to_excel(book, sheet_name="Notes", index=False)
+        frame.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=1)
+        book.sheets["Data"]["A1"] = "Survey of score"
+        book.sheets["Data"].insert_rows(20)
+    assert assert_clean_result(capsys, "book.xlsx")["notes"] == []
+
+    with pd.ExcelWriter("book.xlsx", mode="a") as book:
+        frame[:30].to_excel(book, sheet_name="Pilot")
+    assert "--sheet" in refusal(main, capsys, "select", "book.xlsx", "--target", "score")
+    assert_clean_result(capsys, "book.xlsx", "--sheet", "data")
+
+
+def test_one_column_settles_the_decimal_mark_of_another(capsys):
+    Path("clean.csv").write_text("a,b,score\n0.25,1.375,2\n0.5,2.125,3\n0.125,1.5,1\n1.5,3.25,7\n")
+    rows = "a;b;score\n0,250;1,375;2\n0,500;2,125;3\n0,125;1,500;1\n1,500;3,250;7\n"
+    Path("saved.csv").write_text(rows)
+    assert_clean_result(capsys, "saved.csv")
+
+
+def test_labels_and_text_are_never_silently_predictors(frame, capsys):
+    days = pd.date_range("2026-03-01", periods=3).repeat(20)
+    extra = {
+        "PersonID": range(500, 560),
+        "running": range(1, 61),
+        "who": [f"Person {k}" for k in range(60)],
+        "visit": days.strftime("%d.%m.%Y"),
+        "seen": days.strftime("%B %d, %Y"),
+        "comments": ["late", "ill", "late"] + [""] * 57,
+    }
+    frame.assign(**extra).to_csv("saved.csv")
+    result = assert_clean_result(capsys, "saved.csv")
+    for name in [*extra, "Unnamed: 0"]:
+        assert uses(result)[name]["role"] == "left out"
+        assert repr(name) in " ".join(result["notes"])
+
+
+def test_spellings_of_one_level_are_one_level(frame, capsys):
+    frame.assign(sex=["f", "m", "m"] * 20).to_csv("clean.csv", index=False)
+    frame.assign(sex=["f", "m", " M "] * 20).to_csv("saved.csv", index=False)
+    found, clean = select(capsys, "saved.csv"), select(capsys, "clean.csv")
+    assert [e["pip"] for e in found["effects"]] == [e["pip"] for e in clean["effects"]]
+    assert clean["center"]["sex[m]"] == pytest.approx(2 / 3)
+
+
+def test_gaps_in_unused_columns_cost_nothing(frame, capsys):
+    frame.assign(extra=[1, 2, None] * 20).to_csv("saved.csv", index=False, na_rep="NA")
+    assert select(capsys, "saved.csv")["account"]["rows_dropped"] == 20
+    dropped = assert_clean_result(capsys, "saved.csv", "--drop", "Extra")
+    assert uses(dropped)["extra"]["detail"] == "dropped"
+    assert_clean_result(capsys, "saved.csv", "--predictors", "hours", "age", "größe")
+
+
+@pytest.mark.parametrize("ending", ["sav", "dta"])
+def test_declared_missing_values_and_labels(frame, capsys, ending):
+    frame = frame.rename(columns={"größe": "size"})
+    frame = frame.assign(mood=np.arange(60) % 7 + 1.0, city=[1.0, 1, 2, 3] * 15)
+    frame[3:].assign(city=frame.city.map({1: "Ulm", 2: "Bonn", 3: "Kiel"})).to_csv("clean.csv")
+    labels = {"mood": {1: "low", 7: "high"}, "city": {1: "Ulm", 2: "Bonn", 3: "Kiel"}}
+    if ending == "sav":
+        frame.loc[:2, "mood"] = -99
+        codes = {"missing_ranges": {"mood": [-99]}}
+    else:
+        frame["mood"] = ["a"] * 3 + frame["mood"][3:].tolist()
+        codes = {"missing_user_values": {"mood": ["a"]}}
+    write = getattr(pyreadstat, f"write_{ending}")
+    write(frame, f"saved.{ending}", variable_value_labels=labels, **codes)
+
+    found = uses(assert_clean_result(capsys, f"saved.{ending}"))
+    assert (found["mood"]["role"], found["mood"]["missing"]) == ("numeric", 3)
+    assert "against the reference 'Ulm'" in found["city"]["detail"]
+    assert uses(select(capsys, f"saved.{ending}", "--numeric", "city"))["city"]["role"] == "numeric"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "is empty"),
+        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not text"),
+        (b"a,score\n", "no rows"),
+        (b"a,scor\n1,2\n", "did you mean 'scor'"),
+        (b"a,score\n1,2\n2,3\nabout 3,1\n4,4\n", "'a' holds 'about 3' in row 4"),
+        (b'a,score,note\n1,2,x\n2,3,"y\n3,1,x\n4,4,x\n', "quotes from line 3"),
+        (b"a,kind\n1,rank\n2,score\n3,rank\n4,rank\n5,score\n", "no column is named 'score'"),
+        (b"a,b,score\n1,,2\n2,,3\n3,1,1\n4,2,1\n", "2 in 'b'"),
+        (b"a,score\n1,2\n2,3,4\n3,1\n", "line 3"),
+        (b"a;score\n1,375;2\n2,500;3\n3,125;1\n", "--decimal"),
+        (b"a,a,score\n1,1,2\n2,3,3\n3,2,1\n", "more than one column"),
+        (b"a,score\n1,2\n2,3\n3,1\nTotal,6\n", "summary"),
+    ],
+)
+def test_an_unusable_file_gets_one_line(capsys, content, message):
+    Path("bad.csv").write_bytes(content)
+    assert message in refusal(main, capsys, "select", "bad.csv", "--target", "score")
+
+
+@pytest.mark.parametrize("name", ["bad.xlsx", "bad.parquet", "bad.sav", "bad.dta"])
+def test_a_damaged_file_gets_one_line(frame, capsys, name):
+    Path("clean.csv").rename(name)
+    assert "not a readable" in refusal(main, capsys, "select", name, "--target", "score")
+
+
+def test_a_wide_file_is_refused_from_its_header(capsys):
+    header = ",".join([*(f"x{j}" for j in range(5000)), "score"])
+    Path("wide.csv").write_text(f"{header}\n1,2,3\n")  # its body would be another error
+    assert "--predictors" in refusal(main, capsys, "select", "wide.csv", "--target", "score")

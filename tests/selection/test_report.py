@@ -1,0 +1,114 @@
+"""The plots, and the page that holds them."""
+
+import base64
+import hashlib
+import html
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from linear_pfn import LinearPFN, plots, write_report
+from linear_pfn.effects import Candidates
+from linear_pfn.posterior.amortized import SHIPPED
+from linear_pfn.reports.slopes import simple_slopes
+from linear_pfn.reports.squares import suspect_interactions
+from pfnkit import InputError
+from support import named_table, select, table
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return LinearPFN("exact").fit(*named_table())
+
+
+def page_text():
+    return " ".join(Path("page.html").read_text(encoding="utf-8").split())
+
+
+def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
+    x, y = named_table()
+    names = ["<b>x", "=1+1", "$a_b$"]
+    x.set_axis(names, axis=1).assign(score=y).to_csv("odd.csv", index=False)
+    select(capsys, "odd.csv", "--report", "page.html", "--seed", "7")
+    page = page_text()
+    assert "<b>x" not in page
+    assert all(f"<td>{html.escape(name)}</td>" in page for name in names)
+    assert (
+        f"seed 7; weights SHA-256 <code>{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()}" in page
+    )
+    assert "same selection for 6 of 6" in page
+    assert 'class="warning"' not in page
+    for part in ("Credible sets", "Top models", "sensitivity", "Clustered rows", "Causal claims"):
+        assert part in page
+
+    sources = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert len(sources) == 5
+    pictures = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
+    assert all(b">$a_b$<" in picture and b">&lt;b&gt;x<" in picture for picture in pictures[:4])
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_page_of_an_unconverged_fit_with_a_factor_and_gaps():
+    x, y = named_table()
+    x = x.assign(city=["Ulm", "Bonn", "Kiel"] * 50, dose=x.dose.mask(x.dose > 2))
+    fit = LinearPFN("mcmc", always="age", budget=1e-4).fit(x, y)
+    write_report(fit, x, y, "page.html")
+    for part in ("Do not report its figures", "Every model held age", "nothing to compare"):
+        assert part in page_text()
+    with pytest.raises(InputError, match="that were fitted"):
+        write_report(fit, x[:50], y[:50], "page.html")
+
+
+def test_the_page_warns_of_a_square_that_passes_for_an_interaction():
+    x, noise = table(1, 400, p=2)[0], np.random.default_rng(0).standard_normal(400)
+    x, y = pd.DataFrame(x, columns=["a", "b"]), x[:, 0] ** 2 + noise
+    write_report(LinearPFN().fit(x, y), x, y, "page.html")
+    assert "passing for an interaction: <b>a:b</b>" in page_text()
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_that_warning_follows_least_squares(seed):
+    x, y = table(seed, 150, p=2)
+    y += 0.03 * seed * x[:, 0] ** 2
+    z = np.column_stack([x.prod(axis=1), x, np.ones(150), x**2])
+    noise = np.linalg.lstsq(z, y)[1][0] / (150 - 6)
+    before, after = (
+        abs(np.linalg.lstsq(part, y)[0][0]) / np.sqrt(noise * np.linalg.inv(part.T @ part)[0, 0])
+        for part in (z[:, :4], z)
+    )
+    suspects = suspect_interactions(Candidates.every(2), np.ones(3, bool), [x[:90], x[90:]], y)
+    assert bool(suspects) == (after < min(3, 0.7 * before))
+
+
+def test_the_plots_show_the_fit(exact):
+    x, y = named_table()
+    pips = dict(zip(exact.effect_names_, exact.pip_, strict=True))
+    bars = plots.inclusion(exact, Figure()).axes[0]
+    for label, bar in zip(bars.get_yticklabels(), bars.patches, strict=True):
+        assert bar.get_width() == pips[label.get_text()]
+    grid = plots.interactions(exact, Figure()).axes[0].collections[1].get_array()
+    assert grid[2, 0] == pips["age:cost"]
+    dots = plots.coefficients(exact, Figure()).axes[0].collections[3].get_offsets()
+    assert dots[0, 0] == pytest.approx(exact.summary()["coef_std"][0])
+    dots = plots.residuals(exact, x, y, Figure()).axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(dots[:, 1], np.sort(y - exact.predict(x)))
+
+
+def test_slopes_are_predictions_inside_the_observed_range(exact):
+    x, (age, _, cost) = named_table()[0], exact._scaling.codings
+    curves = simple_slopes(exact, x, age, cost)
+    assert len(curves) == 3
+    for label, ages, mean, lower, upper in curves:
+        rows = pd.DataFrame({"age": ages, "dose": x.dose.mean(), "cost": float(label)})
+        np.testing.assert_allclose(mean, exact.predict(rows), atol=0.01)
+        assert ((lower < mean) & (mean < upper)).all()
+        assert x.age.min() <= ages.min() < ages.max() <= x.age.max()
+
+
+def test_a_plot_with_intervals_says_which_method_gives_them():
+    with pytest.raises(InputError, match="'exact' or 'mcmc'"):
+        plots.coefficients(LinearPFN().fit(*named_table()))
