@@ -21,7 +21,7 @@ F = TypeVar("F", bound=Callable[..., object])
 # Nothing here allocates, and counting references to arrays would take most of the time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
 _OPTIONS["fastmath"] = {"reassoc", "contract"}
-_INLINED = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
+_INLINED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}
 
 
 def compiled(function: F) -> F:
