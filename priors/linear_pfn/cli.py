@@ -55,7 +55,7 @@ def _parser() -> Parser:
     add("--weights", metavar="FILE", help="a weights file or run folder; default: the shipped ones")
     add("--seed", type=int, default=0, metavar="N", help="of the sampler; default 0")
     add("--tolerance", **amount, default=0.01, help="its error in a pip; default 0.01")
-    add("--budget", **amount, default=60, help="its work, in about seconds; default 60")
+    add("--budget", **amount, default=60, help="its most work, in about seconds; default 60")
 
     add = select.add_argument_group("the output").add_argument
     add("--json", action="store_true", help="print everything as one JSON object")

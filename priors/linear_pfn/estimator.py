@@ -65,7 +65,7 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         Changed prior constants, such as {"slab_median": 0.3, "active.main.mean_count": 2}.
     tolerance, budget
         The sampler stops when every PIP's Monte Carlo error is under `tolerance`, or else after
-        `budget` units of work. A unit takes about a second.
+        `budget` units of work. A unit takes up to about a second.
 
     Attributes
     ----------

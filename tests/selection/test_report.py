@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 from linear_pfn import LinearPFN, plots, write_report
 from linear_pfn.effects import Candidates
 from linear_pfn.posterior.amortized import SHIPPED
+from linear_pfn.reports.cells import number
 from linear_pfn.reports.slopes import simple_slopes
 from linear_pfn.reports.squares import suspect_interactions
 from pfnkit import InputError
@@ -112,3 +113,9 @@ def test_slopes_are_predictions_inside_the_observed_range(exact):
 def test_a_plot_with_intervals_says_which_method_gives_them():
     with pytest.raises(InputError, match="'exact' or 'mcmc'"):
         plots.coefficients(LinearPFN().fit(*named_table()))
+
+
+def test_numbers_keep_their_significant_digits():
+    values = 0.0625, 0.38799, -9.9996, 123456.0, -0.0, 1.5e-7, np.nan
+    expected = ["0.06250", "0.3880", "-10.00", "123500", "0", "1.500e-07", "-"]
+    assert [number(value, 4) for value in values] == expected

@@ -19,7 +19,7 @@ from linear_pfn.posterior.statistics import Statistics
 from linear_pfn.prior.model import LinearModel
 
 CHAINS = 8
-_WORK_PER_BUDGET = 2.5e9  # about a second of one core
+_WORK_PER_BUDGET = 2.5e9  # up to about a second of one core
 _FIRST_CHECK = 400  # sweeps: any sooner, and all chains may still share a passing state
 _FEWEST_SWEEPS = 100  # for a verdict of convergence when the budget ends before that check
 _MIXTURE_CELLS = 2**23

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from decimal import Decimal
 
-import numpy as np
 import pandas as pd
 
 from linear_pfn.reports.findings import notable
@@ -14,8 +14,7 @@ def number(value: float, digits: int = 3) -> str:
         return "-"
     if value and not 1e-4 <= abs(value) < 1e9:
         return f"{value:.{digits - 1}e}"
-    text = np.format_float_positional(value + 0.0, digits, fractional=False, unique=False, trim="k")
-    return text.rstrip(".") if value else "0"
+    return f"{Decimal(f'{value:.{digits - 1}e}'):f}" if value else "0"
 
 
 def share(value: float) -> str:
