@@ -45,4 +45,4 @@ def _resume_point(run_dir: Path, config: Config) -> int:
 
 
 def _is_empty(run_dir: Path) -> bool:
-    return run_dir.is_dir() and all(map(is_partial, run_dir.iterdir()))
+    return all(map(is_partial, run_dir.iterdir()))
