@@ -36,7 +36,7 @@ def _resume_point(run_dir: Path, config: Config) -> int:
         total = Schedule.of(config).total_steps
         require(step <= total, f"cannot resume: the run is at step {step}, past its end at {total}")
         return step
-    if _is_empty(run_dir):  # killed before it wrote anything
+    if run_dir.is_dir() and _is_empty(run_dir):  # killed before it wrote anything
         return 0
     unfinished = (run_dir / CONFIG_FILE).is_file() and not (run_dir / weights.FILE_NAME).exists()
     require(unfinished, f"cannot resume: {run_dir} holds no checkpoint")
