@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -34,13 +34,12 @@ class TrainedNetwork:
     def load(cls, weights: str | Path | None) -> "TrainedNetwork":
         if weights is None:
             return _shipped()
-        network, config = load_weights(weights, "linear_pfn")
-        return cls(
-            cast(SelectionNetwork, network).for_inference(),
-            cast(LinearPrior, config.prior),
-            cast(ThreeTermLoss, config.loss).switched_off(),
-            hashlib.sha256(weights_file(weights).read_bytes()).hexdigest(),
-        )
+        path = weights_file(weights)
+        try:
+            sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+        except OSError:
+            sha256 = ""  # loading names the cause
+        return _load(path, sha256)
 
     def covers(self, n: int, p: int) -> bool:
         rows, predictors = self.prior.context_rows(), self.prior.predictors
@@ -53,6 +52,18 @@ class TrainedNetwork:
     def trained_range(self) -> str:
         bounds = *self.prior.context_rows(), *self.prior.predictors
         return "{} to {} rows and {} to {} predictors".format(*bounds)
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, sha256: str) -> TrainedNetwork:
+    """Building a network takes longer than a fit, so a loop over datasets does it once."""
+    network, config = load_weights(path, "linear_pfn")
+    return TrainedNetwork(
+        cast(SelectionNetwork, network).for_inference(),
+        cast(LinearPrior, config.prior),
+        cast(ThreeTermLoss, config.loss).switched_off(),
+        sha256,
+    )
 
 
 @cache

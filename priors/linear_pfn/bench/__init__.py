@@ -1,0 +1,1 @@
+"""`python -m linear_pfn bench`: the paper's comparison of selection methods."""

@@ -1,0 +1,95 @@
+"""Every method under one signature, and the record of one method on one dataset."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from linear_pfn.bench.baselines.glinternet import glinternet
+from linear_pfn.bench.baselines.hiernet import hiernet
+from linear_pfn.bench.baselines.lasso import lasso, stability
+from linear_pfn.bench.baselines.susie import susie
+from linear_pfn.bench.datasets import Dataset
+from linear_pfn.bench.selection import Selection, Unavailable
+from linear_pfn.effects import Floats, z_score
+from linear_pfn.estimator import LinearPFN
+from linear_pfn.posterior.amortized import TrainedNetwork
+
+NETWORK, REFERENCE = "network", "reference"
+REFERENCE_SETTINGS: dict[str, Any] = {"method": "mcmc", "tolerance": 0.003, "budget": 120}
+SLOW_PER_CELL = 20
+Select = Callable[[Floats, Floats, np.random.Generator], Selection]
+_WARM: set[str] = set()
+
+
+class Method(NamedTuple):
+    name: str
+    select: Select
+    is_bayesian: bool = False  # whether it aims at the posterior of our prior
+    widest: float = math.inf  # predictors
+    per_cell: float = math.inf  # datasets
+
+    def takes(self, dataset: Dataset, rank: int) -> bool:
+        fits = dataset.x.shape[1] <= self.widest and rank < self.per_cell
+        return fits and (self.is_bayesian or dataset.truth is not None)
+
+
+def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Selection:
+    fit = LinearPFN(scale_y=False, random_state=int(rng.integers(2**32)), **settings).fit(x, y)
+    return Selection.by_pip(fit.pip_, fit.coef_, fit.converged_)
+
+
+def network(weights: str | None) -> Method:
+    """Named by its file's hash, so that stored results are never taken for other weights'."""
+    name = f"{NETWORK}_{TrainedNetwork.load(weights).sha256[:8]}"
+    return Method(name, partial(_ours, method="pfn", weights=weights), is_bayesian=True)
+
+
+OTHERS = [
+    Method("exact", partial(_ours, method="exact"), is_bayesian=True, widest=5),
+    Method("mcmc", partial(_ours, method="mcmc"), is_bayesian=True),
+    Method(REFERENCE, partial(_ours, **REFERENCE_SETTINGS), is_bayesian=True),
+    Method("susie", susie),
+    Method("lasso", lasso),
+    Method("stability", stability, per_cell=SLOW_PER_CELL),
+    Method("glinternet", glinternet, per_cell=SLOW_PER_CELL),
+    Method("hiernet", hiernet, per_cell=SLOW_PER_CELL),
+]
+
+
+def attempt(method: Method, dataset: Dataset, rng: np.random.Generator) -> dict[str, Any]:
+    """Its time, metrics and any PIPs, or else the `problem` that it had."""
+    try:
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            _warm_up(method)
+            caught.clear()
+            start = time.perf_counter()
+            found = method.select(dataset.x, dataset.y, rng)
+            seconds = time.perf_counter() - start
+        if not np.isfinite(found.score).all():
+            raise FloatingPointError("its answer is not finite")
+    except Unavailable as error:
+        return {"problem": f"missing: {error}"}
+    except Exception as error:  # one method's fault must not end hours of the others' work
+        return {"problem": f"failed: {type(error).__name__}: {error}"}
+    stalled = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+    return {
+        "seconds": seconds if found.seconds is None else found.seconds,
+        "converged": found.converged and not stalled,
+        "pip": found.score.round(5).tolist() if found.is_pip else None,
+        **(found.metrics(dataset.truth) if dataset.truth else {}),
+    }
+
+
+def _warm_up(method: Method) -> None:
+    """Once in each process, so that no time includes an import or a compiler."""
+    if method.name not in _WARM:
+        rng = np.random.default_rng(0)
+        x = z_score(rng.standard_normal((40, 3)))
+        method.select(x, x[:, 0] + rng.standard_normal(40), rng)
+        _WARM.add(method.name)

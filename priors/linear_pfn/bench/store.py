@@ -1,0 +1,80 @@
+"""A benchmark's folder. Results are appended as they come, so that any run continues the last."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from linear_pfn.bench.datasets import Design, Place
+from pfnkit.errors import InputError, require
+from pfnkit.files import is_partial, write_atomically
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+Key = tuple[str, int, str]  # variant, dataset, method
+
+
+def key_of(record: Record) -> Key:
+    return record["variant"], record["dataset"], record["method"]
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    def places(self, design: Design, per_cell: int) -> list[Place]:
+        """Claim the folder for this design. Its datasets are searched for only once."""
+        path, digest = self.folder / "bench.json", hashlib.sha256()
+        for table in design.tables:  # rounded, as z-scores may differ in their last bit
+            digest.update(table.name.encode() + (table.x.round(4) + 0.0).tobytes())
+        own = {"format_version": FORMAT_VERSION, "seed": design.seed, "tables": digest.hexdigest()}
+
+        self.folder.mkdir(parents=True, exist_ok=True)
+        if path.exists():
+            stored = _parse(path.read_bytes(), path, {*own, "per_cell", "places"})
+            for key, other in (("seed", "another --seed"), ("tables", "other tables")):
+                message = f"{self.folder} holds results for {other}; set another --out"
+                require(stored[key] == own[key], message)
+            if stored["per_cell"] >= per_cell:
+                places = map(Place._make, stored["places"])
+                return [place for place in places if place.rank < per_cell]
+        else:
+            is_empty = all(map(is_partial, self.folder.iterdir()))
+            require(
+                is_empty, f"{self.folder} is not empty and holds no benchmark; set another --out"
+            )
+        found = design.fill(per_cell)
+        write_atomically(path, json.dumps(own | {"per_cell": per_cell, "places": found}).encode())
+        return found
+
+    def read(self) -> dict[Key, Record]:
+        """The last record under each key. A line that a kill cut short is removed."""
+        with self._records.open("a+b") as file:
+            file.seek(0)
+            *lines, torn = file.read().split(b"\n")
+            keys = {"format_version", "variant", "dataset", "method"}
+            records = [_parse(line, self._records, keys) for line in lines]
+            file.truncate(file.tell() - len(torn))
+        return {key_of(record): record for record in records}
+
+    def append(self, records: Iterable[Record]) -> None:
+        lines = (json.dumps({"format_version": FORMAT_VERSION} | record) for record in records)
+        with self._records.open("ab") as file:
+            file.write("".join(f"{line}\n" for line in lines).encode())
+
+    @property
+    def _records(self) -> Path:
+        return self.folder / "records.jsonl"
+
+
+def _parse(text: bytes, path: Path, keys: set[str]) -> Record:
+    try:
+        stored = json.loads(text)
+        version = stored["format_version"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+    require(version == FORMAT_VERSION, f"{path} has format {version}, so it needs a newer pfnkit")
+    require(keys <= {*stored}, f"{path} is damaged: it lacks {sorted(keys - {*stored})}")
+    return dict(stored)
