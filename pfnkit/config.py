@@ -172,6 +172,7 @@ def checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         except (OmegaConfBaseException, TypeError) as error:
             reason = str(error).splitlines()[0]
             reason = "wrong type" if "$VALUE" in reason else reason
+            reason = "it takes a list, as in [1,2]" if "TupleConfig" in reason else reason
             raise InputError(f"config key {prefix}{key} cannot be {value!r}: {reason}") from error
     if missing := OmegaConf.missing_keys(node):
         raise InputError(f"config key {prefix}{min(missing)} needs a value")

@@ -26,6 +26,7 @@ from linear_pfn.solver import METHOD_NAMES, Solver
 from linear_pfn.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.tables.cautions import scale_caution, table_cautions
 from linear_pfn.tables.columns import floats
+from linear_pfn.tables.names import folded
 from linear_pfn.tables.prepare import prepare
 from pfnkit.errors import require
 
@@ -137,11 +138,14 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         notes = order_caution(X, y) + data.notes + table_cautions(data, table) + method_notes
         notes += [] if self.scale_y else scale_caution(model, data.y)
         notes += [_UNTRAINED[name] for name in sorted(trained.losses_off) if method == "pfn"]
+        if isinstance(posterior, AmortizedPosterior) and (doubt := posterior.doubt()):
+            other = solver.joint_method
+            notes.append(f"The network may be far off here: {doubt}. Use the method {other!r}.")
         for note in notes:
             warnings.warn(note, stacklevel=2)
 
         self._solver, self._scaling, self._y_sd = solver, data.scaling, float(data.y.std())
-        self.n_features_in_ = frame.shape[1]
+        self._question, self.n_features_in_ = question, frame.shape[1]
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
@@ -181,6 +185,17 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         """The predictive law: `mean()`, `ppf(q)`, `cdf(y)`, `logpdf(y)`, `interval(level)`."""
         check_is_fitted(self)
         return self._predictive(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 on the complete rows."""
+        from sklearn.metrics import r2_score  # late, since `select` never needs it
+
+        predicted = self.predict(X)
+        observed = self._outcome(y, len(predicted))
+        kept = ~np.isnan(predicted + observed)
+        require(kept.any(), "there are no complete rows to score")
+        weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
+        return float(r2_score(observed[kept], predicted[kept], sample_weight=weights))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -228,7 +243,11 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
             )
             require(width == expected, message)
             frame.columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(width)])
-        return frame
+        spelling = {folded(name): name for name in frame.columns}
+        absent = [c.column for c in self._scaling.codings if c.column not in frame.columns]
+        return frame.rename(
+            columns={spelling[folded(n)]: n for n in absent if folded(n) in spelling}
+        )
 
     def _new_rows(self, X: Any) -> Iterator[Floats]:
         return self._scaling.chunks(self._scaling.read(self._frame(X)))

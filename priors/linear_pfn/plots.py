@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from scipy.special import ndtri
 
 from linear_pfn.estimator import LinearPFN
+from linear_pfn.question import find_column
 from linear_pfn.reports.findings import notable
 from linear_pfn.reports.slopes import simple_slopes
 from linear_pfn.tables.names import find_name
@@ -78,7 +79,7 @@ def coefficients(fit: LinearPFN, figure: Figure | None = None) -> Figure:
 
 
 def slopes(
-    fit: LinearPFN, X: Any, predictor: str, moderator: str, figure: Figure | None = None
+    fit: LinearPFN, X: Any, predictor: str | int, moderator: str | int, figure: Figure | None = None
 ) -> Figure:
     """The outcome along one column at values of another, with 95% bands, inside the range of X.
 
@@ -86,11 +87,11 @@ def slopes(
     """
     fit._joint("bands")
     codings = {coding.column: coding for coding in fit._scaling.codings}
-    focal, by = (
-        codings[find_name(name, [*codings], "predictor")] for name in (predictor, moderator)
-    )
+    frame = fit._frame(X)
+    names = [find_column(name, [*frame.columns]) for name in (predictor, moderator)]
+    focal, by = (codings[find_name(name, [*codings], "predictor")] for name in names)
     require(focal is not by, "the predictor and the moderator must differ")
-    curves = simple_slopes(fit, fit._frame(X), focal, by)
+    curves = simple_slopes(fit, frame, focal, by)
     figure, handles = _sized(figure, 6.4, 3.8), []
     ax = _axes(figure)
     for i, (_, x, mean, lower, upper) in enumerate(curves):

@@ -28,7 +28,7 @@ class Question:
     @classmethod
     def of(cls, params: Mapping[str, Any], columns: Sequence[str], named: bool) -> "Question":
         def names(key: str) -> list[str]:
-            return [_column(name, columns) for name in _several(params[key], key)]
+            return [find_column(name, columns) for name in _several(params[key], key)]
 
         interactions = params["interactions"]
         moderators, always = names("moderators"), names("always")
@@ -40,7 +40,7 @@ class Question:
         reference = params["reference"] or {}
         require(isinstance(reference, Mapping), "reference must map columns to their levels")
         factors = dict.fromkeys(names("categorical"))
-        factors |= {_column(name, columns): level for name, level in reference.items()}
+        factors |= {find_column(name, columns): level for name, level in reference.items()}
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
         chosen = None if params["predictors"] is None else asked | {*factors}
         choices = Choices(chosen, asked, factors, guess=named)
@@ -85,7 +85,7 @@ def _several(value: Any, key: str) -> list[Any]:
     return list(value)
 
 
-def _column(name: Any, columns: Sequence[str]) -> str:
+def find_column(name: Any, columns: Sequence[str]) -> str:
     """By name, or by position."""
     is_position = isinstance(name, Integral) and not isinstance(name, bool)
     if is_position and str(name) not in columns and 0 <= int(name) < len(columns):
@@ -102,6 +102,6 @@ def _pair(pair: Any, columns: Sequence[str]) -> tuple[str, str]:
         parts = tuple(pair) if isinstance(pair, Iterable) else ()
     if len(parts) != 2:
         raise InputError(f"interactions must be 'all', 'none' or pairs such as 'a:b', not {pair!r}")
-    first, second = (_column(name, columns) for name in parts)
+    first, second = (find_column(name, columns) for name in parts)
     require(first != second, f"{pair!r} is a square; add it to the table as a column of its own")
     return first, second

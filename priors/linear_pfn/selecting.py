@@ -23,19 +23,25 @@ from pfnkit.layers import merge_layers
 
 def select(args: Namespace) -> None:
     params = _estimator_arguments(args)
-    table = _read(args, params)
+    file = DataFile.open(args.table, args.target, args.sheet, args.decimal)
+    table = _read(file, args, params)
+    params["reference"] = {n: file.level(n, typed) for n, typed in params["reference"].items()}
     with warnings.catch_warnings(record=True, action="always") as caught:
         fit = LinearPFN(**params).fit(table.predictors, table.outcome)
         fit.account_ = fit.account_._with_unread(table.unread)
         found = Findings(fit, [])
         if args.predict:
-            found.predictions = _predictions(fit, args)
-        if args.check_network:
+            found.predictions = _predictions(fit, file, args)
+        if args.check_network and fit._solver.has_network:
             found.network_check = fit.check_network()
+        elif args.check_network:
+            warnings.warn(
+                "The network cannot answer this question, so it is not checked.", stacklevel=1
+            )
         if args.sensitivity:
             found.sensitivity = fit.sensitivity()
     notes = (str(w.message) for w in caught if issubclass(w.category, UserWarning))
-    found.notes = list(dict.fromkeys(notes))
+    found.notes = list(dict.fromkeys([*table.notes, *notes]))
 
     files: dict[Path, bytes] = {}
     if args.report:
@@ -70,8 +76,7 @@ def _estimator_arguments(args: Namespace) -> dict[str, Any]:
     }
 
 
-def _read(args: Namespace, params: dict[str, Any]) -> Table:
-    file = DataFile.open(args.table, args.target, args.sheet, args.decimal)
+def _read(file: DataFile, args: Namespace, params: dict[str, Any]) -> Table:
     target = find_name(args.target, file.names)
     choices = Question.of(params, file.names, named=True).choices
     named = {*choices.asked, *choices.factors}
@@ -79,14 +84,14 @@ def _read(args: Namespace, params: dict[str, Any]) -> Table:
     require(target not in named, f"{target!r} cannot be both the outcome and a predictor")
     both = sorted(named & dropped)
     require(not both, f"{listing(both)} cannot be both used and dropped")
-    return file.table(target, choices.predictors, dropped, choices.factors, args.numeric)
+    return file.table(target, choices, dropped, args.numeric)
 
 
-def _predictions(fit: LinearPFN, args: Namespace) -> pd.DataFrame:
+def _predictions(fit: LinearPFN, fitted: DataFile, args: Namespace) -> pd.DataFrame:
     codings = fit._scaling.codings
     try:
         file = DataFile.open(args.predict, codings[0].column, args.predict_sheet, args.decimal)
-        rows, labels = file.new_rows(codings)
+        rows, labels = file.new_rows(codings, fitted)
         mean = fit.predict(rows)
     except InputError as error:
         raise InputError(f"in {args.predict}: {error}") from error

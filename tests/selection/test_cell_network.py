@@ -83,7 +83,7 @@ def test_the_estimator_takes_these_weights(tmp_path):
     save_weights(tmp_path / "model.safetensors", network, SMALL)
     fit = LinearPFN(weights=tmp_path, scale_y=False).fit(x, y)
     dataset = draw_dataset(SMALL.prior, 80, 4, 0)._replace(x=x, y=y, x_query=x[:3])
-    pip, _, law = network.infer(as_tables([dataset]))
+    pip, _, law, _ = network.infer(as_tables([dataset]))
     np.testing.assert_allclose(fit.pip_, pip[0], atol=1e-6)
 
     ours = fit.predict_dist(x[:3])

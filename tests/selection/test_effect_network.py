@@ -30,7 +30,7 @@ def case(request):
 
 
 def answer(network, x, y, queries):
-    pip, coef, law = network.infer(Tables.stack([summarize(LinearModel(), x, y)], [queries]))
+    pip, coef, law, _ = network.infer(Tables.stack([summarize(LinearModel(), x, y)], [queries]))
     law = np.concatenate(law)
     return as_matrix(pip[0], x.shape[1]), as_matrix(coef[0], x.shape[1]), law
 

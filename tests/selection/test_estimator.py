@@ -134,3 +134,20 @@ def test_pandas_labels_are_respected(data):
     fit = LinearPFN().fit(numbered, y)
     assert fit.effect_names_.tolist() == ["1", "2", "1:2"]
     np.testing.assert_array_equal(fit.predict(numbered.iloc[:, ::-1]), fit.predict(numbered))
+
+
+def test_the_network_warns_of_skewed_columns_on_which_it_is_far_off():
+    rng = np.random.default_rng(12)
+    x = np.exp(1.5 * rng.normal(size=(300, 1)) + 0.5 * rng.normal(size=(300, 5)))
+    y = (x[:, 0] + 0.5 * x[:, 1]) * np.exp(0.6 * rng.normal(size=300))
+    with pytest.warns(UserWarning, match="may be far off here.*method 'exact'"):
+        LinearPFN().fit(x, y)
+    assert LinearPFN().fit(*table(0)).notes_ == []
+
+
+def test_the_score_is_that_of_the_complete_rows_whatever_the_names_case():
+    X, y = named_table()
+    fit, gaps = LinearPFN().fit(X, y), X.rename(columns=str.upper)
+    gaps.iloc[0, 0] = np.nan
+    errors = y[1:] - fit.predict(X[1:])
+    assert fit.score(gaps, y) == pytest.approx(1 - np.mean(errors**2) / y[1:].var())

@@ -8,6 +8,8 @@ import pyreadstat
 import pytest
 
 from linear_pfn.cli import main
+from linear_pfn.files.totals import refuse_computed
+from pfnkit import InputError
 from support import refusal, select, survey
 
 
@@ -174,3 +176,77 @@ def test_a_wide_file_is_refused_from_its_header(capsys):
     header = ",".join([*(f"x{j}" for j in range(5000)), "score"])
     Path("wide.csv").write_text(f"{header}\n1,2,3\n")  # its body would be another error
     assert "--predictors" in refusal(main, capsys, "select", "wide.csv", "--target", "score")
+
+
+@pytest.mark.parametrize(
+    ("rows", "labels"),
+    [(["sum"], [None]), (["mean", "std"], ["M", "SD"]), (["sum", "count"], ["Summe", "N"])],
+)
+def test_closing_totals_are_refused_under_any_label(frame, capsys, rows, labels):
+    closing = frame.agg(rows).round(2).assign(who=labels)
+    pd.concat([frame.assign(who="someone"), closing]).to_excel("book.xlsx", index=False)
+    assert "row 62 is a summary" in refusal(main, capsys, "select", "book.xlsx", "--target=score")
+
+
+def test_ordinary_last_rows_are_not_taken_for_totals():
+    rng = np.random.default_rng(0)
+    for n in range(5, 205):
+        refuse_computed(pd.DataFrame(rng.integers(1, 6, (n, 3))))
+    with pytest.raises(InputError, match="summary"):
+        refuse_computed(pd.DataFrame([[1, 2], [3, 6]] * 5 + [[2, 4]]))
+
+
+def test_dots_that_may_group_thousands_are_not_guessed_between_tabs(capsys):
+    Path("de.tsv").write_text("income\tscore\n4.205\t2\n850\t1\n3.107\t4\n2.950\t3\n")
+    assert "--decimal" in refusal(main, capsys, "select", "de.tsv", "--target", "score")
+    assert select(capsys, "de.tsv", "--decimal", ",")["center"]["income"] == 2778
+
+
+@pytest.mark.parametrize("levels", [["AA", "Aa", "aa"], ["+", "-"]])
+def test_levels_that_look_alike_or_missing_are_kept(frame, capsys, levels):
+    frame = frame.assign(kind=np.resize(levels, 60))
+    frame.to_csv("saved.csv", index=False)
+    frame[1:2].to_csv("new.csv", index=False)
+    one, every = (select(capsys, "saved.csv", "--predict", new) for new in ("new.csv", "saved.csv"))
+    assert (one["n_rows"], len(one["center"])) == (60, 2 + len(levels))
+    assert one["predictions"][0]["prediction"] == pytest.approx(
+        every["predictions"][1]["prediction"]
+    )
+
+
+def test_numeric_labels_and_binary_data_are_left_out_and_named(frame, capsys):
+    extra = {
+        "hhid": np.arange(60) // 2 * 7,
+        "serial": np.arange(1001, 1061),
+        "seen": 20260301 + np.arange(60) % 9,
+        "photo": [bytes([255, k]) for k in range(60)],
+    }
+    frame.assign(**extra).set_axis(pd.Index(np.arange(60) ** 2, name="key")).to_parquet("t.parquet")
+    notes = " ".join(assert_clean_result(capsys, "t.parquet")["notes"])
+    assert all(repr(name) in notes for name in [*extra, "key"])
+    assert "key" in select(capsys, "t.parquet", "--predictors", "key", "age")["center"]
+
+    months = frame.assign(month=pd.date_range("2020-01-01", periods=60, freq="MS"))
+    months.to_stata("t.dta", convert_dates={"month": "tm"}, write_index=False, version=118)
+    assert uses(assert_clean_result(capsys, "t.dta"))["month"]["detail"] == "a date or time"
+
+
+def test_labels_serve_wherever_a_code_or_a_label_may_be_typed(frame, capsys):
+    frame = frame[["age", "score"]].assign(arm=[1.0, 2, 3] * 20, mood=[1.0, 2, 4, 5, 99] * 12)
+    labels = {"arm": {1: "Control", 2: "Talk", 3: "Drug"}, "mood": {1: "low", 99: "Refused"}}
+    for name, measure in (("scale.sav", "scale"), ("nominal.sav", "nominal")):
+        pyreadstat.write_sav(
+            frame, name, variable_value_labels=labels, variable_measure={"arm": measure}
+        )
+    frame.assign(id=np.arange(1234567, 1234627)).to_excel("new.xlsx", index=False)
+
+    by_label = select(capsys, "scale.sav", "--reference", "arm=control", "--predict", "scale.sav")
+    by_code = select(capsys, "nominal.sav", "--reference", "arm=1", "--predict", "new.xlsx")
+    assert "against the reference 'Control'" in uses(by_code)["arm"]["detail"]
+    ours, theirs = (pd.DataFrame(found["predictions"]) for found in (by_label, by_code))
+    pd.testing.assert_series_equal(ours["prediction"], theirs["prediction"])
+    assert theirs["id"][1] == "1234568"
+    assert "99 is labelled 'Refused'" in " ".join(by_code["notes"])
+    assert "codes have labels" in " ".join(select(capsys, "nominal.sav", "--target=arm")["notes"])
+    unchecked = select(capsys, "nominal.sav", "--check-network")
+    assert "it is not checked" in " ".join(unchecked["notes"])

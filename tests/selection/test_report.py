@@ -119,3 +119,12 @@ def test_numbers_keep_their_significant_digits():
     values = 0.0625, 0.38799, -9.9996, 123456.0, -0.0, 1.5e-7, np.nan
     expected = ["0.06250", "0.3880", "-10.00", "123500", "0", "1.500e-07", "-"]
     assert [number(value, 4) for value in values] == expected
+
+
+def test_the_methods_paragraph_states_the_question_and_the_data_must_be_the_fits():
+    X, y = named_table()
+    fit = LinearPFN("exact", moderators="dose").fit(X, y)
+    with pytest.raises(InputError, match="that were fitted"):
+        write_report(fit, X, y[::-1], "page.html")
+    write_report(fit, X, y, "page.html")
+    assert "Interactions were limited to those with dose." in Path("page.html").read_text()

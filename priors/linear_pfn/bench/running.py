@@ -1,6 +1,8 @@
 """Run whatever the folder lacks, each dataset on one thread."""
 
+import io
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -71,7 +73,7 @@ def _work(job: Job, dataset: Dataset, seed: int) -> list[Record]:
     threads, number = torch.get_num_threads(), job.place.attempt
     torch.set_num_threads(1)
     try:
-        with threadpool_limits(1):
+        with threadpool_limits(1), redirect_stderr(io.StringIO()):  # the sampler has its own bar
             return [
                 {"variant": job.variant, "dataset": number, "method": method.name}
                 | attempt(method, dataset, generator(seed, number, f"{job.variant} {method.name}"))

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from linear_pfn.files.source import HEADER_SEARCH_ROWS, Line, Source, find_header, refuse_summary
+from linear_pfn.files.source import HEADER_SEARCH_ROWS, Line, Source, find_header
+from linear_pfn.files.totals import refuse_labelled
 from linear_pfn.tables.numbers import TEXT
 from pfnkit.errors import InputError, require
 
@@ -42,7 +43,7 @@ def open_delimited(path: Path, key: str) -> Source:
 
     def read(positions: Sequence[int]) -> pd.DataFrame:
         cells = _columns(islice(from_header(), 1, None), header, sorted({0, *positions}))
-        refuse_summary(cells[0])
+        refuse_labelled(cells[0])
         return cells[list(positions)]
 
     return Source(header, read, separator)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from linear_pfn.files.delimited import open_delimited
-from linear_pfn.files.source import HEADER_SEARCH_ROWS, Line, Source, find_header, refuse_summary
+from linear_pfn.files.source import HEADER_SEARCH_ROWS, Line, Source, find_header
+from linear_pfn.files.totals import refuse_labelled
 from linear_pfn.tables.names import find_name, listing
 from pfnkit.errors import InputError, require
 
@@ -69,7 +70,7 @@ def _open_workbook(path: Path, key: str, sheet: str | None) -> Source:
 
     def read(positions: Sequence[int]) -> pd.DataFrame:
         cells = pd.DataFrame(body.values(), index=list(body), dtype=object)
-        refuse_summary(cells.loc[:, (cells != "").any()].iloc[:, 0])
+        refuse_labelled(cells.loc[:, (cells != "").any()].iloc[:, 0])
         return cells[list(positions)].infer_objects()
 
     return Source(_names(rows[header.number]), read)
@@ -91,7 +92,9 @@ def _open_parquet(path: Path) -> Source:
             table = file.read([header[j] for j in positions])
             return _numbered(table.to_pandas(ignore_metadata=True, split_blocks=True))
 
-    return Source(header, read)
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    named = [name for name in index if isinstance(name, str)]  # a plain range is no column
+    return Source(header, read, unsuited=dict.fromkeys(named, "the saved index"))
 
 
 def _open_labelled(path: Path, is_stata: bool) -> Source:
@@ -110,12 +113,14 @@ def _open_labelled(path: Path, is_stata: bool) -> Source:
         with _reading(path, kind):
             return _numbered(load(path, usecols=names, dates_as_pandas_datetime=True)[0][names])
 
-    labels = {
-        name: dict(labels)
-        for name, labels in meta.variable_value_labels.items()
-        if meta.variable_measure.get(name) not in ("scale", "ordinal")
+    labels = {name: dict(labels) for name, labels in meta.variable_value_labels.items()}
+    scales = [name for name, kind in meta.variable_measure.items() if kind in ("scale", "ordinal")]
+    periods = {  # Stata counts these from 1960, and pyreadstat leaves them as numbers
+        name: "a date or time"
+        for name, form in meta.original_variable_types.items()
+        if str(form).startswith(("%tw", "%tm", "%tq", "%th"))
     }
-    return Source(header, read, value_labels=labels)
+    return Source(header, read, value_labels=labels, scales=scales, unsuited=periods)
 
 
 def _numbered(frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,22 +1,23 @@
 """What every file format gives: its header at once, and then the columns that are wanted."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
 from linear_pfn.tables.names import find_name, folded
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 
 HEADER_SEARCH_ROWS = 50
-_SUMMARY_LABELS = {"total", "totals", "grand total", "sum", "mean", "average"}
 
 
 class Source(NamedTuple):
     header: list[str]  # "" for a column without a name
     read: Callable[[Sequence[int]], pd.DataFrame]  # by position; indexed by row number
     separator: str = ","
-    value_labels: Mapping[str, Mapping[float, str]] = {}  # of columns not declared to be scales
+    value_labels: Mapping[str, Mapping[float, str]] = {}
+    scales: Collection[str] = ()  # declared to be numbers, whatever their labels
+    unsuited: Mapping[str, str] = {}  # columns to leave out unless asked for, and why
 
 
 class Line(NamedTuple):
@@ -41,13 +42,6 @@ def find_header(lines: Sequence[Line], key: str) -> Line:
         widest = [line for line in lines if len(line.names) >= most - 1]
         find_name(key, min(widest, key=lambda line: (line.separator == " ", line.number)).names)
     return naming[0]
-
-
-def refuse_summary(first_cells: pd.Series) -> None:
-    """A closing row of totals would pass for an extreme observation."""
-    last = folded(str(first_cells.iloc[-1]))
-    if last.rstrip(":") in _SUMMARY_LABELS and (first_cells == first_cells.iloc[-1]).sum() == 1:
-        raise InputError(f"row {first_cells.index[-1]} is a summary, not data; delete it")
 
 
 def _is_data(row: Line, lines: Sequence[Line]) -> bool:

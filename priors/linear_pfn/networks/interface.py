@@ -74,6 +74,7 @@ class Inference(NamedTuple):
     pip: Floats  # (B, d)
     coef: Floats  # (B, d)
     predictive: Law  # (B, m)
+    drift: Floats  # (B,) the largest change in a PIP from the last draft, or 0 without drafts
 
 
 class SelectionNetwork(nn.Module):
@@ -89,4 +90,5 @@ class SelectionNetwork(nn.Module):
     def infer(self, tables: Tables) -> Inference:
         estimates, law = self(tables)
         log_pip, coef = (tensor.cpu().double() for tensor in estimates[-1])
-        return Inference(log_pip.exp().numpy(), coef.numpy(), law)
+        pip, draft = log_pip.exp(), estimates[-2:][0].log_pip.cpu().double().exp()
+        return Inference(pip.numpy(), coef.numpy(), law, (pip - draft).abs().amax(1).numpy())

@@ -21,6 +21,9 @@ from pfnkit.weights import load_weights, weights_file
 SHIPPED = Path(__file__).parents[1] / "weights" / "linearpfn.safetensors"
 MAX_ATTENDED_ROWS = 5000  # attention down a column takes time in the square of this
 _QUERY_ROWS_AT_ONCE = 2048
+# Draws from the prior pass each of these all but about twice in 100.
+_HEAVY_PRODUCT = 10  # its variance, which is 1 for independent predictors
+_SETTLED = 0.1
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,13 @@ class AmortizedPosterior:
         self._context = rows
         answer = self._infer(np.empty((0, stats.p)))
         self.pip, self.coef = answer.pip[0], answer.coef[0]  # (d,)
+        self._drift = answer.drift[0]
+
+    def doubt(self) -> str | None:
+        """A sign that the answer may be far from the posterior. Its absence proves nothing."""
+        if self.stats.gram.diagonal().max() > _HEAVY_PRODUCT * self.stats.n:
+            return "a few rows dominate a product of two predictors, as with skewed columns"
+        return "its last two layers disagree" if self._drift > _SETTLED else None
 
     def predictive(self, x: Floats, quick: bool = False) -> Predictive:
         """For new rows (m, p), on the scale of the fitted ones. This one is always quick."""

@@ -13,6 +13,7 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from sklearn.utils.validation import check_is_fitted
 
 from linear_pfn import plots
 from linear_pfn.estimator import LinearPFN
@@ -32,6 +33,7 @@ _TRUSTED_GAP = 0.1
 
 def write_report(fit: LinearPFN, X: Any, y: Any, path: str | Path) -> None:
     """Write a self-contained HTML report on a fit, given the X and y that it was fitted to."""
+    check_is_fitted(fit)
     check_writable(Path(path))
     write_atomically(Path(path), as_page(Findings(fit, fit.notes_), X, y).encode())
 
@@ -41,7 +43,8 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
     frame, outcome = fit._frame(X), fit._outcome(y, len(X))
     columns = fit._scaling.read(frame)
     rows = np.flatnonzero(~np.isnan(sum(map(floats, columns), outcome)))
-    require(len(rows) == fit.n_rows_, "a report needs the X and y that were fitted")
+    same = len(rows) == fit.n_rows_ and _was_fitted(fit, columns, rows, outcome[rows])
+    require(same, "a report needs the X and y that were fitted")
 
     with warnings.catch_warnings(record=True, action="always") as caught:
         joint = Findings(fit._as_joint(), [])
@@ -79,8 +82,20 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         solver=solver,
         changed=_changes(solver.model),
         always=fit.effect_names_[solver.effects.forced].tolist(),
+        question=fit._question,
+        allowed=fit.effect_names_[solver.effects.p :].tolist(),
         versions=versions(),
     )
+
+
+def _was_fitted(fit: LinearPFN, columns: list[pd.Series], rows: np.ndarray, y: np.ndarray) -> bool:
+    """Whether X'y is the fit's. It stores no rows to compare with."""
+    scaling, table = fit._scaling, fit._solver.table
+    y, moment = (y - scaling.y_shift) / scaling.y_factor, np.zeros(table.p)
+    for x in scaling.chunks(columns, rows):
+        moment, y = moment + y[: len(x)] @ x, y[len(x) :]
+    size = np.sqrt(table.n * (table.total + table.intercept_precision * table.y_bar**2))
+    return bool(np.abs(moment - table.moment[: table.p]).max() <= 1e-4 * size)
 
 
 def _effects(found: Findings, joint: Findings, shown: pd.Index) -> pd.DataFrame:

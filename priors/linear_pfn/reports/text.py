@@ -28,6 +28,7 @@ def as_text(found: Findings) -> str:
         "",
         "prior, pip: the probability that the effect is in the model, before and after the data.",
         "BF: the factor by which the data raised its odds. *: selected, as pip > 0.5.",
+        "    An interaction's BF includes the evidence for its parents, so judge it by its pip.",
         "coef: in the data's units, for predictors centred at their means. "
         f"Intercept: {cells.number(fit.intercept_, 6)}.",
         f"Means: {', '.join(means)}.",

@@ -24,7 +24,7 @@ def table_cautions(data: Prepared, stats: Statistics) -> list[str]:
         if _determines(x[:, owners == j] @ np.sqrt(np.arange(1, 1 + len(coding.names))), y[::step])
     ]
     if sources:
-        notes.append(f"The outcome is an exact function of {listing(sources)}.")
+        notes.append(f"The outcome is an exact function of {listing(sources)}, or has its order.")
 
     correlations = stats.gram[:p, :p] / n
     eigenvalues, vectors = np.linalg.eigh(correlations)

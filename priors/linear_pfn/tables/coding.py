@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.effects import Candidates, Floats, Ints
-from linear_pfn.tables.columns import as_levels, as_numbers, floats
+from linear_pfn.tables.columns import as_numbers, distinct_labels, floats, level_key
 from linear_pfn.tables.names import find_name, folded, listing
+from linear_pfn.tables.numbers import MISSING
 from pfnkit.errors import InputError, require
 
 _ROWS_AT_ONCE = 2**15
@@ -52,17 +53,18 @@ class Coding:
         """Any form of this column as numbers. A factor gives positions in `levels`."""
         if not self.levels:
             return as_numbers(column)
-        found = as_levels(column)
-        known = pd.Index([folded(level) for level in self.levels])
-        positions = known.get_indexer([folded(level) for level in found.cat.categories])
-        if (positions < 0).any():
-            level = found.cat.categories[positions.argmin()]
-            row = (found == level).idxmax()
-            raise InputError(
-                f"column {self.column!r} holds the level {level!r} in row {row}, "
-                f"but the fit saw only {listing(self.levels)}"
-            )
-        return pd.Series(np.append(positions, np.nan).astype(np.float32)[found.cat.codes])
+        # Not `as_levels`: a few new rows cannot show whether case or a lone "-" matters.
+        (codes, labels), key = distinct_labels(column), level_key(self.levels)
+        known = {key(level): float(place) for place, level in enumerate(self.levels)}
+        for code, label in enumerate(labels):
+            if key(label) not in known and folded(label) not in MISSING:
+                row = column.index[np.argmax(codes == code)]
+                raise InputError(
+                    f"column {self.column!r} holds the level {label!r} in row {row}, "
+                    f"but the fit saw only {listing(self.levels)}"
+                )
+        positions = [known.get(key(label), np.nan) for label in labels]
+        return pd.Series(np.append(positions, np.nan).astype(np.float32)[codes])
 
     def z_scores(self, values: Floats) -> Floats:
         """What `read` gave (m,), as predictors (m, predictors)."""

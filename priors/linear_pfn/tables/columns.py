@@ -1,12 +1,13 @@
 """What a user's column holds: numbers, a factor's levels, or nothing that can be a predictor."""
 
 import re
+from collections.abc import Callable, Iterable
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from linear_pfn.effects import Floats
+from linear_pfn.effects import Floats, Ints
 from linear_pfn.tables.names import folded
 from linear_pfn.tables.numbers import MISSING, TEXT, NumberColumn, usual_mark
 from pfnkit.errors import InputError, require
@@ -15,6 +16,8 @@ MAX_LEVELS = 20  # of text that is taken for a factor unasked
 UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.])?(id|uuid|name|surname)|id[ _.].*|index|row[ _.]?names?|pid"
+    r"|seqn"
+    r"|(hh|household|subj|user|resp|pers|person|student|school|firm|emp|sample|unit)id"
     r"|(row|case|record|subject|participant|respondent|patient)[ _.]?(no|nr|num|number|code|id)?)"
     r"|.*[a-z](ID|Id|Name)"
 )
@@ -44,6 +47,8 @@ def interpret(column: pd.Series, asked: bool, guess: bool) -> pd.Series:
         raise Unusable("unnamed")
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
         raise Unusable("a date or time")
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
+        raise Unusable("binary data")
     if (numbers := _numbers_if_any(column)) is not None:
         if guess and not asked:
             _reject_numeric_labels(name, floats(numbers))
@@ -73,17 +78,30 @@ def as_numbers(column: pd.Series) -> pd.Series:
 
 def as_levels(column: pd.Series) -> pd.Series:
     """As text categories. Spellings of one level merge into the commonest."""
-    hashable = column.map(_label, na_action="ignore") if column.dtype == object else column
-    codes, values = pd.factorize(hashable)
-    labels = pd.DataFrame({"label": [_label(value) for value in values]}, dtype=object)
-    labels["key"] = labels["label"].map(folded)
+    codes, distinct = distinct_labels(column)
+    labels = pd.DataFrame({"label": distinct}, dtype=object)
+    labels["key"] = labels["label"].map(level_key(distinct))
     labels["n"] = np.bincount(codes + 1, minlength=1)[1:]
-    known = labels[~labels["key"].isin(MISSING)]
+    missing = {*MISSING} - ({"-"} if "+" in distinct else set())
+    known = labels[~labels["label"].map(folded).isin(missing)]
     known = known.sort_values(["key", "n", "label"], ascending=[True, False, True])
     known = known.drop_duplicates("key")
     merged = np.append(pd.Index(known["key"]).get_indexer(labels["key"]), -1)[codes]
     levels = pd.Categorical.from_codes(merged, pd.Index(known["label"], dtype=object))
     return pd.Series(levels, index=column.index, name=column.name)
+
+
+def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's values, or -1 for a gap, and those values as text."""
+    hashable = column.map(as_label, na_action="ignore") if column.dtype == object else column
+    codes, values = pd.factorize(hashable)
+    return codes, [as_label(value) for value in values]
+
+
+def level_key(labels: Iterable[str]) -> Callable[[str], str]:
+    """What tells levels apart. Letter case does only in genotypes, such as AA, Aa and aa."""
+    spellings = " ".join({*map(folded, labels)} - {*MISSING})
+    return str if re.fullmatch(r"([a-z])\1", spellings) else folded
 
 
 def is_factor(column: pd.Series) -> bool:
@@ -124,12 +142,18 @@ def _reject_numeric_labels(name: str, values: Floats) -> None:
         raise Unusable("a date or time")
     if (values % 1).any():
         return
-    counts_rows = len(values) >= 10 and values.min() in (0, 1) and np.ptp(values) == len(values) - 1
+    low, high = values.min(), values.max()
+    if (
+        19000101 <= low <= high <= 21001231 and np.isin(values // 100 % 100, range(1, 13)).all()
+    ):  # as 20260301
+        raise Unusable("a date or time")
+    is_plain = low in (0, 1) or (low > 100 and not 1500 < low <= high < 2200)  # no age or year
+    counts_rows = len(values) >= 10 and is_plain and high - low == len(values) - 1
     if IDENTIFIER.fullmatch(name) or (counts_rows and len(np.unique(values)) == len(values)):
         raise Unusable("a name or identifier")
 
 
-def _label(value: object) -> str:
+def as_label(value: object) -> str:
     """The same for 1, 1.0 and "1", as the fitted and the new rows may differ in type."""
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     return f"{value:.15g}" if is_number else " ".join(str(value).split())

@@ -58,11 +58,11 @@ class NumberColumn:
     def values(self, mark: str | None, fallback: str | None) -> pd.Series:
         """Floats, NaN where missing. `mark` is binding; `fallback` decides if the cells do not."""
         mark = mark or self.own_mark() or fallback
-        self._refuse(
-            ~self._fits[mark or "."],
-            "is not a number like the rest; correct it, empty the cell to mark it as missing, or "
-            "declare the column categorical",
-        )
+        bad = ~self._fits[mark or "."]
+        advice = "empty the cell to mark it as missing, or declare the column categorical"
+        if bad.any() and bad.idxmax() == self._index[0]:
+            advice = "or delete the row if it is a second header"
+        self._refuse(bad, f"is not a number like the rest; correct it, {advice}")
         if mark is None:
             self._refuse(
                 self._text.str.count("[.,]") > 0,
@@ -94,4 +94,5 @@ def usual_mark(columns: Sequence[NumberColumn], separator: str = ",") -> str | N
     if marks:
         return marks.pop() if len(marks) == 1 else None
     has_commas = any(column.cells.str.contains(",", regex=False).any() for column in columns)
-    return None if has_commas or separator == ";" else "."
+    # A comma as the separator tells of a locale with decimal points. Tabs tell nothing.
+    return None if has_commas or separator in (";", "\t") else "."

@@ -41,7 +41,7 @@ class PanelValidation(Panel):
         network = copy.deepcopy(network).for_inference()  # as the estimator runs it
         ranks, effects, nlls = [], [], defaultdict(list)
         for cell, tables, y_query, active, exact in slices:
-            pip, coef, law = network.infer(tables)
+            pip, coef, law, _ = network.infer(tables)
             predictive = per_row([law])
             ranks.append(predictive.cdf(y_query.ravel()))
             if exact is not None:
