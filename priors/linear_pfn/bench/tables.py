@@ -73,13 +73,11 @@ def _listed() -> pd.DataFrame:
 
 def _cleaned(source: pd.DataFrame, columns: list[str]) -> pd.DataFrame | None:
     """The paper drops incomplete rows before it chooses columns, so unlisted ones count too."""
-    two_valued = [
-        name for name in source.select_dtypes(exclude="number") if source[name].nunique() == 2
-    ]
-    codes = {
-        name: source[name].astype("category").cat.codes.replace(-1, np.nan) for name in two_valued
-    }
-    numbers = source.assign(**codes).select_dtypes("number").astype(float)
+    coded = source.copy()
+    for name in source.select_dtypes(exclude="number"):
+        if source[name].nunique() == 2:
+            coded[name] = source[name].astype("category").cat.codes.replace(-1, np.nan)
+    numbers = coded.select_dtypes("number").astype(float)
     complete = numbers.loc[:, numbers.isna().mean() <= 0.5].dropna()
     if not {*columns} <= {*complete.columns}:
         return None
