@@ -8,6 +8,9 @@ workers: 6
 prior:
   name: linear_pfn
   oddities: 0.0
+  strays: 0.0
+  focus: {share: 0.0, rows: [20, 2000], predictors: [2, 30]}
+  drawn_rows: null
   rows: [20, 2000]  # queries included
   rows_power: 0.0
   predictors: [2, 30]
@@ -17,6 +20,7 @@ prior:
   batch_effects: null
   outcomes_per_table: 1
   label_sweeps: 0
+  label_jumps: 0
 
 network:
   name: cell_transformer

@@ -75,6 +75,11 @@ class Candidates:
     def names(self, predictors: Sequence[str]) -> list[str]:
         return [*predictors, *(f"{predictors[a]}:{predictors[b]}" for a, b in self.pairs)]
 
+    def scales(self, sd: Floats) -> Floats:
+        """The predictors' scales (..., p) as the effects', (..., d)."""
+        first, second = self.sides[:, self.p :]
+        return np.concatenate([sd, sd[..., first] * sd[..., second]], axis=-1)
+
     def design(self, x: Floats) -> Floats:
         return design(x)[:, self.positions] if self.restricted else design(x)
 

@@ -15,6 +15,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from linear_pfn.effects import Floats
+from linear_pfn.many import Fits, fit_many
 from linear_pfn.posterior.amortized import AmortizedPosterior, TrainedNetwork
 from linear_pfn.posterior.joint import JointPosterior
 from linear_pfn.posterior.predictive import Predictive
@@ -27,7 +28,8 @@ from linear_pfn.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.tables.cautions import scale_caution, table_cautions
 from linear_pfn.tables.columns import floats
 from linear_pfn.tables.names import folded
-from linear_pfn.tables.prepare import prepare
+from linear_pfn.tables.plain import Plain, position_names
+from linear_pfn.tables.prepare import Prepared, prepare
 from pfnkit.errors import require
 
 _METHODS = ("auto", *METHOD_NAMES)
@@ -120,9 +122,7 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects."""
         self._check_arguments()
-        frame, named = as_frame(X)
-        question = Question.of(self.get_params(), frame.columns.tolist(), named)
-        data = prepare(frame, as_outcome(y, len(frame)), self.scale_y, question.choices)
+        question, data, columns, named = self._read(X, y)
         effects, trained = question.candidates(data), TrainedNetwork.load(self.weights)
         model = changed_prior(trained.prior.model, self.prior)
 
@@ -138,22 +138,31 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         notes = order_caution(X, y) + data.notes + table_cautions(data, table) + method_notes
         notes += [] if self.scale_y else scale_caution(model, data.y)
         notes += [_UNTRAINED[name] for name in sorted(trained.losses_off) if method == "pfn"]
-        if isinstance(posterior, AmortizedPosterior) and (doubt := posterior.doubt()):
+        if isinstance(posterior, AmortizedPosterior) and (doubt := posterior.doubt):
             other = solver.joint_method
             notes.append(f"The network may be far off here: {doubt}. Use the method {other!r}.")
         for note in notes:
             warnings.warn(note, stacklevel=2)
 
         self._solver, self._scaling, self._y_sd = solver, data.scaling, float(data.y.std())
-        self._question, self.n_features_in_ = question, frame.shape[1]
+        self._question, self.n_features_in_ = question, len(columns)
         self.__dict__.pop("feature_names_in_", None)
         if named:
-            self.feature_names_in_ = frame.columns.to_numpy(dtype=object)
+            self.feature_names_in_ = np.array(columns, dtype=object)
         self.effect_names_ = np.array(effects.names(data.scaling.predictors), dtype=object)
         self.center_, self.account_, self.n_rows_ = data.scaling.center, data.account, table.n
         self._adopt(method, posterior)
         self.notes_ = notes + self._warn_if_unconverged(posterior)
         return self
+
+    def fit_many(self, X: Any, y: Any) -> Fits:
+        """What `fit` finds in each of many datasets. The estimator itself stays as it is.
+
+        `y` is a list of outcomes, or an array (datasets, rows). `X` is as many tables, or one for
+        all. NumPy arrays go through the network in batches, and anything else one by one.
+        """
+        self._check_arguments()
+        return fit_many(self, X, y)
 
     def summary(self) -> pd.DataFrame:
         """One row per effect, in the order of `effect_names_`.
@@ -209,6 +218,18 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         require(valid, "tolerance must be between 0.001 and 0.1")
         require(isinstance(budget, Real) and 0 < budget < math.inf, "budget must be positive")
 
+    def _read(self, X: Any, y: Any) -> tuple[Question, Prepared, Sequence[str], bool]:
+        """Also gives the names of X's columns, and whether they are its own."""
+        takes_all = self.predictors is self.categorical is self.reference is None
+        if takes_all and (plain := Plain.of(X, y)):
+            columns: Sequence[str] = position_names(X.shape[1])
+            question = Question.of(vars(self), columns, named=False)
+            return question, plain.prepared(X, y, self.scale_y), columns, False
+        frame, named = as_frame(X)
+        question = Question.of(vars(self), columns := frame.columns.tolist(), named)
+        data = prepare(frame, as_outcome(y, len(frame)), self.scale_y, question.choices)
+        return question, data, columns, named
+
     def _adopt(self, method: str, posterior: AmortizedPosterior | JointPosterior) -> None:
         untrained = method == "pfn" and "coefficients" in self._solver.trained.losses_off
         coef, scaling = posterior.coef * (np.nan if untrained else 1), self._scaling
@@ -242,7 +263,7 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
                 f"X has {width} features, but LinearPFN is expecting {expected} features as input"
             )
             require(width == expected, message)
-            frame.columns = getattr(self, "feature_names_in_", [f"x{j}" for j in range(width)])
+            frame.columns = getattr(self, "feature_names_in_", position_names(width))
         spelling = {folded(name): name for name in frame.columns}
         absent = [c.column for c in self._scaling.codings if c.column not in frame.columns]
         return frame.rename(

@@ -1,14 +1,14 @@
 """The user's question, from names and keys to the effects and the prior that a posterior takes."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from linear_pfn.effects import Candidates, Mask
+from linear_pfn.effects import Candidates, Ints, Mask
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.tables.names import find_name, folded, listing
 from linear_pfn.tables.prepare import Choices, Prepared
@@ -56,17 +56,20 @@ class Question:
             require(not unused, f"the question names {listing(unused)}, which is constant or empty")
             return np.isin(owners, [used.index(name) for name in names])
 
+        is_open = self.pairs is None and not self.always and len(owners) == len(used)
+        effects = Candidates.every(len(owners)) if is_open else self._allowed(owners, of)
+        counts = Counter(effects.names(data.scaling.predictors))
+        clashes = [name for name, count in counts.items() if count > 1]
+        require(not clashes, f"{listing(clashes)} would name two effects; rename that column")
+        return effects
+
+    def _allowed(self, owners: Ints, of: Callable[..., Mask]) -> Candidates:
         allowed = np.full((len(owners),) * 2, self.pairs is None) | of(*self.moderators)
         for first, second in self.pairs or []:
             allowed |= np.outer(of(first), of(second))
         allowed = np.triu(allowed | allowed.T) & (owners[:, None] != owners)
         pairs = tuple((a, b) for a, b in np.argwhere(allowed).tolist())
-        effects = Candidates(len(owners), pairs, tuple(np.flatnonzero(of(*self.always)).tolist()))
-
-        counts = Counter(effects.names(data.scaling.predictors))
-        clashes = [name for name, count in counts.items() if count > 1]
-        require(not clashes, f"{listing(clashes)} would name two effects; rename that column")
-        return effects
+        return Candidates(len(owners), pairs, tuple(np.flatnonzero(of(*self.always)).tolist()))
 
 
 def changed_prior(model: LinearModel, changes: Mapping[str, Any] | None) -> LinearModel:

@@ -49,7 +49,7 @@ class Solver:
 
     def choose(self, asked: str) -> tuple[str, list[str]]:
         """The method to use, and a note if it needs one."""
-        n, p, other = self.table.n, self.table.p, self.joint_method
+        n, p = self.table.n, self.table.p
         if asked in ("exact", "mcmc") or (self.trained.covers(n, p) and not self.untrained):
             return "pfn" if asked == "auto" else asked, []
         reason = f"This {n} by {p} table is outside the network's trained range of "
@@ -58,6 +58,7 @@ class Solver:
             reason = f"The network was not trained for {self.untrained}"
         if asked == "pfn":
             return "pfn", [f"{reason}, so its answer may be inaccurate."]
+        other = self.joint_method
         return other, [f"{reason}, so {METHOD_NAMES[other]} was used (method {other!r})."]
 
     def solve(self, method: str) -> AmortizedPosterior | JointPosterior:

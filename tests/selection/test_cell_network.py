@@ -6,7 +6,7 @@ import torch
 
 from linear_pfn import LinearPFN
 from linear_pfn.networks.cells import summarize_columns
-from linear_pfn.training.batches import as_tables
+from linear_pfn.training.datasets import as_tables
 from linear_pfn.training.panel import draw_dataset
 from pfnkit import InputError
 from pfnkit.optim import MuonAdamW

@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
 from linear_pfn.effects import parents
 from linear_pfn.networks.interface import Tables
-from linear_pfn.networks.propagation import GaussianSolve
+from linear_pfn.networks.solve import GaussianSolve, batched_solve, gaussian_solve
 from linear_pfn.posterior.amortized import TrainedNetwork
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
@@ -19,7 +21,7 @@ def network(request):
     if request.param == "shipped":
         return TrainedNetwork.load(None).network
     torch.manual_seed(0)
-    return jitter(CONFIG.network.build(CONFIG.prior)).double()
+    return jitter(CONFIG.network.build(CONFIG.prior)).for_inference()
 
 
 @pytest.fixture(params=range(6))
@@ -90,6 +92,32 @@ def test_the_solve_and_its_hand_written_gradient():
         torch.eye(6).double().expand(2, 6, 6),
     )
     assert torch.autograd.gradcheck(lambda *a: GaussianSolve.apply(gram, *a)[:2], (tau, shift))
+
+
+@pytest.mark.parametrize("rows", [30, 10**6])
+def test_the_solve_for_gpus_agrees_with_the_one_for_cpus_on_dependent_columns(rows):
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal((3, 30, 4)) @ rng.standard_normal((4, 6)) * np.sqrt(rows / 30)
+    system = z.mT @ z, rng.uniform(1, 9, (3, 6)), z.sum(axis=1)
+    mean, _, cov = gaussian_solve(*system)
+    assert_same(batched_solve(*map(torch.tensor, system)), (mean, cov))
+
+
+def test_a_system_that_rounding_made_indefinite_is_lifted():
+    system = np.full((1, 2, 2), 1e20), np.ones((1, 2)), np.full((1, 2), 1e20)
+    for mean in (gaussian_solve(*system)[0], batched_solve(*map(torch.tensor, system))[0]):
+        assert float(mean.sum()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("p", [1, 2, 9])
+def test_numpy_answers_as_torch_trains(network, p):
+    prior = replace(CONFIG.prior, predictors=(p, p), label_sweeps=0)
+    tables = prior.sample(np.random.default_rng(p)).tables
+    pip, coef, law, _ = network.infer(tables)
+    with torch.no_grad():
+        (*_, (log_pip, expected)), expected_law = network(tables)
+    assert isinstance(law.loc, np.ndarray)
+    assert_same((pip, coef, *law), (log_pip.exp(), expected, *expected_law))
 
 
 def test_every_parameter_is_trained():

@@ -6,6 +6,7 @@ from linear_pfn.posterior.exact import ExactPosterior
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.datasets import stray_outcomes
 from linear_pfn.training.labels import sweep_averages
 from linear_pfn.training.panel import draw_dataset
 from support import table
@@ -19,7 +20,7 @@ def test_a_long_chain_reaches_the_exact_posterior(n, p, copy):
     if copy:
         x[:, 1] = x[:, 0]
     stats, empty = summarize(MODEL, x, y), np.zeros(effect_count(p), dtype=bool)
-    pip, coef = sweep_averages(MODEL, stats, empty, 0.15, 60_000, np.random.default_rng(0))
+    pip, coef = sweep_averages(MODEL, stats, (empty, 0.15), 60_000, np.random.default_rng(0))
     exact = ExactPosterior(MODEL, stats)
     np.testing.assert_allclose(pip, exact.pip, atol=0.01)
     np.testing.assert_allclose(coef, exact.coef, atol=0.005)
@@ -31,16 +32,25 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
         data = draw_dataset(LinearPrior(), 40, 3, index)
         exact.append(ExactPosterior(MODEL, data.stats).pip)
         start = data.truth.active, data.truth.slab_scale
-        averaged.append(sweep_averages(MODEL, data.stats, *start, 4, rng)[0])
+        averaged.append(sweep_averages(MODEL, data.stats, start, 4, rng)[0])
         plain.append(data.truth.active)
     error = np.array(averaged) - exact
     assert (np.abs(error.mean(0)) < 3.5 * error.std(0) / np.sqrt(600)).all()
     assert error.var() < 0.25 * (np.array(plain) - exact).var()
 
 
+def test_a_stray_outcome_is_labelled_by_its_exact_posterior():
+    rng, (x, _) = np.random.default_rng(0), table(0, 150, 4)
+    for data in stray_outcomes(rng, MODEL, x, 140, 4):
+        pip, coef = sweep_averages(MODEL, data.stats, None, 30_000, rng, jumps=500)
+        exact = ExactPosterior(MODEL, data.stats)
+        np.testing.assert_allclose(pip, exact.pip, atol=0.02)
+        np.testing.assert_allclose(coef, exact.coef, atol=0.005)
+
+
 @pytest.mark.parametrize("sweeps", [0, 8])
 def test_labels_are_plain_only_without_sweeps(sweeps):
-    prior = LinearPrior(label_sweeps=sweeps, batch_size=16, predictors=(4, 4))
+    prior = LinearPrior(label_sweeps=sweeps, strays=0.5, batch_size=16, predictors=(4, 4))
     batch = prior.sample(np.random.default_rng(0))
     assert (set(batch.pip.unique().tolist()) == {0, 1}) == (sweeps == 0)
     assert not batch.coef[batch.pip == 0].any()

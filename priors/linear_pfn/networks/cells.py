@@ -12,6 +12,7 @@ The defaults are the paper's sizes, with 31,541,766 parameters.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import torch
 import torch.nn.functional as F
@@ -22,6 +23,9 @@ from linear_pfn.networks.interface import Answer, Estimate, Rows, SelectionNetwo
 from linear_pfn.prior.checks import check_positive, check_within
 from pfnkit.errors import require
 from pfnkit.nn import BarDistribution, CellTransformer, mlp
+
+if TYPE_CHECKING:
+    from linear_pfn.training.batches import LinearPrior
 
 _CELLS_AT_ONCE = 2**18  # bounds the memory of inference, and holds any batch of the paper's
 
@@ -43,7 +47,11 @@ class CellConfig:
         check_positive(self, "y_limit", "tail_scale")
         require(self.width % self.heads == 0, "width must be a multiple of heads")
 
-    def build(self, prior: object) -> "CellNetwork":
+    def build(self, prior: "LinearPrior") -> "CellNetwork":
+        all_drawn = prior.drawn_rows is None or prior.drawn_rows >= prior.rows[1]
+        require(
+            all_drawn, "this network reads every row, so prior.rows must end by prior.drawn_rows"
+        )
         return CellNetwork(self)
 
 

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from linear_pfn.effects import Floats
+from linear_pfn.networks.arrays import Array, as_floats
 from linear_pfn.networks.laws import Law
 from linear_pfn.posterior.statistics import Statistics
 
@@ -45,24 +46,30 @@ class Tables(NamedTuple):
 
     @classmethod
     def stack(
-        cls, stats: Sequence[Statistics], x_query: Sequence[Floats], rows: Rows | None = None
+        cls, stats: Sequence[Statistics], x_query: Sequence[Floats] = (), rows: Rows | None = None
     ) -> "Tables":
-        arrays = [np.stack([np.atleast_1d(getattr(s, k)) for s in stats]) for k in cls._fields[:-2]]
-        arrays.append(np.stack([s.centred_design(x) for s, x in zip(stats, x_query, strict=True)]))
-        return cls._make([*(torch.as_tensor(array, dtype=torch.float64) for array in arrays), rows])
+        fields = [np.array([getattr(s, key) for s in stats], float) for key in cls._fields[:-2]]
+        fields[2:] = [scalars[:, None] for scalars in fields[2:]]
+        queries = np.empty((len(stats), 0, fields[1].shape[1]))
+        if x_query and len(x_query[0]):
+            queries = np.array([s.centred_design(x) for s, x in zip(stats, x_query, strict=True)])
+        return cls._make([*map(torch.from_numpy, [*fields, queries]), rows])
 
     @property
     def p(self) -> int:
         return math.isqrt(2 * self.moment.shape[1])
 
-    def statistics_like(self, tensor: Tensor) -> "Tables":
-        """Without the rows, on the device and in the precision of `tensor`."""
-        return Tables._make([*(field.to(tensor) for field in self[:-1]), None])
+    def statistics_on(self, device: torch.device) -> "Tables":
+        """Without the rows."""
+        return Tables._make([*(field.to(device, torch.float64) for field in self[:-1]), None])
+
+    def as_arrays(self) -> "Tables":
+        return Tables._make([*(field.numpy(force=True) for field in self[:-1]), None])
 
 
 class Estimate(NamedTuple):
-    log_pip: Tensor  # (B, d), strictly negative
-    coef: Tensor  # (B, d)
+    log_pip: Array  # (B, d), strictly negative
+    coef: Array  # (B, d)
 
 
 class Answer(NamedTuple):
@@ -83,12 +90,16 @@ class SelectionNetwork(nn.Module):
     reads_rows: bool
     inference_dtype: torch.dtype
 
-    def for_inference(self) -> Self:
-        return self.to(self.inference_dtype).eval()
+    def for_inference(self, dtype: torch.dtype | None = None) -> Self:
+        """Call it after the last change to the weights, and before `infer`."""
+        return self.to(dtype or self.inference_dtype).eval()
+
+    def infer(self, tables: Tables) -> Inference:
+        estimates, law = self._answer(tables)
+        (log_pip, coef), (draft, _) = estimates[-1], estimates[-2:][0]
+        pip = np.exp(as_floats(log_pip))
+        return Inference(pip, as_floats(coef), law, np.abs(pip - np.exp(as_floats(draft))).max(1))
 
     @torch.no_grad()
-    def infer(self, tables: Tables) -> Inference:
-        estimates, law = self(tables)
-        log_pip, coef = (tensor.cpu().double() for tensor in estimates[-1])
-        pip, draft = log_pip.exp(), estimates[-2:][0].log_pip.cpu().double().exp()
-        return Inference(pip.numpy(), coef.numpy(), law, (pip - draft).abs().amax(1).numpy())
+    def _answer(self, tables: Tables) -> Answer:
+        return Answer(*self(tables))

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from linear_pfn.effects import Floats, Ints
+from linear_pfn.networks.arrays import Array, as_floats
 from linear_pfn.posterior.predictive import Predictive, StudentTMixture
 from pfnkit.nn import BarDistribution
 
@@ -15,9 +17,9 @@ from pfnkit.nn import BarDistribution
 class StudentT(NamedTuple):
     """Unlike torch's own it accepts a NaN, so that training can name the batch that caused it."""
 
-    df: Tensor  # (B, m)
-    loc: Tensor
-    scale: Tensor
+    df: Array  # (B, m)
+    loc: Array
+    scale: Array
 
     def log_prob(self, y: Tensor) -> Tensor:
         df = self.df.nan_to_num(1.0)
@@ -33,8 +35,8 @@ def per_row(laws: Sequence[Law]) -> Predictive:
     if bars := [law for law in laws if isinstance(law, BarDistribution)]:
         logits = torch.cat([law.logits.flatten(0, -2) for law in bars])
         return _Bars(replace(bars[0], logits=logits.cpu().double()))
-    parts = [torch.stack(law).flatten(1) for law in laws if isinstance(law, StudentT)]
-    return StudentTMixture.single(*torch.cat(parts, 1).cpu().double().numpy())
+    parts = [[as_floats(a).ravel() for a in law] for law in laws if isinstance(law, StudentT)]
+    return StudentTMixture.single(*np.concatenate(parts, 1))
 
 
 class _Bars(Predictive):

@@ -5,13 +5,15 @@ flip or reordering of the predictors.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
-import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+import numpy as np
+from torch import nn
 
-from linear_pfn.effects import parents
+from linear_pfn.effects import effect_count, parents
+from linear_pfn.networks import arrays as xp
+from linear_pfn.networks.arrays import MLP, Array, Linear
 from linear_pfn.networks.interface import Tables
 from linear_pfn.networks.propagation import Evidence, Sites, rivalry
 from linear_pfn.prior.model import LinearModel
@@ -24,35 +26,40 @@ class Family(NamedTuple):
     """Which pairs belong to which main effects."""
 
     p: int
-    first: Tensor  # (pairs,)
-    second: Tensor  # (pairs,)
-    of_first: Tensor  # (p, pairs) one-hot; a product with it sums over children, on any device
-    of_second: Tensor  # (p, pairs)
-    is_pair: Tensor  # (d,)
+    first: Array  # (pairs,)
+    second: Array  # (pairs,)
+    of_first: Array  # (p, pairs) one-hot; a product with it sums over children, on any device
+    of_second: Array  # (p, pairs)
+    is_pair: Array  # (d,)
+    off_diagonal: Array  # (d, d)
 
     @classmethod
-    def of(cls, p: int, like: Tensor) -> "Family":
-        first, second = (torch.tensor(side, device=like.device) for side in parents(p))
-        identity = torch.eye(p, dtype=like.dtype, device=like.device)
-        is_pair = (torch.arange(p + len(first), device=like.device) >= p).to(like)
-        return cls(p, first, second, identity[:, first], identity[:, second], is_pair)
+    def of(cls, p: int, like: Array) -> "Family":
+        sides = [xp.indices_for(side, like) for side in parents(p)]
+        return cls._make([p, *sides, *(xp.like(mask, like) for mask in _masks(p))])
 
-    def parents_of(self, values: Tensor) -> tuple[Tensor, Tensor]:
+    def parents_of(self, values: Array) -> tuple[Array, Array]:
         """Per-effect values (B, d, ...) at each pair's two parents, (B, pairs, ...) each."""
-        return values.index_select(1, self.first), values.index_select(1, self.second)
+        return xp.take(values, self.first), xp.take(values, self.second)
 
-    def support(self, evidence: Evidence, pip: Tensor) -> Tensor:
+    def support(self, evidence: Evidence, pip: Array) -> Array:
         """Roughly the log Bayes factor that a main effect gains through its children, (B, p)."""
-        gain = F.softplus(evidence.log_bayes_factor[:, self.p :] - 2) - math.log1p(math.exp(-2))
-        first, second = self.parents_of(pip)
-        return (gain * second) @ self.of_first.T + (gain * first) @ self.of_second.T
+        gain = xp.softplus(evidence.log_bayes_factor[:, self.p :] - 2) - math.log1p(math.exp(-2))
+        first, second = (xp.like(gain * side, self.of_first) for side in self.parents_of(pip))
+        return second @ self.of_first.T + first @ self.of_second.T
+
+
+@lru_cache(maxsize=64)
+def _masks(p: int) -> tuple[np.ndarray, ...]:
+    d, own = effect_count(p), np.arange(p)[:, None]
+    return *(own == side for side in parents(p)), np.arange(d) >= p, ~np.eye(d, dtype=bool)
 
 
 def features(
-    tables: Tables, family: Family, sites: Sites, e: Evidence, pip: Tensor, support: Tensor
-) -> Tensor:
+    tables: Tables, family: Family, sites: Sites, e: Evidence, pip: Array, support: Array
+) -> Array:
     """What a token is told about its own effect, (B, d, FEATURES), each of order one."""
-    size = tables.gram.diagonal(dim1=1, dim2=2) + 1
+    size = tables.gram.diagonal(0, 1, 2) + 1
     first, second = family.parents_of(pip)
     orient = e.sign / e.sd_in
     ratios = [
@@ -65,52 +72,50 @@ def features(
     unbounded = [
         e.log_bayes_factor,
         e.z * e.sign,
-        e.mean_in.square() / (sites.slab * e.noise),
+        e.mean_in * e.mean_in / (sites.slab * e.noise),
         orient * e.mean,
         orient * (e.mean - pip * e.mean_in),  # zero at a fixed point
-        e.sign * tables.moment * (size * (tables.total + 1) / tables.n).rsqrt(),
-        torch.cat([support, (first * second + 1e-4).log()], 1),
+        e.sign * tables.moment / xp.sqrt(size * ((tables.total + 1) / tables.n)),
+        xp.concat([support, xp.log(first * second + 1e-4)], 1),
     ]
     bounded = [
-        (e.log_bayes_factor / 3).tanh(),
-        (e.log_bayes_factor / 12).tanh(),
+        xp.tanh(e.log_bayes_factor / 3),
+        xp.tanh(e.log_bayes_factor / 12),
         sites.tau * e.variance,
         pip,
-        family.is_pair.expand_as(pip),
+        xp.broadcast(family.is_pair, pip.shape),
     ]
-    groups = [
-        torch.stack(ratios).log() / 3,
-        torch.stack(unbounded).asinh() / 2,
-        torch.stack(bounded),
-    ]
-    return torch.cat(groups).permute(1, 2, 0).contiguous()
+    ratio, large, small = (
+        xp.like(xp.stack(g), family.is_pair) for g in (ratios, unbounded, bounded)
+    )
+    return xp.channels_last(xp.concat([xp.log(ratio) / 3, xp.asinh(large) / 2, small], 0))
 
 
 def global_features(
-    model: LinearModel, tables: Tables, sites: Sites, e: Evidence, pip: Tensor
-) -> Tensor:
+    model: LinearModel, tables: Tables, sites: Sites, e: Evidence, pip: Array
+) -> Array:
     """What all tokens are told about the dataset, (B, GLOBAL_FEATURES)."""
     p = tables.p
-    mains, pairs = pip[:, :p].sum(1, keepdim=True), pip[:, p:].sum(1, keepdim=True)
+    mains, pairs = xp.total(pip[:, :p]), xp.total(pip[:, p:])
     ratios = [
         tables.n / 200,
-        torch.full_like(mains, p / 8),
+        0 * tables.n + p / 8,
         (mains + 1) / 4,
         pairs + 1,
-        (pairs + 0.5) / (mains.square() / 8 + 1),
+        (pairs + 0.5) / (mains * mains / 8 + 1),
         sites.slab[:, :1] / model.slab_median,
         slab_update(model, sites, e, pip) / sites.slab[:, :1],
     ]
-    shares = [mains / p, e.freedom / tables.n, (model.noise_scale / (tables.n * e.noise)).tanh()]
-    return torch.cat([torch.cat(ratios, 1).log() / 2, *shares], 1)
+    shares = [mains / p, e.freedom / tables.n, xp.tanh(model.noise_scale / (tables.n * e.noise))]
+    return xp.concat([xp.log(xp.concat(ratios, 1)) / 2, *shares], 1)
 
 
-def slab_update(model: LinearModel, sites: Sites, e: Evidence, pip: Tensor) -> Tensor:
+def slab_update(model: LinearModel, sites: Sites, e: Evidence, pip: Array) -> Array:
     """An EM step for c, (B, 1): the included effects' mean square, shrunk to the prior's median."""
     prior_count = 2 / model.slab_log_sd**2  # one effect carries information 1/2 about log c
-    squares = pip * (e.mean_in.square() / e.noise + e.variance_in) / sites.slab
-    total = sites.slab[:, :1] * squares.sum(1, keepdim=True) + prior_count * model.slab_median
-    return total / (pip.sum(1, keepdim=True) + prior_count)
+    squares = pip * (e.mean_in * e.mean_in / e.noise + e.variance_in) / sites.slab
+    total = sites.slab[:, :1] * xp.total(squares) + prior_count * model.slab_median
+    return total / (xp.total(pip) + prior_count)
 
 
 class Exchange(nn.Module):
@@ -119,33 +124,31 @@ class Exchange(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.channels = c = max(1, width // 4)
-        self.send = nn.Linear(width, 5 * c)
-        self.receive = nn.Linear(4 * c, width)
-        self.pool = nn.Sequential(
-            nn.Linear(2 * c + GLOBAL_FEATURES, width), nn.SiLU(), nn.Linear(width, width)
-        )
+        self.send = Linear(width, 5 * c)
+        self.receive = Linear(4 * c, width)
+        self.pool = MLP(2 * c + GLOBAL_FEATURES, width, width)
 
     def forward(
-        self, tokens: Tensor, family: Family, evidence: Evidence, pip: Tensor, overall: Tensor
-    ) -> tuple[Tensor, Tensor]:
+        self, tokens: Array, family: Family, evidence: Evidence, pip: Array, overall: Array
+    ) -> tuple[Array, Array]:
         """The update to the tokens (B, d, width), and a summary of the dataset (B, width)."""
-        p, weight = family.p, pip[..., None] + 0.02
-        plain, signed, direct, joint, pooled = self.send(tokens).split(self.channels, -1)
+        p, weight = family.p, xp.like(pip, tokens)[..., None] + 0.02
+        plain, signed, direct, joint, pooled = xp.split(self.send(tokens), self.channels)
 
-        coupling = rivalry(evidence)
-        from_rivals = torch.cat([coupling.square() @ plain, coupling @ (signed * weight)], -1)
+        coupling = rivalry(evidence, family.off_diagonal)
+        from_rivals = [(coupling * coupling) @ plain, coupling @ (signed * weight)]
 
         (direct_a, direct_b), (joint_a, joint_b) = map(family.parents_of, (direct, joint))
-        child = weight[:, p:]
-        from_children = family.of_first @ (child * torch.cat([direct[:, p:], joint_b], -1))
-        from_children += family.of_second @ (child * torch.cat([direct[:, p:], joint_a], -1))
-        from_parents = torch.cat([joint_a * joint_b, direct_a + direct_b], -1)
-        messages = torch.cat([from_rivals, torch.cat([from_children, from_parents], 1)], -1)
+        child, own = weight[:, p:], direct[:, p:]
+        from_children = family.of_first @ (child * xp.concat([own, joint_b], -1))
+        from_children += family.of_second @ (child * xp.concat([own, joint_a], -1))
+        from_parents = xp.concat([joint_a * joint_b, direct_a + direct_b], -1)
+        messages = xp.concat([*from_rivals, xp.concat([from_children, from_parents], 1)], -1)
 
-        pooled = pooled * weight
         means = [
-            pooled[:, s].sum(1) / (weight[:, s].sum(1) + 1) for s in (slice(p), slice(p, None))
+            (weight[:, s].mT @ pooled[:, s])[:, 0] / (xp.total(weight[:, s, 0]) + 1)
+            for s in (slice(p), slice(p, None))
         ]
-        summary = self.pool(torch.cat([*means, overall], 1))
+        summary = self.pool(xp.concat([*means, overall], 1))
         # Sums over hundreds of effects can be large; this squashing keeps their order.
-        return self.receive(messages * (1 + messages.abs()).rsqrt()) + summary[:, None], summary
+        return self.receive(messages * (1 + abs(messages)) ** -0.5) + summary[:, None], summary

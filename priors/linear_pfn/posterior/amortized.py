@@ -1,12 +1,14 @@
 """The posterior as a trained network gives it."""
 
+import copy
 import hashlib
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import cast
 
 import numpy as np
+import torch
 
 from linear_pfn.effects import Floats
 from linear_pfn.networks.interface import Inference, Rows, SelectionNetwork, Tables
@@ -44,6 +46,11 @@ class TrainedNetwork:
             sha256 = ""  # loading names the cause
         return _load(path, sha256)
 
+    @cached_property
+    def in_float32(self) -> SelectionNetwork:
+        """Twice as fast on a batch, and equal to about four digits."""
+        return copy.deepcopy(self.network).for_inference(torch.float32)
+
     def covers(self, n: int, p: int) -> bool:
         rows, predictors = self.prior.context_rows(), self.prior.predictors
         return rows[0] <= n <= rows[1] and predictors[0] <= p <= predictors[1]
@@ -74,6 +81,13 @@ def _shipped() -> TrainedNetwork:
     return TrainedNetwork.load(SHIPPED)
 
 
+def doubt(stats: Statistics, drift: float) -> str | None:
+    """A sign that the network may be far from the posterior. Its absence proves nothing."""
+    if stats.gram.diagonal().max() > _HEAVY_PRODUCT * stats.n:
+        return "a few rows dominate a product of two predictors, as with skewed columns"
+    return "its last two layers disagree" if drift > _SETTLED else None
+
+
 class AmortizedPosterior:
     converged = True
 
@@ -93,13 +107,7 @@ class AmortizedPosterior:
         self._context = rows
         answer = self._infer(np.empty((0, stats.p)))
         self.pip, self.coef = answer.pip[0], answer.coef[0]  # (d,)
-        self._drift = answer.drift[0]
-
-    def doubt(self) -> str | None:
-        """A sign that the answer may be far from the posterior. Its absence proves nothing."""
-        if self.stats.gram.diagonal().max() > _HEAVY_PRODUCT * self.stats.n:
-            return "a few rows dominate a product of two predictors, as with skewed columns"
-        return "its last two layers disagree" if self._drift > _SETTLED else None
+        self.doubt = doubt(stats, answer.drift[0])
 
     def predictive(self, x: Floats, quick: bool = False) -> Predictive:
         """For new rows (m, p), on the scale of the fitted ones. This one is always quick."""

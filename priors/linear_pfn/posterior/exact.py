@@ -28,12 +28,14 @@ MAX_MODELS = 2**16  # six predictors have 40,069 models, and seven have 2,350,60
 
 
 def is_enumerable(candidates: Candidates) -> bool:
+    if 2 ** len(candidates.pairs) > MAX_MODELS:
+        return False
     mains = candidates.forced[None, : candidates.p]
     for j in np.flatnonzero(~mains[0]):
         mains = np.concatenate([mains, mains | (np.arange(candidates.p) == j)])
         if np.exp2(candidates.eligible(mains).sum(axis=1).clip(max=64)).sum() > MAX_MODELS:
             return False
-    return 2 ** len(candidates.pairs) <= MAX_MODELS
+    return True
 
 
 def require_enumerable(candidates: Candidates) -> None:

@@ -78,9 +78,12 @@ def summarize(model: LinearModel, x: Floats, y: Floats) -> Statistics:
 
 
 def summarize_each(
-    model: LinearModel, chunks: Iterable[Floats], outcomes: Floats
+    model: LinearModel, chunks: Iterable[Floats], outcomes: Floats, as_rows: int | None = None
 ) -> list[Statistics]:
-    """For x in chunks of rows, and several outcomes (n, count) that share the costly Z'Z."""
+    """For x in chunks of rows, and several outcomes (n, count) that share the costly Z'Z.
+
+    With `as_rows`, each row counts as_rows / n times.
+    """
     n, p, z_sum, zz, zy = 0, 0, np.zeros(1), np.zeros(1), np.zeros(1)
     for x in chunks:
         p = x.shape[1]
@@ -90,10 +93,15 @@ def summarize_each(
             z_sum, zz, zy = z_sum + z.sum(axis=0), zz + z.T @ z, zy + outcomes[n : n + len(z)].T @ z
             n += len(z)
 
+    copies, n = (as_rows or n) / n, as_rows or n
     w, effects = n + 1 / model.intercept_variance, Candidates.every(p)
-    z_bar = z_sum / w
-    gram = zz - w * np.outer(z_bar, z_bar)
+    z_bar, y_bar = copies * z_sum / w, copies * outcomes.sum(axis=0) / w
+    gram, moments = (
+        copies * zz - w * np.outer(z_bar, z_bar),
+        copies * zy - w * np.outer(y_bar, z_bar),
+    )
+    totals = copies * np.einsum("nc,nc->c", outcomes, outcomes) - w * y_bar**2
     return [
-        Statistics(n, effects, w, z_bar, mean, gram, moment - w * z_bar * mean, y @ y - w * mean**2)
-        for y, mean, moment in zip(outcomes.T, outcomes.sum(axis=0) / w, zy, strict=True)
+        Statistics(n, effects, w, z_bar, mean, gram, moment, total)
+        for mean, moment, total in zip(y_bar, moments, totals, strict=True)
     ]

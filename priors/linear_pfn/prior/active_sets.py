@@ -80,7 +80,7 @@ class ActiveSetPrior:
         """A model's log prior is logsumexp over schemes of mains[:, k] + pairs[:, m, l]."""
         by_count = self.count_scheme_probability
         free = candidates.p - len(candidates.always)
-        mains = xlogy(1, [[by_count], [1 - by_count]]) + self.main.log_probabilities(free)
+        mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
         largest = 2 ** len(candidates.pairs).bit_length()  # so that many questions share a table
         return mains, _by_pool(self.interactions, largest)
 
@@ -90,6 +90,9 @@ class ActiveSetPrior:
         free = models[..., :p].sum(axis=-1) - len(candidates.always)
         pool = candidates.eligible(models[..., :p]).sum(axis=-1)
         return np.logaddexp(*(mains[:, free] + pairs[:, pool, models[..., p:].sum(axis=-1)]))
+
+
+_of_pool = lru_cache(maxsize=128)(SubsetPrior.log_probabilities)
 
 
 @lru_cache(maxsize=12)

@@ -28,9 +28,9 @@ class Truth(NamedTuple):
     noise_variance: float
     slab_scale: float
 
-    def outcome(self, rng: np.random.Generator, z: Floats) -> Floats:
-        """y (n,) for the effects z (n, d)."""
-        noise = math.sqrt(self.noise_variance) * rng.standard_normal(len(z))
+    def outcome(self, rng: np.random.Generator, z: Floats, copies: Floats | int = 1) -> Floats:
+        """y (n,) for the effects z (n, d), or its mean over so many copies of each row."""
+        noise = np.sqrt(self.noise_variance / copies) * rng.standard_normal(len(z))
         return self.intercept + z[:, self.active] @ self.coef[self.active] + noise
 
 

@@ -29,7 +29,7 @@ class Chain:
         """Do up to this many sweeps, and fewer if they are slow. Gives the work done."""
         visited = np.empty((min(sweeps, _SWEEPS_AT_ONCE), len(self._active)), dtype=bool)
         scratch.active[:], scratch.now["log_c"], scratch.now["work"] = self._active, self._log_c, 0
-        done = _sweep(target, scratch, self._rng, visited, self.coef_sum)
+        done = full_sweeps(target, scratch, self._rng, visited, self.coef_sum)
         self._active[:], self._log_c = scratch.active, scratch.now["log_c"]
 
         due = visited[-self.sweeps % self._stride : done : self._stride]
@@ -45,7 +45,7 @@ class Chain:
 
 
 @compiled
-def _sweep(t: Target, s: State, rng: Generator, visited: Mask, coef_sum: Floats) -> int:
+def full_sweeps(t: Target, s: State, rng: Generator, visited: Mask, coef_sum: Floats) -> int:
     """Fill the rows of `visited` (sweeps, d) until the work is up. Gives their number."""
     for sweep in range(len(visited)):
         refresh(t, s, rng)
@@ -91,7 +91,7 @@ def _scan(t: Target, s: State, rng: Generator) -> None:
 
 class _CompilerNotice(event.Listener):
     def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] is _sweep:
+        if started.data["dispatcher"] is full_sweeps:
             print("Compiling the sampler. This happens once, in under a minute.", file=sys.stderr)
 
     def on_end(self, ended: event.Event) -> None:

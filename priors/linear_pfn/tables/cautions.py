@@ -13,16 +13,15 @@ _SCREENED_ROWS = 2000
 
 def table_cautions(data: Prepared, stats: Statistics) -> list[str]:
     y, names, n, p, notes = data.y, np.array(data.scaling.predictors), stats.n, stats.p, []
-    if np.isin(y, (y.min(), y.max())).all():
+    if ((y == y.min()) | (y == y.max())).all():
         notes.append("The outcome takes only two values, but the model assumes Gaussian noise.")
 
     step = 1 + n // _SCREENED_ROWS
-    x, owners = np.vstack(list(data.chunks(step))), data.scaling.owners
-    sources = [
-        coding.column
-        for j, coding in enumerate(data.scaling.codings)
-        if _determines(x[:, owners == j] @ np.sqrt(np.arange(1, 1 + len(coding.names))), y[::step])
-    ]
+    x, codings = np.concatenate(list(data.chunks(step))).T, data.scaling.codings
+    if len(codings) < p:  # a factor's levels become distinct numbers
+        by_column = [x[data.scaling.owners == j] for j in range(len(codings))]
+        x = np.array([np.sqrt(np.arange(1, len(own) + 1)) @ own for own in by_column])
+    sources = [codings[j].column for j in _suspects(x, y[::step]) if _determines(x[j], y[::step])]
     if sources:
         notes.append(f"The outcome is an exact function of {listing(sources)}, or has its order.")
 
@@ -42,6 +41,15 @@ def scale_caution(model: LinearModel, y: Floats) -> list[str]:
         return []
     found = f"mean {y.mean():.3g} and sd {y.std():.3g}"
     return [f"The outcome has {found}, far from the prior's scale. Consider scale_y=True."]
+
+
+def _suspects(x: Floats, y: Floats) -> list[int]:
+    """The few columns (columns, n) along which y turns at most once, or stays put within ties."""
+    order = x.argsort(axis=1)
+    steps, tied = np.abs(np.diff(y[order])), np.diff(np.sort(x, axis=1)) == 0
+    is_smooth = steps.sum(axis=1) <= 2.5 * np.ptp(y)
+    is_level = tied.any(axis=1) & (np.vecdot(steps, tied) == 0)
+    return np.flatnonzero(is_smooth | is_level).tolist()
 
 
 def _determines(x: Floats, y: Floats) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ from linear_pfn.tables.names import find_name, folded, listing
 from linear_pfn.tables.numbers import MISSING
 from pfnkit.errors import InputError, require
 
-_ROWS_AT_ONCE = 2**15
+ROWS_AT_ONCE = 2**15
+Column: TypeAlias = pd.Series | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -68,10 +70,13 @@ class Coding:
 
     def z_scores(self, values: Floats) -> Floats:
         """What `read` gave (m,), as predictors (m, predictors)."""
-        x = values[:, None]
-        if self.levels:
-            x = np.where(np.isnan(x), np.nan, x == np.arange(1, len(self.levels)))
-        return (x - self.mean) / self.sd
+        return (self.unscaled(values).T - self.mean) / self.sd
+
+    def unscaled(self, values: Floats) -> Floats:
+        """What `read` gave (m,), as (predictors, m)."""
+        if not self.levels:
+            return values[None]
+        return np.where(np.isnan(values), np.nan, values == np.arange(1, len(self.levels))[:, None])
 
 
 @dataclass(frozen=True)
@@ -96,22 +101,33 @@ class Scaling:
     def center(self) -> Floats:
         return np.concatenate([coding.mean for coding in self.codings])
 
+    @property
+    def sd(self) -> Floats:
+        return np.concatenate([coding.sd for coding in self.codings])
+
     def units(self, effects: Candidates) -> Floats:
         """What turns the model's coefficients into the user's, for centred predictors: (d,)."""
-        first, second = np.concatenate([coding.sd for coding in self.codings])[effects.sides]
-        return self.y_factor / first / np.where(np.arange(len(effects)) < effects.p, 1, second)
+        return self.y_factor / effects.scales(self.sd)
 
     def read(self, frame: pd.DataFrame) -> list[pd.Series]:
         absent = [c.column for c in self.codings if c.column not in frame.columns]
         require(not absent, f"the new rows lack {listing(absent)}")
         return [coding.read(frame[coding.column]) for coding in self.codings]
 
-    def chunks(self, columns: Sequence[pd.Series], rows: Ints | None = None) -> Iterator[Floats]:
+    def chunks(self, columns: Sequence[Column], rows: Ints | None = None) -> Iterator[Floats]:
         """What `read` gave, as z-scored rows (m, p). An incomplete row is all NaN."""
         count = len(columns[0] if rows is None else rows)
-        for start in range(0, max(count, 1), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            values = (floats(c.iloc[part if rows is None else rows[part]]) for c in columns)
-            x = np.vstack([c.z_scores(v).T for c, v in zip(self.codings, values, strict=True)]).T
+        for start in range(0, max(count, 1), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            values = (_take(column, part if rows is None else rows[part]) for column in columns)
+            x = np.concatenate([c.unscaled(v) for c, v in zip(self.codings, values, strict=True)]).T
+            x -= self.center
+            x /= self.sd
             x[np.isnan(x).any(axis=1)] = np.nan
             yield x
+
+
+def _take(column: Column, rows: slice | Ints) -> Floats:
+    if isinstance(column.dtype, np.dtype):  # without the cost of an index
+        return np.asarray(getattr(column, "values", column)[rows], dtype=float)
+    return floats(pd.Series(column).iloc[rows])

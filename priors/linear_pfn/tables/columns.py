@@ -12,6 +12,7 @@ from linear_pfn.tables.names import folded
 from linear_pfn.tables.numbers import MISSING, TEXT, NumberColumn, usual_mark
 from pfnkit.errors import InputError, require
 
+LARGEST = 1e100  # of a number, so that products stay finite
 MAX_LEVELS = 20  # of text that is taken for a factor unasked
 UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
 IDENTIFIER = re.compile(
@@ -109,6 +110,8 @@ def is_factor(column: pd.Series) -> bool:
 
 
 def floats(numbers: pd.Series) -> Floats:
+    if numbers.dtype == float:
+        return np.asarray(numbers.values)  # ten times as fast as the general way
     return numbers.to_numpy(dtype=float, na_value=np.nan)
 
 
@@ -126,7 +129,7 @@ def _numbers_if_any(column: pd.Series, insist: bool = False) -> pd.Series | None
         column = parsed.values(None, usual_mark([parsed])).set_axis(index)
 
     values = floats(column)
-    if (bad := np.flatnonzero(np.abs(values) > 1e100)).size:
+    if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
         row, value = column.index[bad[0]], str(values[bad[0]])
         raise InputError(
             f"column {column.name!r} holds {value!r} in row {row}; numbers must be within 1e100"

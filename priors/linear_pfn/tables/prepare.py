@@ -1,7 +1,8 @@
 """A user's table on the model's scale, with an account of its rows and columns."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from linear_pfn.effects import Floats, Ints
 from linear_pfn.tables.account import Account, Use, left_out
-from linear_pfn.tables.coding import Coding, Scaling
+from linear_pfn.tables.coding import ROWS_AT_ONCE, Coding, Column, Scaling
 from linear_pfn.tables.columns import Unusable, as_levels, floats, interpret, is_factor
 from pfnkit.errors import InputError, require
 
@@ -31,15 +32,21 @@ class Choices(NamedTuple):
 @dataclass(frozen=True)
 class Prepared:
     scaling: Scaling
-    columns: list[pd.Series]  # as `Scaling.read` gives them
+    columns: Sequence[Column]  # as `Scaling.read` gives them
     rows: Ints  # (n,) the complete ones
     y: Floats  # (n,)
     account: Account
     notes: list[str]
 
-    def chunks(self, step: int = 1) -> Iterator[Floats]:
-        """Z-scored rows (m, p). The whole table is never copied."""
+    def chunks(self, step: int = 1) -> Iterable[Floats]:
+        """Z-scored rows (m, p). A long table is never copied whole."""
+        if len(self.rows) <= ROWS_AT_ONCE:
+            return [self._whole[::step]]
         return self.scaling.chunks(self.columns, self.rows[::step])
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return next(self.scaling.chunks(self.columns, self.rows))
 
 
 def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
@@ -56,9 +63,10 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, scale_y: bool, choices: Cho
     outcome = _interpret_outcome(outcome)
     rows, gaps, notes = _complete_rows([outcome, *columns.values()])
 
-    require(_varies(outcome.iloc[rows]), "the outcome is constant, so there is nothing to explain")
-    y_coding = _coding(outcome.iloc[rows])
-    y = floats(y_coding.read(outcome.iloc[rows]))
+    outcome = outcome.iloc[rows] if notes else outcome
+    require(_varies(outcome), "the outcome is constant, so there is nothing to explain")
+    y_coding = _coding(outcome)
+    y = floats(y_coding.read(outcome))
     shift, factor = (float(y.mean()), float(y.std())) if scale_y else (0.0, 1.0)
 
     codings = {}

@@ -7,13 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from linear_pfn.effects import Floats, design, effect_count
-from linear_pfn.networks.interface import Rows, Tables
-from linear_pfn.posterior.statistics import Statistics, summarize_each
+from linear_pfn.effects import Floats, effect_count
+from linear_pfn.networks.interface import Tables
 from linear_pfn.prior.checks import check_ordered, check_within
 from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.model import LinearModel, Truth
+from linear_pfn.prior.model import LinearModel
 from linear_pfn.prior.oddities import add_oddities
+from linear_pfn.training.datasets import Dataset, as_tables, draw_outcomes, stray_outcomes
+from linear_pfn.training.sizes import Focus
+
+_WIDEST_LONG_STRAY = 12  # with many rows most effects are active, which makes labels slow
 
 
 class Batch(NamedTuple):
@@ -21,32 +24,7 @@ class Batch(NamedTuple):
     y_query: Tensor  # (B, m)
     pip: Tensor  # (B, d) labels: 0 or 1, or an average of such
     coef: Tensor  # (B, d) labels
-
-
-class Dataset(NamedTuple):
-    stats: Statistics  # of the context rows
-    x: Floats  # (n, p)
-    y: Floats  # (n,)
-    x_query: Floats  # (m, p)
-    y_query: Floats  # (m,)
-    truth: Truth
-
-
-def draw_outcomes(
-    rng: np.random.Generator, model: LinearModel, x: Floats, n: int, count: int
-) -> list[Dataset]:
-    """`count` datasets on the table x (n + m, p), whose first n rows are the context."""
-    z = design(x)
-    truths = [model.draw(rng, x.shape[1]) for _ in range(count)]
-    y = np.stack([truth.outcome(rng, z) for truth in truths])
-    stats = summarize_each(model, [x[:n]], y[:, :n].T)
-    return [Dataset(stats[i], x[:n], y[i, :n], x[n:], y[i, n:], truths[i]) for i in range(count)]
-
-
-def as_tables(datasets: list[Dataset]) -> Tables:
-    """For either network."""
-    stats, x, y, x_query, _, _ = zip(*datasets, strict=True)
-    return Tables.stack(stats, x_query, Rows.stack(x, y, x_query))
+    is_drawn: Tensor  # (B,) 0 for a stray outcome, whose query rows follow no posterior
 
 
 @dataclass(frozen=True)
@@ -56,10 +34,13 @@ class LinearPrior:
     model: LinearModel = LinearModel()
     columns: Columns = Columns()
     oddities: float = 0.0  # the share of tables that get real tables' oddities
+    strays: float = 0.0  # the share of tables whose outcomes are not from the prior, given sweeps
     rows: tuple[int, int] = (20, 2000)  # context rows
     rows_power: float = 0.0  # n is drawn with weight n^power: 0 is uniform, -1 log-uniform
     predictors: tuple[int, int] = (2, 30)
     predictors_power: float = 0.0
+    focus: Focus = Focus()
+    drawn_rows: int | None = None  # a longer table repeats this many, and so costs no more
     query_rows: int = 32
     # The paper's batches instead: datasets share n, and a share of those n rows are the queries.
     query_share: tuple[float, float] | None = None
@@ -67,31 +48,41 @@ class LinearPrior:
     batch_effects: int | None = None  # wide batches shrink to about this many effects in all
     outcomes_per_table: int = 1  # datasets that share X, and so the cost of Z'Z
     label_sweeps: int = 0  # Gibbs sweeps that labels are averaged over; 0 gives 0/1 labels
+    label_jumps: int = 0  # sweeps of all the sampler's moves among those
 
     def __post_init__(self) -> None:
         check_ordered(self, "rows", "predictors")
         check_within(self, "rows", low=2)
         check_within(self, "predictors", "query_rows", "batch_size", "outcomes_per_table", low=1)
         check_within(self, "rows_power", "predictors_power", low=-10, high=10)
-        check_within(self, "oddities", high=1)
-        check_within(self, "label_sweeps")
+        check_within(self, "oddities", "strays", high=1)
+        check_within(self, "label_sweeps", "label_jumps")
         if self.batch_effects is not None:
             check_within(self, "batch_effects", low=1)
+        if self.drawn_rows is not None:
+            check_within(self, "drawn_rows", low=2)
         if self.query_share is not None:
             check_ordered(self, "query_share")
             check_within(self, "query_share", high=1)
 
     def sample(self, rng: np.random.Generator) -> Batch:
-        p = _draw_size(rng, self.predictors, self.predictors_power)
+        p = self.focus.draw(rng, self.focus.predictors, self.predictors, self.predictors_power)
         size, datasets = self._batch_size(p), list[Dataset]()
         shared = self._split(rng) if self.query_share else None
         while len(datasets) < size:
             n, m = shared or self._split(rng)
             count = min(self.outcomes_per_table, size - len(datasets))
-            datasets += draw_outcomes(rng, self.model, self._table(rng, n + m, p), n, count)
+            drawn = min(n, self.drawn_rows or n)
+            x = self._table(rng, drawn + m, p)
+            may_stray = (
+                self.strays and self.label_sweeps and (drawn == n or p <= _WIDEST_LONG_STRAY)
+            )
+            outcomes = stray_outcomes if may_stray and rng.random() < self.strays else draw_outcomes
+            datasets += outcomes(rng, self.model, x, drawn, count, n)
 
         pip, coef = zip(*(self._labels(rng, dataset) for dataset in datasets), strict=True)
-        targets = [dataset.y_query for dataset in datasets], pip, coef
+        is_drawn = [dataset.truth is not None for dataset in datasets]
+        targets = [dataset.y_query for dataset in datasets], pip, coef, is_drawn
         return Batch(
             as_tables(datasets),
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
@@ -110,7 +101,7 @@ class LinearPrior:
 
     def _split(self, rng: np.random.Generator) -> tuple[int, int]:
         """The numbers of context and query rows."""
-        n = _draw_size(rng, self.rows, self.rows_power)
+        n = self.focus.draw(rng, self.focus.rows, self.rows, self.rows_power)
         if self.query_share is None:
             return n, self.query_rows
         m = max(1, round(n * rng.uniform(*self.query_share)))
@@ -122,15 +113,10 @@ class LinearPrior:
 
     def _labels(self, rng: np.random.Generator, dataset: Dataset) -> tuple[Floats, Floats]:
         truth = dataset.truth
-        if self.label_sweeps == 0:
+        if truth and self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
         from linear_pfn.training.labels import sweep_averages  # inference must not wait for numba
 
-        start = truth.active, truth.slab_scale
-        return sweep_averages(self.model, dataset.stats, *start, self.label_sweeps, rng)
-
-
-def _draw_size(rng: np.random.Generator, bounds: tuple[int, int], power: float) -> int:
-    sizes = np.arange(bounds[0], bounds[1] + 1)
-    weights = sizes ** float(power)
-    return int(rng.choice(sizes, p=weights / weights.sum()))
+        start = (truth.active, truth.slab_scale) if truth else None
+        sweeps, jumps = self.label_sweeps, self.label_jumps
+        return sweep_averages(self.model, dataset.stats, start, sweeps, rng, jumps)

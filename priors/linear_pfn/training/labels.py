@@ -7,26 +7,39 @@ import numpy as np
 from linear_pfn.effects import Floats, Mask
 from linear_pfn.posterior.statistics import Statistics
 from linear_pfn.prior.model import LinearModel
+from linear_pfn.sampler.chain import full_sweeps
 from linear_pfn.sampler.moves import redraw, refresh
 from linear_pfn.sampler.state import State
 from linear_pfn.sampler.target import Target, compiled, is_eligible
+
+_WARM_UP = 32  # full sweeps
 
 
 def sweep_averages(
     model: LinearModel,
     stats: Statistics,
-    active: Mask,
-    slab_scale: float,
+    start: tuple[Mask, float] | None,
     sweeps: int,
     rng: np.random.Generator,
+    jumps: int = 0,
 ) -> tuple[Floats, Floats]:
-    """Estimates of the PIPs and the coefficient means, (d,) each, from a chain with no burn-in.
+    """Estimates of the PIPs and the coefficient means, (d,) each, from plain Gibbs sweeps.
 
-    They are unbiased if the start is a posterior draw, as the parameters that generated y are.
+    They are unbiased if the start, an active set and c, is a posterior draw, as the parameters that
+    generated y are. Without one the chain warms up first. `jumps` sweeps of all the sampler's moves
+    are spread among the plain ones, which alone would stay in one mode.
     """
-    state, (pip, coef) = State.empty(len(active)), np.zeros((2, len(active)))
-    state.active[:], state.now["log_c"] = active, math.log(slab_scale)
-    _accumulate(Target.of(model, stats), state, sweeps, rng, pip, coef)
+    d, target = len(stats.candidates), Target.of(model, stats)
+    state, (pip, coef, unused) = State.empty(d), np.zeros((3, d))
+    active, c = start or (np.arange(d) < stats.p, model.slab_median)
+    state.active[:], state.now["log_c"] = active, math.log(c)
+    visited = np.empty((1, d), dtype=bool)
+    for _ in range(0 if start else _WARM_UP):
+        full_sweeps(target, state, rng, visited, unused)
+    for turn in range(jumps + 1):
+        if turn:
+            full_sweeps(target, state, rng, visited, unused)
+        _accumulate(target, state, (sweeps + turn) // (jumps + 1), rng, pip, coef)
     return pip / sweeps, coef / sweeps
 
 

@@ -44,7 +44,7 @@ class ThreeTermLoss:
         terms = {  # by estimate
             "selection": cross_entropy.mean((1, 2)),
             "coefficients": squared_error.mean((1, 2)),
-            "predictive": -law.log_prob(batch.y_query).mean()[None],
+            "predictive": -(law.log_prob(batch.y_query) * batch.is_drawn[:, None]).mean()[None],
         }
         terms = {name: term for name, term in terms.items() if name not in self.switched_off()}
         weighted = [

@@ -12,7 +12,8 @@ from linear_pfn.effects import Floats, Mask
 from linear_pfn.networks.interface import Tables
 from linear_pfn.posterior.exact import ExactPosterior
 from linear_pfn.prior.checks import check_within
-from linear_pfn.training.batches import Dataset, LinearPrior, as_tables, draw_outcomes
+from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.datasets import Dataset, as_tables, draw_outcomes
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM
 from pfnkit.errors import require
 
@@ -73,7 +74,7 @@ class Panel:
                     f"n={n} p={p}",
                     as_tables(datasets),
                     np.stack([d.y_query for d in datasets]),
-                    np.stack([d.truth.active for d in datasets]),
+                    np.stack([d.truth.active for d in datasets if d.truth]),
                     _solve(prior, datasets) if p <= EXACT_UP_TO else None,
                 )
 

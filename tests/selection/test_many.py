@@ -1,0 +1,96 @@
+"""The fast ways in, for arrays and for many datasets, give what the general way gives."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from linear_pfn import LinearPFN
+from pfnkit import InputError
+from support import table
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def datasets(count, n=80, p=4):
+    drawn = [table(seed, n + seed, p) for seed in range(count)]
+    return [x * np.arange(1, p + 1) + 7 for x, _ in drawn], [3 * y - 2 for _, y in drawn]
+
+
+def assert_as_one_by_one(model, X, y):
+    fits = model.fit_many(X, y)
+    assert not hasattr(model, "pip_")
+    for i, one in enumerate(map(LinearPFN(**model.get_params()).fit, X, y)):
+        assert {*fits.pip.loc[i].dropna().index} == {*one.effect_names_}
+        np.testing.assert_allclose(fits.pip.loc[i, one.effect_names_], one.pip_, atol=1e-3)
+        np.testing.assert_allclose(fits.coef.loc[i, one.effect_names_], one.coef_, atol=1e-3)
+        assert fits.intercept[i] == pytest.approx(one.intercept_, abs=1e-3)
+        assert fits.method[i] == one.method_
+        assert fits.doubtful[i] == any("far off" in note for note in one.notes_)
+    return fits
+
+
+@pytest.mark.parametrize("dtype", [float, np.float32, np.int8, np.uint8, bool])
+@pytest.mark.parametrize("scale_y", [True, False])
+def test_an_array_gives_what_its_data_frame_gives(dtype, scale_y):
+    x, y = table(0)
+    x, y = (np.round(20 * a).clip(0, 100).astype(dtype) for a in (x, y))
+    array, frame = (LinearPFN(scale_y=scale_y).fit(given, y) for given in (x, pd.DataFrame(x)))
+    pd.testing.assert_frame_equal(array.summary(), frame.summary(), rtol=1e-7)
+    np.testing.assert_allclose(array.predict(x), frame.predict(x), rtol=1e-7)
+    assert (array.account_, array.notes_) == (frame.account_, frame.notes_)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{}, {"scale_y": False}, {"method": "exact"}, {"always": 0}, {"interactions": "none"}],
+)
+def test_many_fits_are_the_single_fits(settings):
+    assert_as_one_by_one(LinearPFN(**settings), *datasets(4))
+
+
+def test_batches_keep_the_order_of_datasets_of_any_width():
+    (wide, wide_y), (narrow, narrow_y) = datasets(25, p=15), datasets(2, p=2)
+    X, y = [narrow[0], *wide, narrow[1]], [narrow_y[0], *wide_y, narrow_y[1]]
+    fits = assert_as_one_by_one(LinearPFN(), X, y)
+    assert fits.pip.columns.tolist() == LinearPFN().fit(X[1], y[1]).effect_names_.tolist()
+
+
+def test_a_resample_with_a_constant_column_or_a_gap_is_fitted_and_named():
+    X, y = datasets(5)
+    X[1][:, 2], X[2][0, 0], X[3][0, :2], (X[4], y[4]) = 1, np.nan, 100, table(0, 8, 4)
+    with pytest.warns(UserWarning, match="dataset 1: Left out as constant"):
+        fits = assert_as_one_by_one(LinearPFN(), X, y)
+    assert fits.pip["x2"].isna().tolist() == [False, True, False, False, False]
+    assert fits.doubtful[3]
+    assert fits.method[4] == "exact"
+
+
+def test_data_frames_keep_their_names():
+    X, y = datasets(2)
+    frames = [pd.DataFrame(x, columns=list("abcd")) for x in X]
+    assert "a:b" in assert_as_one_by_one(LinearPFN(), frames, list(map(pd.Series, y))).pip
+
+
+def test_one_table_serves_all_outcomes():
+    x, y = table(0)
+    outcomes = np.stack([y, -y, y[::-1]])
+    shared, stacked = (LinearPFN().fit_many(X, outcomes) for X in (x, np.stack([x] * 3)))
+    pd.testing.assert_frame_equal(shared.coef, stacked.coef)
+    np.testing.assert_allclose(shared.coef.loc[0], -shared.coef.loc[1], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda X, y: (X, y[:1]), "2 tables but 1 outcomes"),
+        (lambda X, y: (X[0], y[0]), "list of outcomes"),
+        (lambda X, y: (X, None), "list of outcomes"),
+        (lambda X, y: (None, y), "X must be"),
+        (lambda X, y: ([], []), "list of outcomes"),
+        (lambda X, y: (X, [y[0], 0 * y[1]]), "dataset 1: the outcome is constant"),
+        (lambda X, y: (X, y[::-1]), "dataset 0: y must have one value"),
+    ],
+)
+def test_bad_input_names_its_cause(change, message):
+    with pytest.raises(InputError, match=message):
+        LinearPFN().fit_many(*change(*datasets(2)))
