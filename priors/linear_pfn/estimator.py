@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from numbers import Integral, Real
@@ -37,6 +38,7 @@ _UNTRAINED = {
     "coefficients": "These weights were trained with loss.coefficients=0, so they give none.",
     "predictive": "These weights were trained with loss.predictive=0, so they give no intervals.",
 }
+_Generator = np.random.RandomState | np.random.Generator | None
 Columns = str | int | Sequence[str | int] | None
 
 
@@ -217,6 +219,11 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         valid = isinstance(tolerance, Real) and 0.001 <= tolerance <= 0.1
         require(valid, "tolerance must be between 0.001 and 0.1")
         require(isinstance(budget, Real) and 0 < budget < math.inf, "budget must be positive")
+        require(isinstance(self.scale_y, bool | np.bool_), "scale_y must be True or False")
+        require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
+        seed = self.random_state
+        valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and seed >= 0)
+        require(valid, f"the seed must be a whole number from 0 up, not {seed!r}")
 
     def _read(self, X: Any, y: Any) -> tuple[Question, Prepared, Sequence[str], bool]:
         """Also gives the names of X's columns, and whether they are its own."""
@@ -275,8 +282,6 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
 
 
 def _seed(random_state: Any) -> int:
-    if isinstance(random_state, np.random.RandomState | np.random.Generator | None):
+    if isinstance(random_state, _Generator):
         return int(np.random.default_rng(random_state).integers(2**32))
-    valid = isinstance(random_state, Integral) and int(random_state) >= 0
-    require(valid, f"the seed must be a whole number from 0 up, not {random_state!r}")
     return int(random_state)

@@ -1,7 +1,7 @@
 """The user's question, from names and keys to the effects and the prior that a posterior takes."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any
@@ -84,7 +84,8 @@ def changed_prior(model: LinearModel, changes: Mapping[str, Any] | None) -> Line
 def _several(value: Any, key: str) -> list[Any]:
     if value is None or isinstance(value, str | Integral):
         return [] if value is None else [value]
-    require(isinstance(value, Iterable), f"{key} must be a list of columns, not {value!r}")
+    # Not any iterable: a second fit would find an iterator empty.
+    require(isinstance(value, Collection), f"{key} must be a list of columns, not {value!r}")
     return list(value)
 
 

@@ -24,7 +24,9 @@ def assert_as_one_by_one(model, X, y):
         np.testing.assert_allclose(fits.pip.loc[i, one.effect_names_], one.pip_, atol=1e-3)
         np.testing.assert_allclose(fits.coef.loc[i, one.effect_names_], one.coef_, atol=1e-3)
         assert fits.intercept[i] == pytest.approx(one.intercept_, abs=1e-3)
-        assert fits.method[i] == one.method_
+        np.testing.assert_allclose(fits.center.loc[i].dropna(), one.center_)
+        assert (fits.method[i], fits.n_rows[i]) == (one.method_, one.n_rows_)
+        assert {*fits.notes[i]} <= {*one.notes_}
         assert fits.doubtful[i] == any("far off" in note for note in one.notes_)
     return fits
 
@@ -58,9 +60,10 @@ def test_batches_keep_the_order_of_datasets_of_any_width():
 def test_a_resample_with_a_constant_column_or_a_gap_is_fitted_and_named():
     X, y = datasets(5)
     X[1][:, 2], X[2][0, 0], X[3][0, :2], (X[4], y[4]) = 1, np.nan, 100, table(0, 8, 4)
-    with pytest.warns(UserWarning, match="dataset 1: Left out as constant"):
+    with pytest.warns(UserWarning, match="3 of 5 datasets .* dataset 1: Left out as constant"):
         fits = assert_as_one_by_one(LinearPFN(), X, y)
     assert fits.pip["x2"].isna().tolist() == [False, True, False, False, False]
+    assert "1 of 82 rows" in fits.notes[2][0]
     assert fits.doubtful[3]
     assert fits.method[4] == "exact"
 
@@ -71,10 +74,44 @@ def test_data_frames_keep_their_names():
     assert "a:b" in assert_as_one_by_one(LinearPFN(), frames, list(map(pd.Series, y))).pip
 
 
+def test_the_order_of_columns_does_not_split_an_effect():
+    x, y = table(0)
+    frame = pd.DataFrame(x).add_prefix("x")
+    fits = LinearPFN().fit_many([frame, frame.iloc[:, ::-1]], [y, y])
+    for values in (fits.pip, fits.coef, fits.center):
+        np.testing.assert_allclose(values.loc[0], values.loc[1], atol=1e-8, equal_nan=False)
+
+
+def test_a_factor_keeps_one_reference_level():
+    x, y = table(0, 60, 1)
+    frames = [pd.DataFrame({"u": x[:, 0], "g": list(levels * 15)}) for levels in ("aabc", "abbc")]
+    with pytest.raises(InputError, match=r"dataset 1: .* reference=\{'g': 'a'\}"):
+        LinearPFN().fit_many(frames, [y, y])
+    fits = LinearPFN(reference={"g": "a"}).fit_many(frames, [y, y])
+    assert fits.center.columns.tolist() == ["u", "g[b]", "g[c]"]
+
+
+def test_a_batch_warns_of_an_outcome_off_the_priors_scale():
+    x, y = table(0)
+    with pytest.warns(UserWarning, match="1 of 2 datasets .* dataset 1: .* prior's scale"):
+        LinearPFN(scale_y=False).fit_many(x, [y, y + 1000])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [{"scale_y": "False"}, {"random_state": -1}, {"weights": 3}, {"always": iter([0])}],
+)
+def test_bad_arguments_are_refused(settings):
+    with pytest.raises(InputError, match="must be"):
+        LinearPFN(**settings).fit_many(*datasets(2))
+
+
 def test_one_table_serves_all_outcomes():
     x, y = table(0)
     outcomes = np.stack([y, -y, y[::-1]])
-    shared, stacked = (LinearPFN().fit_many(X, outcomes) for X in (x, np.stack([x] * 3)))
+    forms = x, np.stack([x] * 3), x.tolist()
+    shared, stacked, listed = (LinearPFN().fit_many(X, outcomes) for X in forms)
+    pd.testing.assert_frame_equal(shared.coef, listed.coef, atol=1e-4)
     pd.testing.assert_frame_equal(shared.coef, stacked.coef)
     np.testing.assert_allclose(shared.coef.loc[0], -shared.coef.loc[1], atol=1e-5)
 
@@ -86,7 +123,10 @@ def test_one_table_serves_all_outcomes():
         (lambda X, y: (X[0], y[0]), "list of outcomes"),
         (lambda X, y: (X, None), "list of outcomes"),
         (lambda X, y: (None, y), "X must be"),
-        (lambda X, y: ([], []), "list of outcomes"),
+        (lambda X, y: ([], []), "no datasets"),
+        (lambda X, y: (X[0][:, 0], y), "X must be"),
+        (lambda X, y: (np.array(1.0), y), "X must be"),
+        (lambda X, y: (X[0], np.c_[y[0], y[0]]), "pass y.T"),
         (lambda X, y: (X, [y[0], 0 * y[1]]), "dataset 1: the outcome is constant"),
         (lambda X, y: (X, y[::-1]), "dataset 0: y must have one value"),
     ],

@@ -76,8 +76,11 @@ def test_the_loss_is_the_weighted_sum_of_three_terms(balanced):
     network, batch = load_weights(SHIPPED)[0], config.prior.sample(np.random.default_rng(0))
     estimates, law = network(batch.tables)
     log_pip, coef = estimates[-1]
-    errors = (coef - batch.coef) ** 2 * (3 * batch.tables.n.sqrt() if balanced else 1)
+    errors = ((coef - batch.coef) ** 2).mean(dim=1, keepdim=True)
+    if balanced:
+        errors = torch.log(1 + 3 * batch.tables.n.clamp(max=2000) ** 0.5 * errors)
     entropy = torch.nn.functional.binary_cross_entropy(log_pip.exp(), batch.pip)
-    expected = -2 * law.log_prob(batch.y_query).mean() + 5 * errors.mean()
+    log_density = law.log_prob(batch.y_query)[batch.is_drawn > 0].sum() / batch.y_query.numel()
+    expected = -2 * log_density + 5 * errors.mean()
     expected = expected + 3 * entropy * (3 if balanced else 1)
     assert config.loss(network, batch)["loss"].item() == pytest.approx(expected.item(), rel=1e-4)

@@ -1,14 +1,12 @@
 """The posterior as a trained network gives it."""
 
-import copy
 import hashlib
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import cast
 
 import numpy as np
-import torch
 
 from linear_pfn.effects import Floats
 from linear_pfn.networks.interface import Inference, Rows, SelectionNetwork, Tables
@@ -28,7 +26,7 @@ _HEAVY_PRODUCT = 10  # its variance, which is 1 for independent predictors
 _SETTLED = 0.1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TrainedNetwork:
     network: SelectionNetwork
     prior: LinearPrior
@@ -45,11 +43,6 @@ class TrainedNetwork:
         except OSError:
             sha256 = ""  # loading names the cause
         return _load(path, sha256)
-
-    @cached_property
-    def in_float32(self) -> SelectionNetwork:
-        """Twice as fast on a batch, and equal to about four digits."""
-        return copy.deepcopy(self.network).for_inference(torch.float32)
 
     def covers(self, n: int, p: int) -> bool:
         rows, predictors = self.prior.context_rows(), self.prior.predictors

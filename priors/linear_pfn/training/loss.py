@@ -16,6 +16,8 @@ from linear_pfn.prior.checks import check_within
 from linear_pfn.training.batches import Batch
 from pfnkit.errors import require
 
+_LONG = 2000  # rows, past which a table's errors gain no more weight
+
 
 @dataclass(frozen=True)
 class ThreeTermLoss:
@@ -25,6 +27,7 @@ class ThreeTermLoss:
     drafts: float = 0.0  # the weight of each earlier layer's estimate, relative to the last
     # Means over all d effects neglect wide tables, where most are plainly off, and long ones,
     # where errors are small. Balancing divides sums by p, and scales squared errors by sqrt(n).
+    # A dataset's error e counts as log(1 + e): the same as a rule, but no outlier owns its batch.
     balanced: bool = False
 
     def __post_init__(self) -> None:
@@ -35,15 +38,16 @@ class ThreeTermLoss:
         estimates, law = network(batch.tables)
         log_pip, coef = map(torch.stack, zip(*estimates, strict=True))  # (estimates, B, d)
         cross_entropy = -(batch.pip * log_pip + (1 - batch.pip) * (-log_pip.expm1()).log())
-        squared_error = (coef - batch.coef).square()
+        squared_error = (coef - batch.coef).square().mean(2)  # (estimates, B)
         if self.balanced:
             per_predictor = batch.pip.shape[1] / batch.tables.p
             cross_entropy = cross_entropy * per_predictor
-            squared_error = squared_error * per_predictor * batch.tables.n.sqrt().to(coef)
+            length = batch.tables.n[:, 0].clamp(max=_LONG).sqrt().to(coef)
+            squared_error = (squared_error * per_predictor * length).log1p()
 
         terms = {  # by estimate
             "selection": cross_entropy.mean((1, 2)),
-            "coefficients": squared_error.mean((1, 2)),
+            "coefficients": squared_error.mean(1),
             "predictive": -(law.log_prob(batch.y_query) * batch.is_drawn[:, None]).mean()[None],
         }
         terms = {name: term for name, term in terms.items() if name not in self.switched_off()}
