@@ -79,7 +79,7 @@ def test_the_loss_is_the_weighted_sum_of_three_terms(balanced):
     errors = ((coef - batch.coef) ** 2).mean(dim=1, keepdim=True)
     if balanced:
         errors = torch.log(1 + 3 * batch.tables.n.clamp(max=2000) ** 0.5 * errors)
-    entropy = torch.nn.functional.binary_cross_entropy(log_pip.exp(), batch.pip)
+    entropy = torch.nn.functional.binary_cross_entropy(log_pip.exp(), batch.pip.double())
     log_density = law.log_prob(batch.y_query)[batch.is_drawn > 0].sum() / batch.y_query.numel()
     expected = -2 * log_density + 5 * errors.mean()
     expected = expected + 3 * entropy * (3 if balanced else 1)
