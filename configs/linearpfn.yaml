@@ -8,14 +8,20 @@ workers: 1
 prior:
   name: linear_pfn
   # These keys decide only where the network practises. The posterior that it learns is the paper's.
-  oddities: 0.6
-  rows_power: -0.8
+  oddities: 0.8
+  strays: 0.4
+  rows: [10, 1000000]
+  predictors: [1, 40]
+  focus: {share: 0.85, rows: [10, 2000], predictors: [2, 30]}
+  drawn_rows: 2000
+  rows_power: -0.7
   predictors_power: -0.6
   query_rows: 16
   batch_size: 32
   batch_effects: 2000
   outcomes_per_table: 4
-  label_sweeps: 48
+  label_sweeps: 96
+  label_jumps: 16
 
 network:
   name: effect
@@ -23,10 +29,10 @@ network:
   layers: 6
 
 loss:
-  predictive: 0.1
+  predictive: 0.05
   selection: 1.0
   coefficients: 2.0
-  drafts: 0.05
+  drafts: 0.03
   balanced: true
 
 optimizer:

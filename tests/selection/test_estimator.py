@@ -78,16 +78,15 @@ def test_new_rows(data, method):
 @pytest.mark.parametrize(
     ("n", "p", "asked", "used"),
     [
-        (50, 1, "auto", "exact"),
-        (50, 1, "pfn", "pfn"),
-        (14, 14, "auto", "mcmc"),
-        (2500, 8, "auto", "mcmc"),
-        (2500, 8, "pfn", "pfn"),
+        (9, 2, "auto", "exact"),
+        (9, 2, "pfn", "pfn"),
+        (9, 14, "auto", "mcmc"),
+        (200, 41, "pfn", "pfn"),
     ],
 )
 def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
     x, y = table(0, n, p)
-    with pytest.warns(UserWarning, match="20 to 2000 rows and 2 to 30 predictors"):
+    with pytest.warns(UserWarning, match="10 to 1,000,000 rows and 1 to 40 predictors"):
         fit = LinearPFN(method=asked).fit(x, y)
     assert fit.method_ == used
     assert fit.pip_.shape == (p * (p + 1) // 2,)

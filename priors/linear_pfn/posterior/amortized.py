@@ -54,7 +54,7 @@ class TrainedNetwork:
 
     def trained_range(self) -> str:
         bounds = *self.prior.context_rows(), *self.prior.predictors
-        return "{} to {} rows and {} to {} predictors".format(*bounds)
+        return "{:,} to {:,} rows and {} to {} predictors".format(*bounds)
 
 
 @lru_cache(maxsize=4)
