@@ -17,7 +17,7 @@ from linear_pfn.training.strays import stray_outcome
 
 SIZES = (10, 5), (10, 30), (500, 1), (500, 10), (100, 40), (2000, 40), (50_000, 10), (10**6, 5)
 STRAY_SIZES = (500, 10), (50_000, 10)
-DATASETS = 30
+DATASETS, BUDGET = 20, 10
 
 
 def prior_outcome(rng: np.random.Generator, x: Floats) -> Floats:
@@ -29,7 +29,8 @@ def prior_outcome(rng: np.random.Generator, x: Floats) -> Floats:
 
 def error(x: Floats, y: Floats, weights: str | None) -> float:
     """NaN if the sampler has not converged."""
-    reference = LinearPFN("exact" if x.shape[1] <= 5 else "mcmc", scale_y=False).fit(x, y)
+    method = "exact" if x.shape[1] <= 5 else "mcmc"
+    reference = LinearPFN(method, scale_y=False, budget=BUDGET).fit(x, y)
     network = AmortizedPosterior(TrainedNetwork.load(weights), reference._solver.table, None)
     return float(np.abs(network.pip - reference.pip_).max()) if reference.converged_ else np.nan
 
