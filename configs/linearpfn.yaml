@@ -1,4 +1,4 @@
-# The effect network on the paper's prior: about an hour on two cores, or a GPU if there is one.
+# The effect network on the paper's prior: under two hours on two cores, or a GPU if there is one.
 # This config made the shipped weights. docs/configs.md explains every key.
 seed: 0
 run_dir: runs/linearpfn
