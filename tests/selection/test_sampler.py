@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,7 @@ from linear_pfn.posterior.exact import ExactPosterior
 from linear_pfn.posterior.sampled import SampledPosterior
 from linear_pfn.posterior.statistics import summarize
 from linear_pfn.prior.model import LinearModel
+from linear_pfn.training.labels import sweep_averages
 from support import QUESTIONS, table
 
 MODEL = LinearModel()
@@ -118,6 +120,30 @@ def test_a_stuck_or_drifting_chain_fails_and_a_constant_effect_passes():
     draws[:, :, 1] = draws[0, :, 2] = draws[:, 200:, 3] = True
     found = diagnose(np.packbits(draws, axis=2), 4)
     assert found.unsettled(0.01).tolist() == [False, False, True, True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a timer's signal")
+def test_ctrl_c_is_safe_at_any_moment_of_a_call_into_compiled_code():
+    stats, rng = summarize(MODEL, *table(0, 30, 2)), np.random.default_rng(0)
+    sweep_averages(MODEL, stats, None, 1, rng)  # compiles
+
+    def is_stopped(seconds):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            while signal.getitimer(signal.ITIMER_REAL)[0]:
+                sweep_averages(MODEL, stats, None, 1, rng)
+            time.sleep(1)  # the signal may still be on its way
+        except KeyboardInterrupt:
+            return True
+        return False
+
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        stopped = [is_stopped(seconds) for seconds in rng.uniform(1e-4, 1e-3, 300)]
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, usual)
+    assert all(stopped)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")

@@ -21,7 +21,7 @@ from linear_pfn.estimator import LinearPFN
 from linear_pfn.posterior.amortized import TrainedNetwork
 
 NETWORK, REFERENCE = "network", "reference"
-REFERENCE_SETTINGS: dict[str, Any] = {"method": "mcmc", "tolerance": 0.003, "budget": 120}
+REFERENCE_SETTINGS: dict[str, Any] = {"method": "mcmc", "tolerance": 0.003}
 SLOW_PER_CELL = 20
 Select = Callable[[Floats, Floats, np.random.Generator], Selection]
 _WARM: set[str] = set()

@@ -44,14 +44,15 @@ class SampledPosterior(JointPosterior):
 
         self.model, self.stats, self.tolerance = model, stats, tolerance
         d, allowance = len(stats.candidates), budget * _WORK_PER_BUDGET
-        target, scratch = Target.of(model, stats), State.empty(d)
+        target = Target.of(model, stats)
+        scratch = State.empty(target)
         capacity = int(np.clip(3 / tolerance**2, 2**14, 2**28 / d)) // len(starts)
         chains = [
-            Chain(start, model.draw_slab_scale(own), own, capacity)
-            for start, own in zip(starts, rng.spawn(len(starts)), strict=True)
+            Chain(start, model.draw_slab_scale(rng), int(rng.integers(2**63)), capacity)
+            for start in starts
         ]
 
-        work, sweeps, coef_sums = 0, 8, {0: np.zeros(d)}
+        work, sweeps, check, coef_sums = 0, 8, _FIRST_CHECK, {0: np.zeros(d)}
         form = "Sampling: {percentage:3.0f}% of the budget|{bar}| {elapsed}{postfix}"
         pause = 0.2 if sys.stderr.isatty() else 5  # seconds; a log keeps every update
         with tqdm(total=allowance, bar_format=form, delay=2, mininterval=pause, leave=False) as bar:
@@ -61,17 +62,20 @@ class SampledPosterior(JointPosterior):
                         work += chain.advance(target, scratch, sweeps - chain.sweeps)
                         bar.update(min(work, allowance) - bar.n)
                 coef_sums[sweeps] = np.mean([chain.coef_sum for chain in chains], axis=0)
-                more = min(sweeps // 3, int(sweeps * (allowance / work - 1)))
-                spent = more <= sweeps // 50
-                if spent or sweeps >= _FIRST_CHECK:
-                    warm_up = max(end for end in coef_sums if end <= 0.3 * sweeps)
+                affordable = int(sweeps * allowance / work)
+                spent = affordable <= 1.02 * sweeps
+                if spent or sweeps == check:
+                    longest = min(0.3 * sweeps, 100 + 0.1 * sweeps)
+                    warm_up = max(end for end in coef_sums if end <= longest)
                     draws = np.stack([chain.draws_after(warm_up) for chain in chains])
                     self.diagnostics = diagnose(draws, d)
                     unsettled = self.diagnostics.unsettled(tolerance).sum()
                     if spent or not unsettled:
                         break
                     bar.set_postfix_str(f"{unsettled} effects unsettled", refresh=False)
-                sweeps += more
+                    shortfall = (self.diagnostics.mcse.max() / tolerance) ** 2
+                    check = int(sweeps * np.clip(1.05 * shortfall, 1.1, 3))
+                sweeps = min(sweeps + sweeps // 3, check, affordable)  # each may end the warm-up
 
         self.chains, self.sweeps = len(chains), sweeps
         self.converged = bool(not unsettled and sweeps >= _FEWEST_SWEEPS)

@@ -5,11 +5,10 @@ import sys
 
 import numpy as np
 from numba.core import event
-from numpy.random import Generator
 
 from linear_pfn.effects import Floats, Mask
 from linear_pfn.sampler.moves import flip_family, redraw, refresh, replace_rival
-from linear_pfn.sampler.state import State, weigh
+from linear_pfn.sampler.state import State, uniform, weigh
 from linear_pfn.sampler.target import Target, compiled, inlined, is_eligible
 
 _WORK_AT_ONCE = 2**28  # compiled code cannot be interrupted, so it returns this often
@@ -19,8 +18,8 @@ _SWEEPS_AT_ONCE = 1024
 class Chain:
     """Keeps the model of every `stride`-th sweep, and doubles the stride when it has too many."""
 
-    def __init__(self, active: Mask, slab_scale: float, rng: Generator, capacity: int) -> None:
-        self._active, self._log_c, self._rng = active.copy(), math.log(slab_scale), rng
+    def __init__(self, active: Mask, slab_scale: float, seed: int, capacity: int) -> None:
+        self._active, self._log_c, self._seed = active.copy(), math.log(slab_scale), seed
         self._capacity, self._stride = capacity, 1
         self._draws = np.packbits(np.empty((0, len(active)), dtype=bool), axis=1)
         self.sweeps, self.coef_sum = 0, np.zeros(len(active))
@@ -28,16 +27,17 @@ class Chain:
     def advance(self, target: Target, scratch: State, sweeps: int) -> int:
         """Do up to this many sweeps, and fewer if they are slow. Gives the work done."""
         visited = np.empty((min(sweeps, _SWEEPS_AT_ONCE), len(self._active)), dtype=bool)
-        scratch.active[:], scratch.now["log_c"], scratch.now["work"] = self._active, self._log_c, 0
-        done = full_sweeps(target, scratch, self._rng, visited, self.coef_sum)
-        self._active[:], self._log_c = scratch.active, scratch.now["log_c"]
+        scratch.active[:], now = self._active, scratch.now
+        now["log_c"], now["seed"], now["work"] = self._log_c, self._seed, 0
+        done = full_sweeps(target, scratch, visited, self.coef_sum)
+        self._active[:], self._log_c, self._seed = scratch.active, now["log_c"], now["seed"]
 
         due = visited[-self.sweeps % self._stride : done : self._stride]
         self._draws = np.concatenate([self._draws, np.packbits(due, axis=1)])
         self.sweeps += done
         while len(self._draws) > self._capacity:
             self._draws, self._stride = self._draws[::2], 2 * self._stride
-        return int(scratch.now["work"])
+        return int(now["work"])
 
     def draws_after(self, sweeps: int) -> np.ndarray:
         """Models as packed bits, (draws, bytes)."""
@@ -45,14 +45,14 @@ class Chain:
 
 
 @compiled
-def full_sweeps(t: Target, s: State, rng: Generator, visited: Mask, coef_sum: Floats) -> int:
+def full_sweeps(t: Target, s: State, visited: Mask, coef_sum: Floats) -> int:
     """Fill the rows of `visited` (sweeps, d) until the work is up. Gives their number."""
     for sweep in range(len(visited)):
-        refresh(t, s, rng)
+        refresh(t, s)
         for j in range(len(t.effect_of)):
-            if not t.forced[j] and rng.random() < 0.5:
-                flip_family(t, s, j, rng)
-        _scan(t, s, rng)
+            if not t.forced[j] and uniform(s) < 0.5:
+                flip_family(t, s, j)
+        _scan(t, s)
         for j in range(len(s.active)):
             visited[sweep, j] = s.active[j]
         for i in range(s.now.size):
@@ -63,7 +63,7 @@ def full_sweeps(t: Target, s: State, rng: Generator, visited: Mask, coef_sum: Fl
 
 
 @inlined
-def _scan(t: Target, s: State, rng: Generator) -> None:
+def _scan(t: Target, s: State) -> None:
     """Redraw each effect, and offer each absent one in place of a rival.
 
     That offer is reversible only if the rival then takes over the effect's turn. So the order of
@@ -71,7 +71,7 @@ def _scan(t: Target, s: State, rng: Generator) -> None:
     """
     order = s.order
     for turn in range(len(order)):
-        other = int(rng.random() * (turn + 1))
+        other = int(uniform(s) * (turn + 1))
         order[turn] = order[other]
         order[other] = turn
     for turn in range(len(order)):
@@ -79,10 +79,10 @@ def _scan(t: Target, s: State, rng: Generator) -> None:
         if not is_eligible(t, s.active, j):
             continue
         was_in = s.active[j]
-        _, weight = redraw(t, s, j, rng)
+        _, weight = redraw(t, s, j)
         if s.active[j]:
             continue
-        rival = replace_rival(t, s, j, weigh(t, s, j) if was_in else weight, rng)
+        rival = replace_rival(t, s, j, weigh(t, s, j) if was_in else weight)
         if rival != j:
             for later in range(turn + 1, len(order)):
                 if order[later] == rival:

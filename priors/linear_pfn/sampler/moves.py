@@ -1,57 +1,65 @@
 """The moves of a chain. Each keeps the posterior of g and c invariant.
 
-Redrawing one effect at a time is enough in theory. In practice it stalls where effects can stand in
+Flipping one effect at a time is enough in theory. In practice it stalls where effects can stand in
 for each other, and where heredity locks a parent in, so three moves change several at once.
 """
 
 import math
 
-from numpy.random import Generator
-
-from linear_pfn.sampler.state import State, Weight, flip, log_likelihood, rebuild, weigh
-from linear_pfn.sampler.target import Target, count, inlined, log_prior
+from linear_pfn.sampler.state import (
+    State,
+    Weight,
+    flip,
+    log_likelihood,
+    log_prior,
+    rebuild,
+    uniform,
+    weigh,
+)
+from linear_pfn.sampler.target import Target, count, inlined
 
 _LOG_C_STEP = 0.7
+_RELUCTANCE = 0.15  # 1 is Gibbs' rule; 0 is Metropolis', which at even odds would only alternate
 
 
 @inlined
-def refresh(t: Target, s: State, rng: Generator) -> None:
+def refresh(t: Target, s: State) -> None:
     """Offer to exchange correlated predictors, offer a new c, and rebuild the state."""
     now = s.now
     current = log_likelihood(t, s, s.active, now.log_c)
     for a in range(len(t.effect_of)):
         for b in range(a):
             similarity = t.gram[a, b] ** 2 / (t.gram[a, a] * t.gram[b, b] + 1e-300)
-            if rng.random() < similarity**2 / 2 and _exchange(t, s, a, b):
+            if uniform(s) < similarity**2 / 2 and _exchange(t, s, a, b):
                 proposed = log_likelihood(t, s, s.other, now.log_c)
-                change = log_prior(t, *count(t, s.other)) - log_prior(t, *count(t, s.active))
-                if rng.random() < math.exp(proposed - current + change):
+                change = log_prior(t, s, *count(t, s.other)) - log_prior(t, s, *count(t, s.active))
+                if uniform(s) < math.exp(proposed - current + change):
                     current = proposed
                     for j in range(len(s.active)):
                         s.active[j] = s.other[j]
 
     mean, sd, low, high = t.log_c_prior
-    new = now.log_c + _LOG_C_STEP * (4 * rng.random() - 2)
+    new = now.log_c + _LOG_C_STEP * (4 * uniform(s) - 2)
     if low < new < high:
         change = ((now.log_c - mean) ** 2 - (new - mean) ** 2) / (2 * sd**2)
         proposed = log_likelihood(t, s, s.active, new)
-        if rng.random() < math.exp(proposed - current + change):
+        if uniform(s) < math.exp(proposed - current + change):
             now.log_c = new
     rebuild(t, s)
 
 
 @inlined
-def redraw(t: Target, s: State, j: int, rng: Generator) -> tuple[float, Weight]:
-    """A Gibbs step for one eligible effect. Gives the probability that it is in."""
+def redraw(t: Target, s: State, j: int) -> tuple[float, Weight]:
+    """Offer to flip one eligible effect. Gives the probability that it is in, given the others."""
     weight = weigh(t, s, j)
-    probability = 1 / (1 + math.exp(-weight.log_odds))
-    if (rng.random() < probability) != s.active[j]:
+    odds, is_likely = math.exp(-abs(weight.log_odds)), weight.log_odds > 0
+    if uniform(s) * (1 + _RELUCTANCE * odds) < (odds if s.active[j] == is_likely else 1.0):
         flip(t, s, j, weight)
-    return probability, weight
+    return (1.0 if is_likely else odds) / (1 + odds), weight
 
 
 @inlined
-def replace_rival(t: Target, s: State, j: int, weight: Weight, rng: Generator) -> int:
+def replace_rival(t: Target, s: State, j: int, weight: Weight) -> int:
     """Offer to add the absent effect just weighed, in place of a member that it can stand in for.
 
     The member is picked by its correlation with j in the model that holds both. Gives the effect
@@ -61,7 +69,7 @@ def replace_rival(t: Target, s: State, j: int, weight: Weight, rng: Generator) -
     for i in range(now.size):
         shared = s.regression[i] ** 2
         s.vector[i] = total = total + (shared / (shared + s.inverse[i, i] * weight.precision)) ** 2
-    pick = rng.random() * max(total, 1.0)
+    pick = uniform(s) * max(total, 1.0)
     if pick >= total or weight.log_odds == -math.inf:
         return j
     slot = 0
@@ -75,13 +83,13 @@ def replace_rival(t: Target, s: State, j: int, weight: Weight, rng: Generator) -
         back += (row[i] ** 2 / (row[slot] * s.inverse[i, i])) ** 2
     other = weigh(t, s, rival)
     ratio = math.exp(weight.log_odds - other.log_odds) * max(total, 1.0) / max(back, 1.0)
-    left_out = rival if rng.random() < ratio else j
+    left_out = rival if uniform(s) < ratio else j
     flip(t, s, left_out, other)
     return left_out
 
 
 @inlined
-def flip_family(t: Target, s: State, j: int, rng: Generator) -> None:
+def flip_family(t: Target, s: State, j: int) -> None:
     """Offer to add or remove a main effect together with its interactions.
 
     Going in, each child is drawn in turn given those before it. The acceptance ratio is then the
@@ -101,9 +109,9 @@ def flip_family(t: Target, s: State, j: int, rng: Generator) -> None:
             weight = weigh(t, s, child)
             log_total = max(weight.log_odds, 0.0) + math.log1p(math.exp(-abs(weight.log_odds)))
             log_ratio += log_total
-            if s.other[other] if was_in else rng.random() < math.exp(weight.log_odds - log_total):
+            if s.other[other] if was_in else uniform(s) < math.exp(weight.log_odds - log_total):
                 flip(t, s, child, weight)
-    if (rng.random() < math.exp(-log_ratio if was_in else log_ratio)) == was_in:
+    if (uniform(s) < math.exp(-log_ratio if was_in else log_ratio)) == was_in:
         _remove_family(t, s, j)
 
 

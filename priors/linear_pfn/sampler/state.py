@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linear_pfn.effects import Floats, Ints, Mask
-from linear_pfn.sampler.target import Target, count, inlined, log_prior
+from linear_pfn.sampler.target import Target, count, inlined
 
 _OVERHEAD = 600  # a step's logarithms and random numbers take as long as this many multiplications
 _SCALARS = np.dtype(
     [(name, "i8") for name in ("size", "mains", "pool", "pairs", "work")]
     + [(name, "f8") for name in ("log_c", "c", "scale", "log_prior")]
+    + [("seed", "u8")]
 )
+_KNOWN_PRIOR = np.dtype([("pool", "i8"), ("log", "f8")])
 
 
 class State(NamedTuple):
@@ -30,16 +32,18 @@ class State(NamedTuple):
     other: Mask  # (d,) scratch, as are the next two
     vector: Floats
     lower: Floats
+    priors: np.ndarray  # (mains, pairs) of `_KNOWN_PRIOR`, the last that was asked for
 
     @classmethod
-    def empty(cls, d: int) -> "State":
-        now = np.zeros(1, _SCALARS)[0]
+    def empty(cls, t: Target) -> "State":
+        now, p, d = np.zeros(1, _SCALARS)[0], len(t.effect_of), len(t.moment)
+        priors = np.zeros((p + 1, d - p + 1), _KNOWN_PRIOR)
+        priors["pool"] = -1
         active, other = np.zeros((2, d), dtype=bool)
         members, slot, order = np.tile(np.arange(d), (3, 1))
         (inverse, lower), (mean, regression, vector) = np.empty((2, d, d)), np.empty((3, d))
-        return cls(
-            now, active, members, inverse, mean, regression, slot, order, other, vector, lower
-        )
+        model = now, active, members, inverse, mean, regression, slot
+        return cls(*model, order, other, vector, lower, priors)
 
 
 class Weight(NamedTuple):
@@ -48,6 +52,26 @@ class Weight(NamedTuple):
     log_odds: float  # that it is in
     precision: float  # of its coefficient if so, in units of 1/s2
     mean: float
+
+
+@inlined
+def uniform(s: State) -> float:
+    """By SplitMix64. Numba crashes if Ctrl-C arrives while it unpacks a NumPy generator."""
+    z = s.now.seed = s.now.seed + np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ z >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ z >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64((z ^ z >> np.uint64(31)) >> np.uint64(11))) * 2.0**-53
+
+
+@inlined
+def log_prior(t: Target, s: State, mains: int, pool: int, pairs: int) -> float:
+    """Of a model with these numbers of free main effects, eligible pairs and interactions."""
+    known = s.priors[mains, pairs]
+    if known.pool != pool:
+        by_count = t.log_mains[0, mains] + t.log_pairs[0, pool, pairs]
+        by_rate = t.log_mains[1, mains] + t.log_pairs[1, pool, pairs]
+        known.pool, known.log = pool, np.logaddexp(by_count, by_rate)
+    return known.log
 
 
 @inlined
@@ -87,7 +111,7 @@ def rebuild(t: Target, s: State) -> None:
             precision, mean = _regress(t, s, j)
             _add(t, s, j, precision, mean)
     now.mains, now.pool, now.pairs = count(t, s.active)
-    now.log_prior = log_prior(t, now.mains, now.pool, now.pairs)
+    now.log_prior = log_prior(t, s, now.mains, now.pool, now.pairs)
     now.work += 20 * len(s.active)
 
 
@@ -108,7 +132,7 @@ def weigh(t: Target, s: State, j: int) -> Weight:
     without = now.scale + is_in * gain
     log_factor = -math.log(now.c * t.ratio[j] * precision) / 2
     log_factor -= t.shape * math.log(max(without - gain, t.least_scale) / without)
-    change = log_prior(t, mains, pool, pairs) - now.log_prior
+    change = log_prior(t, s, mains, pool, pairs) - now.log_prior
     return Weight(log_factor + (-change if is_in else change), precision, mean)
 
 
@@ -117,7 +141,7 @@ def flip(t: Target, s: State, j: int, weight: Weight) -> None:
     """Remove j, or add it if it was the last absent effect to be weighed."""
     now = s.now
     now.mains, now.pool, now.pairs, _ = _counts_after(t, s, j)
-    now.log_prior = log_prior(t, now.mains, now.pool, now.pairs)
+    now.log_prior = log_prior(t, s, now.mains, now.pool, now.pairs)
     if s.active[j]:
         _remove(t, s, j)
     else:

@@ -67,13 +67,6 @@ class Target(NamedTuple):
 
 
 @inlined
-def log_prior(t: Target, mains: int, pool: int, pairs: int) -> float:
-    """Of a model with these numbers of free main effects, eligible pairs and interactions."""
-    by_count = t.log_mains[0, mains] + t.log_pairs[0, pool, pairs]
-    return np.logaddexp(by_count, t.log_mains[1, mains] + t.log_pairs[1, pool, pairs])
-
-
-@inlined
 def is_eligible(t: Target, active: Mask, j: int) -> bool:
     return j < len(t.effect_of) or (active[t.sides[0, j]] and active[t.sides[1, j]])
 

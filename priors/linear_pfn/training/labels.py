@@ -23,34 +23,33 @@ def sweep_averages(
     rng: np.random.Generator,
     jumps: int = 0,
 ) -> tuple[Floats, Floats]:
-    """Estimates of the PIPs and the coefficient means, (d,) each, from plain Gibbs sweeps.
+    """Estimates of the PIPs and the coefficient means, (d,) each, from sweeps of single flips.
 
     They are unbiased if the start, an active set and c, is a posterior draw, as the parameters that
     generated y are. Without one the chain warms up first. `jumps` sweeps of all the sampler's moves
     are spread among the plain ones, which alone would stay in one mode.
     """
     d, target = len(stats.candidates), Target.of(model, stats)
-    state, (pip, coef, unused) = State.empty(d), np.zeros((3, d))
+    state, (pip, coef, unused) = State.empty(target), np.zeros((3, d))
     active, c = start or (np.arange(d) < stats.p, model.slab_median)
     state.active[:], state.now["log_c"] = active, math.log(c)
+    state.now["seed"] = rng.integers(2**63)
     visited = np.empty((1, d), dtype=bool)
     for _ in range(0 if start else _WARM_UP):
-        full_sweeps(target, state, rng, visited, unused)
+        full_sweeps(target, state, visited, unused)
     for turn in range(jumps + 1):
         if turn:
-            full_sweeps(target, state, rng, visited, unused)
-        _accumulate(target, state, (sweeps + turn) // (jumps + 1), rng, pip, coef)
+            full_sweeps(target, state, visited, unused)
+        _accumulate(target, state, (sweeps + turn) // (jumps + 1), pip, coef)
     return pip / sweeps, coef / sweeps
 
 
 @compiled
-def _accumulate(
-    t: Target, s: State, sweeps: int, rng: np.random.Generator, pip: Floats, coef: Floats
-) -> None:
+def _accumulate(t: Target, s: State, sweeps: int, pip: Floats, coef: Floats) -> None:
     for _ in range(sweeps):
-        refresh(t, s, rng)
+        refresh(t, s)
         for j in range(len(pip)):
             if is_eligible(t, s.active, j):
-                probability, weight = redraw(t, s, j, rng)
+                probability, weight = redraw(t, s, j)
                 pip[j] += probability
                 coef[j] += probability * weight.mean
