@@ -49,7 +49,7 @@ def seconds_of(*words: str | Path, status: int = 0) -> float:
 
 
 if __name__ == "__main__":
-    fits = [(n, 30, "auto") for n in (250_000, 500_000, 1_000_000)] + [(500, 60, "mcmc")]
+    fits = [(n, 30, "mcmc") for n in (250_000, 500_000, 1_000_000)] + [(500, 60, "mcmc")]
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:  # each has its own peak
         for case in fits:
             print(fresh.submit(fit, *case).result())

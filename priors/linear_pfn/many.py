@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -72,11 +73,8 @@ def fit_many(model: "LinearPFN", X: Any, y: Any) -> Fits:
                 raise InputError(f"dataset {i}: {error}") from error
             continue
         p, (shift, factor) = x.shape[1], plain.outcome_scale(model.scale_y)
-        center, sd, scaled = (
-            plain.mean[:-1],
-            plain.sd[:-1],
-            (outcome.astype(float) - shift) / factor,
-        )
+        center, sd = plain.mean[:-1], plain.sd[:-1]
+        scaled = (outcome.astype(float) - shift) / factor
         stats = summarize(prior, (plain.centred[:-1] / sd[:, None]).T, scaled)
         notes = [] if model.scale_y else scale_caution(prior, scaled)
         waiting.setdefault(p, {})[i] = _Waiting(stats, center, sd, (shift, factor), notes)
@@ -171,13 +169,12 @@ def _effects(candidates: Candidates, names: Sequence[str]) -> tuple[tuple[str, .
 
 def _gather(rows: list[_Row]) -> Fits:
     """Effects match by their predictors, in whatever order a table has those."""
-    places: dict[frozenset[str], int] = {}
     kinds = sorted(dict.fromkeys(row.effects for row in rows), key=len, reverse=True)
-    columns, own_places = list[tuple[str, ...]](), {}
-    for effects in kinds:
-        columns += [effect for effect in effects if frozenset(effect) not in places]
-        places = {frozenset(effect): place for place, effect in enumerate(columns)}
-        own_places[effects] = np.array([places[frozenset(effect)] for effect in effects])
+    spelt: dict[frozenset[str], tuple[str, ...]] = {}
+    for effect in chain(*kinds):
+        spelt.setdefault(frozenset(effect), effect)
+    columns, places = list(spelt.values()), {key: place for place, key in enumerate(spelt)}
+    own_places = {kind: np.array([places[frozenset(effect)] for effect in kind]) for kind in kinds}
 
     values = np.full((3, len(rows), len(columns)), np.nan)
     for i, row in enumerate(rows):

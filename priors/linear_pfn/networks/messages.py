@@ -151,4 +151,4 @@ class Exchange(nn.Module):
         ]
         summary = self.pool(xp.concat([*means, overall], 1))
         # Sums over hundreds of effects can be large; this squashing keeps their order.
-        return self.receive(messages * (1 + abs(messages)) ** -0.5) + summary[:, None], summary
+        return self.receive(messages / xp.sqrt(1 + abs(messages))) + summary[:, None], summary
