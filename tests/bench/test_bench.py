@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,10 @@ import pandas as pd
 import pytest
 
 from linear_pfn import LinearPFN
-from linear_pfn.bench import methods, running
+from linear_pfn.bench import methods, running, tables
 from linear_pfn.bench.baselines import susie
+from linear_pfn.bench.datasets import Design
+from linear_pfn.bench.store import Store
 from linear_pfn.cli import main
 from linear_pfn.effects import z_score
 from support import ROOT, refusal, snapshot, table
@@ -121,6 +124,21 @@ def test_a_folder_of_format_1_opens_whole(monkeypatch):
     Path("out/records.jsonl").unlink()  # its numbers must still name the same datasets
     assert main([*BENCH, "--variants=control", "--methods=exact"]) == 0
     assert sheet("results")["rmse"].tolist() == pytest.approx([r["rmse"] for r in stored])
+
+
+def test_the_published_records_belong_to_the_papers_tables(shared):
+    with tarfile.open(ROOT / "benchmarks/records.tar.xz") as archive:
+        for name in archive.getnames():
+            Path(name).write_bytes(archive.extractfile(name).read())
+    store, design = Store(Path()), Design(tables.from_folder(shared / "data/tables"), seed=0)
+    places, records = store.places(design, 400), store.read()
+    assert len(places) == 10_000
+    drawn = {place.attempt: design.dataset("control", place.attempt) for place in places[:50]}
+    narrow = {number: data for number, data in drawn.items() if data.x.shape[1] <= 5}
+    assert narrow
+    for number, data in narrow.items():
+        exact = LinearPFN("exact", scale_y=False).fit(data.x, data.y).pip_
+        assert records["control", number, "reference"]["pip"] == pytest.approx(exact, abs=0.012)
 
 
 def test_a_folder_with_other_results_is_left_alone(capsys):
