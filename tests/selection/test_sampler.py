@@ -146,7 +146,16 @@ def test_ctrl_c_is_safe_at_any_moment_of_a_call_into_compiled_code():
     assert all(stopped)
 
 
+@pytest.fixture
+def _children_hear_ctrl_c():
+    """A shell's background job ignores SIGINT, and its children would inherit that."""
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, usual)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.usefixtures("_children_hear_ctrl_c")
 def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((40, 50))
