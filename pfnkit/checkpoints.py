@@ -11,9 +11,10 @@ import torch
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from pfnkit.config import Config, leaves
+from pfnkit.config import Config
 from pfnkit.errors import InputError, require
 from pfnkit.files import write_atomically
+from pfnkit.schema import leaves
 
 FORMAT_VERSION = 1
 FILE_NAME = "last.ckpt"

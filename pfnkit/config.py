@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from enum import Enum
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, cast
 
-from omegaconf import OmegaConf
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
-
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 from pfnkit.plugin import Loss, Network, Prior, Validation
 from pfnkit.registry import load_plugin
+from pfnkit.schema import checked
 
 FORMAT_VERSION = 1
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -135,55 +131,12 @@ class Config(_Framework):
         return cast(dict[str, Any], _plain(values))
 
 
-def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """A nested dict as (dotted key, value) pairs."""
-    for key, value in values.items():
-        if isinstance(value, Mapping) and value:
-            yield from leaves(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
 def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
     section = values.pop(key, {})
     require(
         isinstance(section, Mapping), f"config key {key} must be a section, as in {key}.KEY=..."
     )
     return dict(section)
-
-
-def checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
-    """A dataclass from nested or dotted keys. Errors name the key, after `prefix`."""
-    try:
-        node = OmegaConf.structured(schema)
-    except OmegaConfBaseException as error:
-        reason = " ".join(str(error).splitlines()[:2])
-        raise InputError(
-            f"{schema.__name__} has a field that no config can hold: {reason}"
-        ) from error
-    for key, value in leaves(values):  # one at a time: OmegaConf does not always name the key
-        layer = OmegaConf.create()
-        try:
-            OmegaConf.update(layer, key, value)
-            node = OmegaConf.merge(node, layer)
-        except (ConfigKeyError, ConfigAttributeError) as error:
-            hint = "".join(str(error).splitlines()[0].partition(". Did you mean")[1:])
-            raise InputError(f"unknown config key {prefix}{key}{hint}") from error
-        except (OmegaConfBaseException, TypeError) as error:
-            reason = str(error).splitlines()[0]
-            reason = "wrong type" if "$VALUE" in reason else reason
-            reason = "it takes a list, as in [1,2]" if "TupleConfig" in reason else reason
-            raise InputError(f"config key {prefix}{key} cannot be {value!r}: {reason}") from error
-    if missing := OmegaConf.missing_keys(node):
-        raise InputError(f"config key {prefix}{min(missing)} needs a value")
-    for key, value in leaves(cast(dict[str, Any], OmegaConf.to_container(node))):
-        numbers = value if isinstance(value, list | tuple) else [value]
-        finite = all(math.isfinite(x) for x in numbers if isinstance(x, float))
-        require(finite, f"config key {prefix}{key} must be finite")
-    try:
-        return cast(T, OmegaConf.to_object(node))
-    except InputError as error:
-        raise InputError(f"config {prefix.rstrip('.')}".strip() + f": {error}") from error
 
 
 def _plain(value: Any) -> Any:

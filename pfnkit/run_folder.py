@@ -4,7 +4,7 @@ from pathlib import Path
 
 import yaml
 
-from pfnkit import checkpoints, weights
+from pfnkit import checkpoints, weights_format
 from pfnkit.config import Config
 from pfnkit.errors import InputError, require
 from pfnkit.files import is_partial, write_atomically
@@ -38,7 +38,9 @@ def _resume_point(run_dir: Path, config: Config) -> int:
         return step
     if run_dir.is_dir() and _is_empty(run_dir):  # killed before it wrote anything
         return 0
-    unfinished = (run_dir / CONFIG_FILE).is_file() and not (run_dir / weights.FILE_NAME).exists()
+    unfinished = (run_dir / CONFIG_FILE).is_file() and not (
+        run_dir / weights_format.FILE_NAME
+    ).exists()
     require(unfinished, f"cannot resume: {run_dir} holds no checkpoint")
     checkpoints.require_same_run(merge_layers([run_dir / CONFIG_FILE]), config)
     return 0

@@ -10,7 +10,7 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from pfnkit import checkpoints, weights
+from pfnkit import checkpoints, weights, weights_format
 from pfnkit.config import Config
 from pfnkit.errors import TrainingError
 from pfnkit.module import PFNModule
@@ -54,10 +54,10 @@ def fit(config: Config, resume: bool = False) -> None:
         status = 0 if isinstance(environment, LightningEnvironment) else error.status
         raise SystemExit(status) from None
     if trainer.is_global_zero:
-        weights.save_weights(run_dir / weights.FILE_NAME, module.network, config)
+        weights.save_weights(run_dir / weights_format.FILE_NAME, module.network, config)
         if (step := trainer.global_step) < (total := module.schedule.total_steps):
             print(f"Stopped early, after step {step} of {total}. --resume continues the run.")
-        print(f"Weights: {run_dir / weights.FILE_NAME}")
+        print(f"Weights: {run_dir / weights_format.FILE_NAME}")
 
 
 def _introduction(module: PFNModule, trainer: lightning.Trainer, step: int) -> str:

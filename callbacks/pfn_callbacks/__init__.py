@@ -1,1 +1,1 @@
-"""Criteria that hold a network against an exact posterior, and the callback that logs them."""
+"""What the criteria callback logs for a network that selects: it beside an exact posterior."""

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from pfn_callbacks import figures, predictive, selection
+from pfn_callbacks import figures, selection
 from pfnkit import Criterion, Report
+from pfnkit.criteria import predictive
+from pfnkit.criteria.figures import calibration_curve
 
 # The loss that trains the output which a criterion judges.
 _LOSS_BEHIND = {
@@ -18,28 +20,6 @@ _LOSS_BEHIND = {
     "ece_gap": "selection",
     "resolution": "selection",
 }
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """Of a network that only predicts."""
-
-    panel: str
-    nll: Mapping[str, tuple[float, ...]]  # by cell: network, exact, marginal
-    ranks: np.ndarray  # (query rows,) the network's cdf at the true y
-    has_exact: bool
-
-    def report(self) -> Report:
-        headroom = (
-            predictive.headroom(self.nll, least=0.9)
-            if self.has_exact
-            else Criterion.not_applicable("headroom", "the prior has no exact() method")
-        )
-        criteria = [headroom, predictive.coverage(self.ranks), predictive.gain(self.nll)]
-        return Report(criteria=criteria, panel=self.panel)
-
-    def figures(self) -> dict[str, Figure]:
-        return {"calibration": figures.calibration_curve(self.ranks)}
 
 
 @dataclass(frozen=True)
@@ -69,7 +49,7 @@ class Comparison:
     def figures(self) -> dict[str, Figure]:
         e, drawn = self.effects, {}
         if "predictive" not in self.losses_off:
-            drawn["calibration"] = figures.calibration_curve(self.ranks)
+            drawn["calibration"] = calibration_curve(self.ranks)
         if "selection" not in self.losses_off:
             drawn["reliability"] = figures.reliability_diagram(e)
             drawn["pips"] = figures.against_exact("PIP", e.pip, e.exact_pip, e.is_main)

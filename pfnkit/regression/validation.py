@@ -19,7 +19,7 @@ from pfnkit.report import Report
 if TYPE_CHECKING:  # loading weights reads this section too, and must not load Lightning
     from lightning import Callback
 
-    from pfn_callbacks.comparison import Predictions
+    from pfnkit.criteria.predictive import Predictions
 
 
 class _Solved(NamedTuple):
@@ -36,7 +36,7 @@ class RegressionValidation:
         require(self.batches >= 1, "batches must be at least 1")
 
     def callbacks(self, prior: Prior, loss: Loss) -> list[Callback]:
-        from pfn_callbacks.callback import CriteriaCallback
+        from pfnkit.criteria.callback import CriteriaCallback
 
         panel = self._panel(prior)  # now, so that a faulty prior costs no epoch
         return [CriteriaCallback(lambda network: _predict(network, prior, panel))]
@@ -74,7 +74,7 @@ def solve(prior: Any, batch: RegressionBatch) -> _Solved:
 
 @torch.no_grad()
 def _predict(network: nn.Module, prior: Prior, panel: list[_Solved]) -> Predictions:
-    from pfn_callbacks.comparison import Predictions
+    from pfnkit.criteria.predictive import Predictions
 
     nll, ranks = [], []
     for (*inputs, y_query), exact, marginal in panel:

@@ -12,8 +12,8 @@ from linear_pfn.effects import Candidates, Ints, Mask
 from linear_pfn.prior.model import LinearModel
 from linear_pfn.tables.names import find_name, folded, listing
 from linear_pfn.tables.prepare import Choices, Prepared
-from pfnkit.config import checked, leaves
 from pfnkit.errors import InputError, require
+from pfnkit.schema import checked, leaves
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import pytest
 from scipy import special
 from sklearn.metrics import roc_auc_score
 
-from pfn_callbacks import predictive, selection
+from pfn_callbacks import selection
 from pfnkit import Report
+from pfnkit.criteria import predictive
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from linear_pfn import LinearPFN
 from linear_pfn.cli import main as select
 from pfnkit import InputError
 from pfnkit.cli import main
-from pfnkit.config import leaves
+from pfnkit.schema import leaves
 from support import ROOT, configure, table
 
 BASES = {"effect": ["linearpfn"], "cells": ["linearpfn_paper", "paper_cpu"]}

@@ -16,7 +16,8 @@ from linear_pfn.posterior.statistics import Statistics
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
 from pfnkit.errors import require
-from pfnkit.weights import load_weights, weights_file
+from pfnkit.weights import load_weights
+from pfnkit.weights_format import read_weights, weights_file
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "linearpfn.safetensors"
 MAX_ATTENDED_ROWS = 5000  # attention down a column takes time in the square of this
@@ -60,7 +61,9 @@ class TrainedNetwork:
 @lru_cache(maxsize=4)
 def _load(path: Path, sha256: str) -> TrainedNetwork:
     """Building a network takes longer than a fit, so a loop over datasets does it once."""
-    network, config = load_weights(path, "linear_pfn")
+    named = read_weights(path, "numpy")[1]["prior"]["name"]
+    require(named == "linear_pfn", f"weights {path} are for the prior {named}, not for linear_pfn")
+    network, config = load_weights(path)
     return TrainedNetwork(
         cast(SelectionNetwork, network).for_inference(),
         cast(LinearPrior, config.prior),

@@ -23,9 +23,9 @@ from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable, versi
 from linear_pfn.reports.squares import suspect_interactions
 from linear_pfn.solver import METHOD_NAMES
 from linear_pfn.tables.columns import floats
-from pfnkit.config import leaves
 from pfnkit.errors import require
 from pfnkit.files import check_writable, write_atomically
+from pfnkit.schema import leaves
 
 _MOST_SLOPES = 4
 _TRUSTED_GAP = 0.1

@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # inference reads this section too, and must not load Lightni
 @dataclass(frozen=True)
 class PanelValidation(Panel):
     def callbacks(self, prior: LinearPrior, loss: ThreeTermLoss) -> list[Callback]:
-        from pfn_callbacks.callback import CriteriaCallback
+        from pfnkit.criteria.callback import CriteriaCallback
 
         slices = cache(lambda: list(self._with_progress(prior)))
         return [CriteriaCallback(lambda network: self._compare(network, slices(), loss))]

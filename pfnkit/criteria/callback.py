@@ -10,8 +10,8 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.figure import Figure
 from torch import nn
 
-from pfnkit import Report
 from pfnkit.files import write_atomically
+from pfnkit.report import Report
 
 FILE_NAME = "criteria.json"
 

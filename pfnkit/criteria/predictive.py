@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from pfnkit import Criterion
+from pfnkit.criteria.figures import calibration_curve
+from pfnkit.report import Criterion, Report
 
 LEVELS = (0.5, 0.8, 0.9)
 MIN_HEADROOM_NATS = 0.02
@@ -52,3 +55,25 @@ def coverage(ranks: np.ndarray) -> Criterion:
     worst = float(np.abs(list(parts.values())).max())
     rule = "<= 0.03 off at 50, 80 and 90%"
     return Criterion(name="coverage", value=worst, passed=worst <= 0.03, rule=rule, parts=parts)
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Of a network that only predicts."""
+
+    panel: str
+    nll: Mapping[str, tuple[float, ...]]  # by cell: network, exact, marginal
+    ranks: np.ndarray  # (query rows,) the network's cdf at the true y
+    has_exact: bool
+
+    def report(self) -> Report:
+        closed = (
+            headroom(self.nll, least=0.9)
+            if self.has_exact
+            else Criterion.not_applicable("headroom", "the prior has no exact() method")
+        )
+        criteria = [closed, coverage(self.ranks), gain(self.nll)]
+        return Report(criteria=criteria, panel=self.panel)
+
+    def figures(self) -> dict[str, Figure]:
+        return {"calibration": calibration_curve(self.ranks)}

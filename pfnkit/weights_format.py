@@ -1,0 +1,61 @@
+"""The weights file: safetensors with a config, a format version and a checksum. Needs no torch."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from pfnkit.errors import InputError, require
+
+FORMAT_VERSION = 1
+FILE_NAME = "model.safetensors"
+
+
+def weights_file(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    return path / FILE_NAME if path.is_dir() else path
+
+
+def read_weights(
+    path: Path, framework: Literal["pt", "numpy"]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The state dict, as tensors or as arrays, and the config's values."""
+    require(path.is_file(), f"weights {path} not found")
+    try:
+        with safe_open(path, framework) as file:
+            metadata = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (SafetensorError, OSError, TypeError) as error:  # NumPy lacks some of torch's types
+        raise InputError(f"weights {path} are damaged or not safetensors: {error}") from error
+
+    require(
+        {"format_version", "config", "sha256"} <= metadata.keys(),
+        f"weights {path} are damaged or not from pfnkit: their version or config is missing",
+    )
+    version = metadata["format_version"]
+    require(
+        version == str(FORMAT_VERSION), f"weights {path} (format {version}) need a newer pfnkit"
+    )
+    intact = metadata["sha256"] == metadata_for(tensors, metadata["config"])["sha256"]
+    require(intact, f"weights {path} are damaged: their checksum does not match")
+    return tensors, json.loads(metadata["config"])
+
+
+def metadata_for(tensors: Mapping[str, Any], config: str) -> dict[str, str]:
+    digest = hashlib.sha256(config.encode())
+    for name, tensor in sorted(tensors.items()):
+        dtype = str(tensor.dtype).removeprefix("torch.")
+        digest.update(f"{name} torch.{dtype} {list(tensor.shape)}".encode())
+        digest.update(_as_bytes(tensor))
+    return {"format_version": str(FORMAT_VERSION), "config": config, "sha256": digest.hexdigest()}
+
+
+def _as_bytes(tensor: Any) -> bytes:
+    if not isinstance(tensor, np.ndarray):
+        uint8 = tensor.new_empty(0).byte().dtype  # without importing torch
+        tensor = tensor.reshape(-1).view(uint8).numpy()
+    return bytes(tensor.tobytes())
