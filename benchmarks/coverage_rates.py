@@ -8,9 +8,9 @@ import warnings
 import numpy as np
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import design
-from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.model import LinearModel, Truth
+from linear_pfn.model.prior import ModelPrior, Truth
+from linear_pfn.model.terms import design
+from linear_pfn.training.predictors import Columns
 
 DATASETS = 1000
 
@@ -32,7 +32,7 @@ if __name__ == "__main__":
         rng, intervals, sets = np.random.default_rng(0), [], []
         for _ in range(DATASETS):
             n, p = int(rng.integers(20, 500)), int(rng.integers(2, widest + 1))
-            x, truth = Columns().draw(rng, n, p), LinearModel().draw(rng, p)
+            x, truth = Columns().draw(rng, n, p), ModelPrior().draw(rng, p)
             fit = LinearPFN(method, scale_y=False).fit(x, truth.outcome(rng, design(x)))
             intervals += interval_hits(fit, truth)
             sets += set_hits(fit, truth)

@@ -5,7 +5,8 @@ python benchmarks/effect_sizes.py
 
 import numpy as np
 
-from linear_pfn.effects import Floats, design
+from linear_pfn.model.terms import design
+from linear_pfn.model.types import Floats
 from linear_pfn.training.batches import LinearPrior
 
 

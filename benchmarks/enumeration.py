@@ -10,23 +10,23 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from linear_pfn.effects import Mask
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.statistics import Statistics
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.types import Mask
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.panel import draw_dataset
 
 PRIOR = LinearPrior()
 
 
-def factorize_each(stats: Statistics, models: Mask) -> None:
+def factorize_each(problem: Problem, models: Mask) -> None:
     """The least that a direct sum must do, with all nodes of a model in one call."""
     precisions = 1 / np.outer(
-        PRIOR.model.slab_quadrature(20)[0], PRIOR.model.slab_ratios(stats.candidates)
+        PRIOR.model.slab_quadrature(20)[0], PRIOR.model.slab_ratios(problem.terms)
     )
     for active in models:
         ridge = precisions[:, active, None] * np.eye(active.sum())
-        np.linalg.cholesky(stats.gram[np.ix_(active, active)] + ridge)
+        np.linalg.cholesky(problem.gram[np.ix_(active, active)] + ridge)
 
 
 def milliseconds(function: Callable[[], object]) -> float:
@@ -36,8 +36,8 @@ def milliseconds(function: Callable[[], object]) -> float:
 if __name__ == "__main__":
     with threadpool_limits(1):
         for p in (4, 5, 6):
-            stats = draw_dataset(PRIOR, 512, p, 0).stats
-            models = ExactPosterior(PRIOR.model, stats).models
-            ours = milliseconds(partial(ExactPosterior, PRIOR.model, stats))
-            direct = milliseconds(partial(factorize_each, stats, models))
+            problem = draw_dataset(PRIOR, 512, p, 0).problem
+            models = ExactPosterior(problem).models
+            ours = milliseconds(partial(ExactPosterior, problem))
+            direct = milliseconds(partial(factorize_each, problem, models))
             print(f"p={p}: {ours:.1f} ms, {ours / direct:.2f} of factorizing ({direct:.1f} ms)")

@@ -9,10 +9,10 @@ import warnings
 import numpy as np
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import Candidates, Floats
-from linear_pfn.posterior.amortized import AmortizedPosterior, TrainedNetwork
-from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
+from linear_pfn.training.predictors import Columns
 from linear_pfn.training.strays import stray_outcome
 
 SIZES = (10, 5), (10, 30), (500, 1), (500, 10), (100, 40), (2000, 40), (50_000, 10), (10**6, 5)
@@ -22,8 +22,8 @@ DATASETS, BUDGET = 20, 10
 
 def prior_outcome(rng: np.random.Generator, x: Floats) -> Floats:
     n, p = x.shape
-    truth = LinearModel().draw(rng, p)
-    y = truth.intercept + Candidates.every(p).signal(x, truth.coef)
+    truth = ModelPrior().draw(rng, p)
+    y = truth.intercept + Terms.every(p).signal(x, truth.coef)
     return y + np.sqrt(truth.noise_variance) * rng.standard_normal(n)
 
 
@@ -31,8 +31,8 @@ def error(x: Floats, y: Floats, weights: str | None) -> float:
     """NaN if the sampler has not converged."""
     method = "exact" if x.shape[1] <= 5 else "mcmc"
     reference = LinearPFN(method, scale_y=False, budget=BUDGET).fit(x, y)
-    network = AmortizedPosterior(TrainedNetwork.load(weights), reference._solver.table, None)
-    return float(np.abs(network.pip - reference.pip_).max()) if reference.converged_ else np.nan
+    network = LinearPFN("pfn", weights, scale_y=False).fit(x, y)
+    return float(np.abs(network.pip_ - reference.pip_).max()) if reference.converged_ else np.nan
 
 
 def main(weights: str | None = None) -> None:

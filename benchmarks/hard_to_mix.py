@@ -16,22 +16,28 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import Floats, z_score
-from linear_pfn.posterior.sampled import CHAINS, SampledPosterior
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.engines.sampler.engine import CHAINS, SampledPosterior
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import summarize
+from linear_pfn.model.terms import Terms, z_score
+from linear_pfn.model.types import Floats
 
-MODEL = LinearModel()
+MODEL = ModelPrior()
 BUDGET = 40  # for under a minute
 
 
 def compare(x: Floats, y: Floats, active: list[int]) -> dict[str, float | bool]:
-    stats, rng, runs, seconds = summarize(MODEL, x, y), np.random.default_rng(0), [], []
-    truth = np.isin(np.arange(len(stats.candidates)), active)
-    from_prior = [MODEL.active.draw(rng, stats.candidates) for _ in range(CHAINS)]
+    problem, rng, runs, seconds = (
+        summarize(Terms.every(x.shape[1]), MODEL, [x], y),
+        np.random.default_rng(0),
+        [],
+        [],
+    )
+    truth = np.isin(np.arange(len(problem.terms)), active)
+    from_prior = [MODEL.active.draw(rng, problem.terms) for _ in range(CHAINS)]
     for starts in (from_prior, [truth] * CHAINS):
         start = time.perf_counter()
-        runs.append(SampledPosterior(MODEL, stats, starts, rng, 0.01, BUDGET).pip)
+        runs.append(SampledPosterior(problem, starts, rng, 0.01, BUDGET).pip)
         seconds.append(time.perf_counter() - start)
     default = LinearPFN("mcmc", scale_y=False).fit(x, y)
     return {

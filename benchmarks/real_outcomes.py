@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import Floats
+from linear_pfn.model.types import Floats
 
 
 def pooled_pips(tables: Path, reference: Path, weights: str | None = None) -> Floats:

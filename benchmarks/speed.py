@@ -10,10 +10,10 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from linear_pfn import LinearPFN
-from linear_pfn.networks.interface import SelectionNetwork
-from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.training.datasets import Dataset, as_tables, draw_outcomes
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes
+from linear_pfn.training.networks.cell_transformer import CellNetwork
+from linear_pfn.training.predictors import Columns
 from pfnkit.config import Config
 from pfnkit.layers import merge_layers
 
@@ -30,22 +30,24 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
 
 
 def draw(rng: np.random.Generator, n: int, p: int) -> Dataset:
-    return draw_outcomes(rng, LinearModel(), Columns().draw(rng, n, p), n, 1)[0]
+    return draw_outcomes(rng, ModelPrior(), Columns().draw(rng, n, p), n, 1)[0]
 
 
 def main() -> None:
     rng, model = np.random.default_rng(0), LinearPFN()
     config = Config.from_dict(merge_layers(["linearpfn_paper"]))
-    paper = cast(SelectionNetwork, config.network.build(config.prior)).for_inference()
+    paper = cast(CellNetwork, config.network.build(config.prior)).runner()
     one, many = draw(rng, 758, 9), [draw(rng, 200, 10) for _ in range(DATASETS)]
-    frame = pd.DataFrame(one.x).add_prefix("x")
-    X, y = [data.x for data in many], [data.y for data in many]
+    (table, *X), (outcome, *y) = zip(
+        *(data.problem.rows or () for data in [one, *many]), strict=True
+    )
+    frame = pd.DataFrame(table).add_prefix("x")
 
     rounds = [  # in turns, so that a busy spell slows all alike
         [
-            seconds(lambda: paper.infer(as_tables([one]))),
-            seconds(lambda: model.fit(one.x, one.y), 200),
-            seconds(lambda: model.fit(frame, one.y), 200),
+            seconds(lambda: paper.infer(as_inputs([one]))),
+            seconds(lambda: model.fit(table, outcome), 200),
+            seconds(lambda: model.fit(frame, outcome), 200),
             seconds(lambda: model.fit_many(X, y), 3) / DATASETS,
         ]
         for _ in range(ROUNDS)

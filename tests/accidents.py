@@ -27,7 +27,7 @@ class Prior(LinearPrior):
     def sample(self, rng):
         batch = super().sample(rng)
         if scheduled() == ("batch", rng.bit_generator.seed_seq.spawn_key[1] + 1):
-            batch.tables.gram[0, 0, 0] = torch.inf
+            batch.inputs.gram[0, 0, 0] = torch.inf
         return batch
 
 

@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import json
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,10 @@ import pandas as pd
 import torch
 
 from linear_pfn.cli import main as select_main
-from linear_pfn.effects import Candidates, z_score
+from linear_pfn.model.names import position_names
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import summarize
+from linear_pfn.model.terms import Terms, z_score
 from pfnkit import load_network
 from pfnkit.config import Config
 from pfnkit.layers import merge_layers
@@ -29,13 +33,24 @@ TINY = (
     "validation.datasets=20",
 )
 FIT = ("fit", "--config", "linearpfn", "--config", "smoke", *TINY)
+
+
+def singles(p, pairs, always=()):
+    return Terms.singles(position_names(p), pairs, always)
+
+
 QUESTIONS = {
-    "open": Candidates.every(5),
-    "always": Candidates(4, Candidates.every(4).pairs, always=(1, 3)),
-    "none": Candidates(6, ()),
-    "moderator": Candidates(5, ((0, 2), (1, 2), (2, 3), (2, 4))),
-    "both": Candidates(6, ((0, 1), (0, 5), (1, 2), (3, 4)), always=(0,)),
+    "open": Terms.every(5),
+    "always": singles(4, combinations(range(4), 2), always=(1, 3)),
+    "none": singles(6, ()),
+    "moderator": singles(5, ((0, 2), (1, 2), (2, 3), (2, 4))),
+    "both": singles(6, ((0, 1), (0, 5), (1, 2), (3, 4)), always=(0,)),
 }
+
+
+def problem_of(x, y, prior=None, terms=None):
+    """By default with all pairs, under the paper's prior."""
+    return summarize(terms or Terms.every(x.shape[1]), prior or ModelPrior(), [x], y)
 
 
 def configure(*words):

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from linear_pfn.estimator import LinearPFN
-    from linear_pfn.reports.page import write_report
+    from linear_pfn.reporting import write_report
 
 __all__ = ["LinearPFN", "write_report"]
-_HOMES = {"LinearPFN": "estimator", "write_report": "reports.page"}
+_HOMES = {"LinearPFN": "estimator", "write_report": "reporting"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,48 +1,31 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn estimator: a thin door to `analysis`, and the home of its documentation."""
 
-import copy
-import math
-import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from numbers import Integral, Real
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from linear_pfn.effects import Floats
-from linear_pfn.many import Fits, fit_many
-from linear_pfn.posterior.amortized import AmortizedPosterior, TrainedNetwork
-from linear_pfn.posterior.joint import JointPosterior
-from linear_pfn.posterior.predictive import Predictive
-from linear_pfn.posterior.statistics import summarize_each
-from linear_pfn.prior.inclusion import bayes_factors, inclusion
-from linear_pfn.question import Question, changed_prior
-from linear_pfn.results import JointResults
-from linear_pfn.solver import METHOD_NAMES, Solver
-from linear_pfn.tables.arrays import as_frame, as_outcome, order_caution
-from linear_pfn.tables.cautions import scale_caution, table_cautions
-from linear_pfn.tables.columns import floats
-from linear_pfn.tables.names import folded
-from linear_pfn.tables.plain import Plain, position_names
-from linear_pfn.tables.prepare import Prepared, prepare
+from linear_pfn.analysis import joint, sensitivity
+from linear_pfn.analysis.fitting import Analysis
+from linear_pfn.analysis.many import Fits, fit_many
+from linear_pfn.analysis.result import Result
+from linear_pfn.analysis.settings import ColumnChoice, Settings
+from linear_pfn.model.notes import Note
+from linear_pfn.model.predictive import Predictive
+from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
-_METHODS = ("auto", *METHOD_NAMES)
-_UNTRAINED = {
-    "coefficients": "These weights were trained with loss.coefficients=0, so they give none.",
-    "predictive": "These weights were trained with loss.predictive=0, so they give no intervals.",
-}
-_Generator = np.random.RandomState | np.random.Generator | None
-Columns = str | int | Sequence[str | int] | None
 
-
-class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
+class LinearPFN(RegressorMixin, BaseEstimator):
     """Bayesian variable selection over main effects and pairwise interactions.
 
     Parameters
@@ -80,6 +63,8 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         predictors centred at `center_`.
     intercept_, center_
         The prediction when every predictor is at its mean, and those means.
+    r2_, noise_sd_
+        R^2 of `predict` on the fitted rows, and the sd of its residuals in the outcome's units.
     selected_
         The names of the effects with a PIP above one half.
     method_, converged_
@@ -87,7 +72,7 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
     account_, n_rows_
         What became of each row and column, and the number of complete rows, which were used.
     notes_
-        What there is to know about this fit. Each note is also issued as a warning.
+        The texts of `notes()`. Each is also issued as a warning.
     """
 
     def __init__(
@@ -97,12 +82,12 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
         scale_y: bool = True,
         random_state: int | None = 0,
         *,
-        predictors: Columns = None,
-        categorical: Columns = None,
+        predictors: ColumnChoice = None,
+        categorical: ColumnChoice = None,
         reference: Mapping[Any, Any] | None = None,
-        always: Columns = None,
+        always: ColumnChoice = None,
         interactions: str | Sequence[Any] = "all",
-        moderators: Columns = None,
+        moderators: ColumnChoice = None,
         prior: Mapping[str, Any] | None = None,
         tolerance: float = 0.01,
         budget: float = 60,
@@ -123,165 +108,137 @@ class LinearPFN(JointResults, RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects."""
-        self._check_arguments()
-        question, data, columns, named = self._read(X, y)
-        effects, trained = question.candidates(data), TrainedNetwork.load(self.weights)
-        model = changed_prior(trained.prior.model, self.prior)
-
-        (table,) = summarize_each(trained.prior.model, data.chunks(), data.y[:, None])
-        rows = (np.vstack(list(data.chunks())), data.y) if trained.reads(table.n) else None
-        seed = _seed(self.random_state)
-        solver = Solver(trained, model, effects, table, rows, seed, self.tolerance, self.budget)
-        method, method_notes = solver.choose(self.method)
-        posterior = solver.solve(method)
-        finite = np.isfinite(posterior.pip).all() and np.isfinite(posterior.coef).all()
-        require(finite, f"method {method!r} gave no finite answer for this table")
-
-        notes = order_caution(X, y) + data.notes + table_cautions(data, table) + method_notes
-        notes += [] if self.scale_y else scale_caution(model, data.y)
-        notes += [_UNTRAINED[name] for name in sorted(trained.losses_off) if method == "pfn"]
-        if isinstance(posterior, AmortizedPosterior) and (doubt := posterior.doubt):
-            other = solver.joint_method
-            notes.append(f"The network may be far off here: {doubt}. Use the method {other!r}.")
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-
-        self._solver, self._scaling, self._y_sd = solver, data.scaling, float(data.y.std())
-        self._question, self.n_features_in_ = question, len(columns)
+        result = Analysis(self._settings()).fit(X, y)
+        _warn(result.notes)
+        self._result, self.n_features_in_ = result, len(result.question.columns)
         self.__dict__.pop("feature_names_in_", None)
-        if named:
-            self.feature_names_in_ = np.array(columns, dtype=object)
-        self.effect_names_ = np.array(effects.names(data.scaling.predictors), dtype=object)
-        self.center_, self.account_, self.n_rows_ = data.scaling.center, data.account, table.n
-        self._adopt(method, posterior)
-        self.notes_ = notes + self._warn_if_unconverged(posterior)
+        if result.question.choices.named:
+            self.feature_names_in_ = np.array(result.question.columns, dtype=object)
+        self.effect_names_ = np.array(result.terms.effect_names, dtype=object)
+        self.pip_, self.coef_, self.intercept_ = result.pip, result.coef, result.intercept
+        self.center_, self.selected_ = result.scaling.center, self.effect_names_[self.pip_ > 0.5]
+        self.r2_, self.noise_sd_ = result.quality
+        self.method_, self.converged_ = result.engine.name, result.posterior.converged
+        self.account_, self.n_rows_ = result.account, result.problem.n
+        self.notes_ = [note.text for note in result.notes]
         return self
 
-    def fit_many(self, X: Any, y: Any) -> Fits:
+    def fit_many(
+        self, X: Any, y: Any, *, on_error: str = "raise", n_jobs: int | None = None
+    ) -> Fits:
         """What `fit` finds in each of many datasets. The estimator itself stays as it is.
 
         `y` is a list of outcomes, or an array (datasets, rows). `X` is as many tables, or one for
-        all. NumPy arrays go through the network in batches, and anything else one by one.
+        all. With `on_error="record"`, a refused dataset gets NaN and an entry in `errors`. `n_jobs`
+        is joblib's, as is the choice of a backend.
         """
-        self._check_arguments()
-        return fit_many(self, X, y)
+        fits = fit_many(self._settings(), X, y, on_error, n_jobs)
+        for field, texts in (("errors", fits.errors), ("notes", [*map(" ".join, fits.notes)])):
+            if found := [i for i, text in enumerate(texts) if text]:
+                count = f"{len(found)} of {len(texts)} datasets have `{field}`"
+                example = f"such as dataset {found[0]}: {texts[found[0]]}"
+                warnings.warn(f"{count}, {example}", stacklevel=2)
+        return fits
 
     def summary(self) -> pd.DataFrame:
         """One row per effect, in the order of `effect_names_`.
 
-        Where `bound` is "<" or ">", `bayes_factor` is a bound, at a PIP of 0.001 or 0.999.
+        A PIP beyond 0.001 or 0.999 is not resolved, so `bayes_factor` is then computed at that
+        limit. `bound` says whether the true factor is below it ("<") or above it (">").
         """
-        check_is_fitted(self)
-        prior = inclusion(self._solver.model.active, self._solver.effects)
-        bayes_factor, bound = bayes_factors(prior, self.pip_)
-        return self._by_effect(
-            prior=prior,
-            pip=self.pip_,
-            bound=bound,
-            bayes_factor=bayes_factor,
-            coef=self.coef_,
-            coef_std=self.coef_ / self._scaling.units(self._solver.effects) / self._y_sd,
-            selected=self.pip_ > 0.5,
-        )
+        return result_of(self).summary()
+
+    def terms(self) -> pd.DataFrame:
+        """One row per term, a thing that can be selected: `name`, `kind`, `prior` and `pip`."""
+        return result_of(self).term_table()
+
+    def notes(self) -> pd.DataFrame:
+        """Each note's `kind`, `severity` and `text`. A "warning" could change a conclusion."""
+        return pd.DataFrame(result_of(self).notes, columns=Note._fields)
 
     def predict(self, X: Any) -> Floats:
         """The posterior predictive mean of each row, or NaN for an incomplete row."""
-        check_is_fitted(self)
-        if np.isnan(self.intercept_):  # these weights give no coefficients
-            return self.predict_dist(X).mean()
-        signal = [self._solver.effects.signal(x, self._posterior.coef) for x in self._new_rows(X)]
-        return self.intercept_ + self._scaling.y_factor * np.concatenate(signal)
+        return result_of(self).predict(X)
 
     def predict_dist(self, X: Any) -> Predictive:
         """The predictive law: `mean()`, `ppf(q)`, `cdf(y)`, `logpdf(y)`, `interval(level)`."""
-        check_is_fitted(self)
-        return self._predictive(X)
+        return result_of(self).predictive(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 on the complete rows."""
-        from sklearn.metrics import r2_score  # late, since `select` never needs it
-
         predicted = self.predict(X)
-        observed = self._outcome(y, len(predicted))
+        observed = self._result.outcome(y, len(predicted))
         kept = ~np.isnan(predicted + observed)
         require(kept.any(), "there are no complete rows to score")
         weights = None if sample_weight is None else np.asarray(sample_weight)[kept]
         return float(r2_score(observed[kept], predicted[kept], sample_weight=weights))
+
+    def intervals(self, level: float = 0.95, given_inclusion: bool = False) -> pd.DataFrame:
+        """Each coefficient's posterior `mean`, `sd` and central interval, `lower` to `upper`.
+
+        By default a model without the effect counts as 0. With `given_inclusion` such models are
+        left out, and an effect that no likely model holds gets NaN.
+        """
+        return joint.intervals(result_of(self), level, given_inclusion)
+
+    def top_models(self, count: int = 10) -> pd.DataFrame:
+        """The most probable models' `effects` and `probability`, and the mass `remaining` after."""
+        return joint.top_models(result_of(self), count)
+
+    def probability_any(self, effects: str | Iterable[str]) -> float:
+        """That at least one of these effects is active. A factor stands for all its levels."""
+        return joint.probability_any(result_of(self), effects)
+
+    def credible_sets(self, level: float = 0.95, purity: float = 0.5) -> pd.DataFrame:
+        """Groups of `effects` with a `probability` of `level` or more that one is active.
+
+        All members correlate at least `purity` in absolute value. A clear effect stands alone.
+        """
+        return joint.credible_sets(result_of(self), level, purity)
+
+    def draws(self, count: int = 4000, random_state: int | None = None) -> joint.Draws:
+        """Joint draws of the model, coefficients and noise. The seed is the fit's unless given."""
+        return joint.draws(result_of(self), count, random_state)
+
+    def diagnostics(self) -> pd.DataFrame:
+        """The sampler's split `r_hat`, effective sample size `ess` and `mcse` of each PIP."""
+        return joint.diagnostics(result_of(self))
+
+    def check_network(self) -> pd.DataFrame:
+        """The network beside the sampler, or beside the exact posterior where there is one.
+
+        The effects are sorted by how much the two PIPs differ.
+        """
+        table, notes = sensitivity.check_network(result_of(self))
+        _warn(notes)
+        return table
+
+    def sensitivity(self, priors: Mapping[str, Mapping[str, Any]] | None = None) -> pd.DataFrame:
+        """PIPs under the `fitted` prior and under others, by the exact posterior or the sampler.
+
+        `priors` maps a label to changed constants, as the `prior` argument takes them. By default
+        they expect `smaller`, `larger`, `fewer` and `more` effects.
+        """
+        table, notes = sensitivity.sensitivity(result_of(self), priors)
+        _warn(notes)
+        return table
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _check_arguments(self) -> None:
-        method, tolerance, budget = self.method, self.tolerance, self.budget
-        require(method in _METHODS, f"method {method!r} is not one of {', '.join(_METHODS)}")
-        valid = isinstance(tolerance, Real) and 0.001 <= tolerance <= 0.1
-        require(valid, "tolerance must be between 0.001 and 0.1")
-        require(isinstance(budget, Real) and 0 < budget < math.inf, "budget must be positive")
-        require(isinstance(self.scale_y, bool | np.bool_), "scale_y must be True or False")
-        require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
-        seed = self.random_state
-        valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and seed >= 0)
-        require(valid, f"the seed must be a whole number from 0 up, not {seed!r}")
-
-    def _read(self, X: Any, y: Any) -> tuple[Question, Prepared, Sequence[str], bool]:
-        """Also gives the names of X's columns, and whether they are its own."""
-        takes_all = self.predictors is self.categorical is self.reference is None
-        if takes_all and (plain := Plain.of(X, y)):
-            columns: Sequence[str] = position_names(X.shape[1])
-            question = Question.of(vars(self), columns, named=False)
-            return question, plain.prepared(X, y, self.scale_y), columns, False
-        frame, named = as_frame(X)
-        question = Question.of(vars(self), columns := frame.columns.tolist(), named)
-        data = prepare(frame, as_outcome(y, len(frame)), self.scale_y, question.choices)
-        return question, data, columns, named
-
-    def _adopt(self, method: str, posterior: AmortizedPosterior | JointPosterior) -> None:
-        untrained = method == "pfn" and "coefficients" in self._solver.trained.losses_off
-        coef, scaling = posterior.coef * (np.nan if untrained else 1), self._scaling
-        self._posterior, self.method_, self.converged_ = posterior, method, posterior.converged
-        self.pip_, self.coef_ = posterior.pip.copy(), coef * scaling.units(self._solver.effects)
-        self.intercept_ = scaling.y_shift + scaling.y_factor * posterior.stats.intercept(coef)
-        self.selected_ = self.effect_names_[self.pip_ > 0.5]
-
-    def _as_joint(self) -> Self:
-        """The same fit by a method that gives joint results."""
-        check_is_fitted(self)
-        twin = copy.copy(self)
-        twin._adopt(self._reference_method, self._reference())
-        return twin
-
-    def _predictive(self, X: Any, quick: bool = False) -> Predictive:
-        x = np.vstack(list(self._new_rows(X)))
-        shift = np.where(np.isnan(x[:, 0]), np.nan, self._scaling.y_shift)
-        law = self._posterior.predictive(np.nan_to_num(x), quick)
-        return law._rescaled(shift, self._scaling.y_factor)
-
-    def _outcome(self, y: Any, rows: int) -> Floats:
-        return floats(self._scaling.outcome.read(as_outcome(y, rows)))
-
-    def _frame(self, X: Any) -> pd.DataFrame:
-        """Columns match by name if both tables have names, and otherwise by position."""
-        frame, named = as_frame(X)
-        if not (named and hasattr(self, "feature_names_in_")):
-            width, expected = frame.shape[1], self.n_features_in_
-            message = (
-                f"X has {width} features, but LinearPFN is expecting {expected} features as input"
-            )
-            require(width == expected, message)
-            frame.columns = getattr(self, "feature_names_in_", position_names(width))
-        spelling = {folded(name): name for name in frame.columns}
-        absent = [c.column for c in self._scaling.codings if c.column not in frame.columns]
-        return frame.rename(
-            columns={spelling[folded(n)]: n for n in absent if folded(n) in spelling}
-        )
-
-    def _new_rows(self, X: Any) -> Iterator[Floats]:
-        return self._scaling.chunks(self._scaling.read(self._frame(X)))
+    def _settings(self) -> Settings:
+        return Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
 
 
-def _seed(random_state: Any) -> int:
-    if isinstance(random_state, _Generator):
-        return int(np.random.default_rng(random_state).integers(2**32))
-    return int(random_state)
+def result_of(fit: LinearPFN) -> Result:
+    """For the other doors, which take an estimator."""
+    check_is_fitted(fit)
+    return fit._result
+
+
+def _warn(notes: Iterable[Note]) -> None:
+    for note in notes:
+        category = ConvergenceWarning if note.kind == "not_converged" else UserWarning
+        warnings.warn(note.text, category, stacklevel=3)

@@ -5,77 +5,27 @@ Each function returns a Matplotlib figure. It draws in `figure`, or else in a ne
 
 from typing import Any
 
-import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
-from scipy.special import ndtri
 
-from linear_pfn.estimator import LinearPFN
-from linear_pfn.question import find_column
-from linear_pfn.reports.findings import notable
-from linear_pfn.reports.slopes import simple_slopes
-from linear_pfn.tables.names import find_name
-from pfnkit.errors import require
+from linear_pfn.estimator import LinearPFN, result_of
+from linear_pfn.reports import figures
 
 __all__ = ["coefficients", "inclusion", "interactions", "residuals", "slopes"]
-
-_BLUE, _GREY = "#0b62a4", "#8a8f98"
-_LINES = (_BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_MOST_EFFECTS = 25
-_MOST_POINTS = 5000
 
 
 def inclusion(fit: LinearPFN, figure: Figure | None = None) -> Figure:
     """The most probable effects' PIPs, against their prior probabilities."""
-    shown = _notable(fit)
-    figure, ax = _by_effect(figure, shown)
-    rows = np.arange(len(shown))
-    ax.barh(rows, shown["pip"], 0.62, color=np.where(shown["selected"], _BLUE, "#a9c8e2"))
-    ax.scatter(shown["prior"], rows, 130, "black", marker="|", label="prior", zorder=3)
-    ax.axvline(0.5, color=_GREY, linestyle=":", label="selected above this")
-    ax.set(xlim=(0, 1.005), xlabel="posterior inclusion probability")
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return figure
+    return figures.inclusion(result_of(fit), figure)
 
 
 def interactions(fit: LinearPFN, figure: Figure | None = None) -> Figure:
     """A heat map of every pair's PIP. Pairs that the question does not allow are grey."""
-    pip, effects = fit.summary()["pip"].to_numpy(), fit._solver.effects
-    require(effects.pairs, "this fit allows no interactions")
-    p, names = effects.p, [_literal(name) for name in fit.effect_names_[: effects.p]]
-    grid = np.where(effects.effect_of < 0, np.nan, pip[effects.effect_of])
-    below = np.tri(p, k=-1, dtype=bool)
-    figure = _sized(figure, *np.clip([2.9 + 0.3 * p, 1.8 + 0.3 * p], [4.5, 3.4], [12, 11]))
-    ax = _axes(figure)
-    barred = np.ma.array(np.zeros((p, p)), mask=~(below & np.isnan(grid)))
-    ax.pcolormesh(barred, cmap="Greys", vmin=-1, vmax=2)
-    cells = ax.pcolormesh(np.where(below, grid, np.nan), cmap="Blues", vmin=0, vmax=1)
-    for row, column in np.argwhere(below & (grid >= 0.1) & (p <= 16)):
-        value = grid[row, column]
-        style = {"ha": "center", "va": "center", "color": "white" if value > 0.6 else "black"}
-        ax.text(column + 0.5, row + 0.5, f"{value:.2f}", size=8, **style)
-    ax.set_xticks(np.arange(p - 1) + 0.5, names[:-1], rotation=90)
-    ax.set_yticks(np.arange(1, p) + 0.5, names[1:])
-    ax.set(xlim=(0, p - 1), ylim=(p, 1))
-    figure.colorbar(cells, label="posterior inclusion probability", shrink=0.7)
-    return figure
+    return figures.interactions(result_of(fit), figure)
 
 
 def coefficients(fit: LinearPFN, figure: Figure | None = None) -> Figure:
     """Standardized coefficients with 95% intervals. Needs the method "exact" or "mcmc"."""
-    shown = _notable(fit)
-    unit = fit._scaling.units(fit._solver.effects)[shown.index] * fit._y_sd
-    given, averaged = (fit.intervals(0.95, flag).loc[shown.index] for flag in (True, False))
-    figure, ax = _by_effect(figure, shown)
-    styles = (given, -0.17, _BLUE, "if in the model"), (averaged, 0.17, _GREY, "over all models")
-    for table, offset, color, label in styles:
-        rows = np.arange(len(shown)) + offset
-        ax.hlines(rows, table["lower"] / unit, table["upper"] / unit, color)
-        ax.scatter(table["mean"] / unit, rows, 18, color, label=label)
-    ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_xlabel("standardized coefficient, with its 95% interval")
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    return figure
+    return figures.coefficients(result_of(fit), figure)
 
 
 def slopes(
@@ -85,86 +35,9 @@ def slopes(
 
     Needs the method "exact" or "mcmc".
     """
-    fit._joint("bands")
-    codings = {coding.column: coding for coding in fit._scaling.codings}
-    frame = fit._frame(X)
-    names = [find_column(name, [*frame.columns]) for name in (predictor, moderator)]
-    focal, by = (codings[find_name(name, [*codings], "predictor")] for name in names)
-    require(focal is not by, "the predictor and the moderator must differ")
-    curves = simple_slopes(fit, frame, focal, by)
-    figure, handles = _sized(figure, 6.4, 3.8), []
-    ax = _axes(figure)
-    for i, (_, x, mean, lower, upper) in enumerate(curves):
-        color = _LINES[i % len(_LINES)]
-        if focal.levels or len(x) == 1:
-            x = x + bool(focal.levels) * 0.3 * ((i + 0.5) / len(curves) - 0.5)
-            ax.vlines(x, lower, upper, color)
-            handles += ax.plot(x, mean, "o", color=color)
-        else:
-            ax.fill_between(x, lower, upper, color=color, alpha=0.18, linewidth=0)
-            handles += ax.plot(x, mean, color=color)
-    if focal.levels:
-        ax.set_xticks(range(len(focal.levels)), [_literal(level) for level in focal.levels])
-    ax.set(xlabel=_literal(focal.column), ylabel=_literal(fit._scaling.outcome.column))
-    labels = [_literal(curve.label) for curve in curves]
-    title = _literal(by.column)
-    figure.legend(handles, labels, title=title, loc="outside right upper", frameon=False)
-    return figure
+    return figures.slopes(result_of(fit), X, predictor, moderator, figure)
 
 
 def residuals(fit: LinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:
     """Residuals against fitted values, and against the normal quantiles that they should follow."""
-    fitted = fit.predict(X)
-    errors = fit._outcome(y, len(fitted)) - fitted
-    fitted, errors = fitted[~np.isnan(errors)], errors[~np.isnan(errors)]
-    require(len(errors) > 1, "there are no complete rows to plot")
-    order = errors.argsort()
-    ranks = np.unique(np.linspace(0, len(order) - 1, _MOST_POINTS).astype(int))
-    shown, expected = order[ranks], ndtri((ranks + 0.5) / len(order)) * errors.std()
-
-    figure = _sized(figure, 8, 3.4)
-    spread, quantiles = _axes(figure, 121), _axes(figure, 122)
-    dots = {"s": 9, "color": _BLUE, "alpha": 0.45, "linewidths": 0, "rasterized": True}
-    spread.scatter(fitted[shown], errors[shown], **dots)
-    spread.axhline(0, color="black", linewidth=0.6)
-    spread.set(xlabel=f"fitted {_literal(fit._scaling.outcome.column)}", ylabel="residual")
-    quantiles.scatter(expected, errors[shown], **dots)
-    quantiles.axline((0, 0), slope=1, color="black", linewidth=0.6)
-    quantiles.set(xlabel="normal quantile", ylabel="residual")
-    return figure
-
-
-def _notable(fit: LinearPFN) -> pd.DataFrame:
-    summary = fit.summary()
-    return summary.loc[notable(summary["pip"])[:_MOST_EFFECTS]]
-
-
-def _by_effect(figure: Figure | None, shown: pd.DataFrame) -> tuple[Figure, Any]:
-    figure = _sized(figure, 6.4, 1.1 + 0.27 * len(shown))
-    ax = _axes(figure)
-    ax.set_yticks(range(len(shown)), [_literal(name) for name in shown["name"]])
-    ax.set_ylim(len(shown) - 0.4, -0.6)
-    return figure, ax
-
-
-def _sized(figure: Figure | None, width: float, height: float) -> Figure:
-    if figure is None:
-        from matplotlib import pyplot
-
-        figure = pyplot.figure()
-    figure.set_size_inches(width, height)
-    figure.set_layout_engine("constrained")
-    return figure
-
-
-def _axes(figure: Figure, place: int = 111) -> Any:
-    ax = figure.add_subplot(place)
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
-
-
-def _literal(name: str, most: int = 41) -> str:
-    """Matplotlib would read the text between dollar signs as mathematics."""
-    name = "".join(sign if sign.isprintable() else " " for sign in name)
-    short = name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
-    return short.replace("$", r"\$")
+    return figures.residuals(result_of(fit), X, y, figure)

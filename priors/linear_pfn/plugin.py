@@ -1,9 +1,9 @@
 """LinearPFN's entry in the pfnkit registry."""
 
-from linear_pfn.networks.cells import CellConfig
-from linear_pfn.networks.effect import EffectConfig
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
+from linear_pfn.training.networks.cell_transformer import CellConfig
+from linear_pfn.training.networks.effect_network import EffectConfig
 from linear_pfn.training.validation import PanelValidation
 from pfnkit import Plugin
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit
 from linear_pfn.bench.baselines import glinternet, hiernet, lasso, susie
 from linear_pfn.bench.baselines.paths import solve, standardized
 from linear_pfn.bench.selection import Unavailable
-from linear_pfn.effects import design
+from linear_pfn.model.terms import design
 from support import table
 
 PENALTIES = np.array([0.2, 0.05, 0.01])

@@ -1,7 +1,9 @@
 """`python -m linear_pfn bench`, on two small tables."""
 
+import io
 import json
 import shutil
+import subprocess
 import tarfile
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from linear_pfn.bench.baselines import susie
 from linear_pfn.bench.datasets import Design
 from linear_pfn.bench.store import Store
 from linear_pfn.cli import main
-from linear_pfn.effects import z_score
+from linear_pfn.model.terms import z_score
 from support import ROOT, refusal, snapshot, table
 
 BENCH = ["bench", "--tables=tables", "--out=out", "--jobs=1", "--per-cell=1"]
@@ -127,7 +129,11 @@ def test_a_folder_of_format_1_opens_whole(monkeypatch):
 
 
 def test_the_published_records_belong_to_the_papers_tables(shared):
-    with tarfile.open(ROOT / "benchmarks/records.tar.xz") as archive:
+    command = ["git", "show", "6a7111b:benchmarks/records.tar.xz"]
+    history = subprocess.run(command, cwd=ROOT, capture_output=True)
+    if history.returncode:
+        pytest.skip("needs the repository's history")
+    with tarfile.open(fileobj=io.BytesIO(history.stdout)) as archive:
         for name in archive.getnames():
             Path(name).write_bytes(archive.extractfile(name).read())
     store, design = Store(Path()), Design(tables.from_folder(shared / "data/tables"), seed=0)

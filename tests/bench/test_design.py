@@ -10,8 +10,8 @@ from scipy import stats
 from linear_pfn.bench import summaries, tables
 from linear_pfn.bench.datasets import BINS, VARIANTS, Design
 from linear_pfn.bench.selection import Selection
-from linear_pfn.effects import Candidates, design
-from linear_pfn.prior.model import Truth
+from linear_pfn.model.prior import Truth
+from linear_pfn.model.terms import Terms, design
 from support import table
 
 DESIGN = Design([tables.Table(f"t{p}", "panel", table(p, 400, p)[0]) for p in (7, 10)], seed=1)
@@ -56,7 +56,7 @@ def test_variants_change_what_they_say_and_keep_the_rest(places):
             noises[name] += [*(y - truth.intercept - design(x) @ truth.coef) / truth[3] ** 0.5]
         slab = np.where(np.arange(len(base.coef)) < p, sd, sd / 2**0.5)
         np.testing.assert_allclose(abs(drawn["fixed_magnitudes"].truth.coef), slab * base.active)
-        many, eligible = drawn["many_interactions"].truth, Candidates.every(p).eligible(base.active)
+        many, eligible = drawn["many_interactions"].truth, Terms.every(p).eligible(base.active)
         assert not many.active[p:][~eligible].any()
         taken += [*many.active[p:][eligible]]
         sizes += [*many.coef[p:][many.active[p:]] / sd]

@@ -116,7 +116,7 @@ def test_torchrun_runs_an_ablation_with_a_step_that_ranks_cannot_share_evenly():
 @pytest.mark.parametrize(
     ("kind", "message"),
     [
-        ("batch", "batch 9 of seed 0: its tables.gram is not finite"),
+        ("batch", "batch 9 of seed 0: its inputs.gram is not finite"),
         ("loss", "batch 9 of seed 0: its loss is nan"),
         ("gradient", "batch 8 of seed 0: its gradient, averaged with the next 1,"),
     ],

@@ -1,3 +1,5 @@
+import pickle
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -5,16 +7,21 @@ import pytest
 import torch
 
 from linear_pfn import LinearPFN
-from linear_pfn.networks.cells import summarize_columns
-from linear_pfn.training.datasets import as_tables
+from linear_pfn.training.datasets import Dataset, as_inputs
+from linear_pfn.training.networks.cell_transformer import summarize_columns
 from linear_pfn.training.panel import draw_dataset
 from pfnkit import InputError
 from pfnkit.optim import MuonAdamW
 from pfnkit.schedule import Schedule
 from pfnkit.weights import save_weights
-from support import configure, table
+from support import configure, problem_of, table
 
 PAPER, SMALL = configure("linearpfn_paper"), configure("linearpfn_paper", "paper_cpu")
+
+
+def answer(runner, datasets):
+    (estimate,), law = runner.infer(as_inputs(datasets))
+    return np.exp(estimate.log_pip), law
 
 
 def test_the_paper_config_has_the_papers_size_and_takes_a_step():
@@ -44,8 +51,8 @@ def test_the_paper_config_has_the_papers_recipe():
     )  # an unused key
     rng = np.random.default_rng(0)
     for batch in (PAPER.prior.sample(rng) for _ in range(5)):
-        (size, n, _), m = batch.tables.rows.x.shape, batch.y_query.shape[1]
-        assert batch.tables.n.flatten().tolist() == [n] * size == [n] * 4
+        (size, n, _), m = batch.inputs.rows.x.shape, batch.y_query.shape[1]
+        assert batch.inputs.n.flatten().tolist() == [n] * size == [n] * 4
         assert 20 <= n + m <= 2000
         assert 0.09 < m / (n + m) < 0.51
 
@@ -67,26 +74,26 @@ def test_a_pairs_summary_has_the_four_parts():
 
 
 def test_datasets_of_different_lengths_share_a_batch():
-    network = SMALL.network.build(SMALL.prior)
+    runner = SMALL.network.build(SMALL.prior).runner()
     datasets = [draw_dataset(SMALL.prior, n, 3, i) for i, n in enumerate([30, 30, 9, 30])]
-    together = network.infer(as_tables(datasets))
+    together, laws = answer(runner, datasets)
     for i, dataset in enumerate(datasets):
-        alone = network.infer(as_tables([dataset]))
-        np.testing.assert_allclose(alone.pip[0], together.pip[i], atol=1e-6)
-        torch.testing.assert_close(alone.predictive.logits[0], together.predictive.logits[i])
-        without_queries = network.infer(as_tables([dataset._replace(x_query=dataset.x_query[:0])]))
-        np.testing.assert_allclose(without_queries.pip, alone.pip, atol=1e-6)
+        alone, law = answer(runner, [dataset])
+        np.testing.assert_allclose(alone[0], together[i], atol=1e-6)
+        torch.testing.assert_close(law.logits[0], laws.logits[i])
+        without_queries, _ = answer(runner, [dataset._replace(x_query=dataset.x_query[:0])])
+        np.testing.assert_allclose(without_queries, alone, atol=1e-6)
 
 
 def test_the_estimator_takes_these_weights(tmp_path):
     network, (x, y) = SMALL.network.build(SMALL.prior), table(0)
     save_weights(tmp_path / "model.safetensors", network, SMALL)
     fit = LinearPFN(weights=tmp_path, scale_y=False).fit(x, y)
-    dataset = draw_dataset(SMALL.prior, 80, 4, 0)._replace(x=x, y=y, x_query=x[:3])
-    pip, _, law, _ = network.infer(as_tables([dataset]))
+    dataset = Dataset(replace(problem_of(x, y), rows=(x, y)), x[:3], y[:3], None)
+    pip, law = answer(network.runner(), [dataset])
     np.testing.assert_allclose(fit.pip_, pip[0], atol=1e-6)
 
-    ours = fit.predict_dist(x[:3])
+    ours = pickle.loads(pickle.dumps(fit.predict_dist(x[:3])))
     np.testing.assert_allclose(ours.logpdf(y[:3]), law.log_prob(torch.tensor(y[:3]))[0], atol=1e-5)
     np.testing.assert_allclose(ours.cdf(np.array(ours.interval(0.9))).T, [[0.05, 0.95]] * 3)
     with pytest.warns(UserWarning, match="18 to 144 rows"):  # prior.rows includes the queries

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 
-from linear_pfn.effects import parents
-from linear_pfn.networks.interface import Tables
-from linear_pfn.networks.solve import GaussianSolve, batched_solve, gaussian_solve
-from linear_pfn.posterior.amortized import TrainedNetwork
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.prior.oddities import add_oddities
-from support import configure, jitter, table
+from linear_pfn.engines.network.arrays import solve
+from linear_pfn.engines.network.inputs import Inputs
+from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.model.terms import Terms
+from linear_pfn.training.networks.tensors import GaussianSolve, batched_solve
+from linear_pfn.training.oddities import add_oddities
+from pfnkit import load_network
+from support import configure, jitter, problem_of, table
 
 CONFIG = configure("linearpfn")
 
@@ -19,9 +19,9 @@ CONFIG = configure("linearpfn")
 @pytest.fixture(scope="module", params=["shipped", "random"])
 def network(request):
     if request.param == "shipped":
-        return TrainedNetwork.load(None).network
+        return load_network(SHIPPED).double()
     torch.manual_seed(0)
-    return jitter(CONFIG.network.build(CONFIG.prior)).for_inference()
+    return jitter(CONFIG.network.build(CONFIG.prior)).double()
 
 
 @pytest.fixture(params=range(6))
@@ -32,15 +32,15 @@ def case(request):
 
 
 def answer(network, x, y, queries):
-    pip, coef, law, _ = network.infer(Tables.stack([summarize(LinearModel(), x, y)], [queries]))
-    law = np.concatenate(law)
+    (*_, (log_pip, coef)), law = network.runner().infer(Inputs.stack([problem_of(x, y)], [queries]))
+    pip, law = np.exp(log_pip), np.concatenate(law)
     return as_matrix(pip[0], x.shape[1]), as_matrix(coef[0], x.shape[1]), law
 
 
 def as_matrix(values, p):
     """Main effects on the diagonal, and interactions off it."""
     matrix = np.diag(values[:p])
-    matrix[parents(p)] = matrix.T[parents(p)] = values[p:]
+    matrix[tuple(Terms.every(p).parents)] = matrix.T[tuple(Terms.every(p).parents)] = values[p:]
     return matrix
 
 
@@ -99,25 +99,28 @@ def test_the_solve_for_gpus_agrees_with_the_one_for_cpus_on_dependent_columns(ro
     rng = np.random.default_rng(0)
     z = rng.standard_normal((3, 30, 4)) @ rng.standard_normal((4, 6)) * np.sqrt(rows / 30)
     system = z.mT @ z, rng.uniform(1, 9, (3, 6)), z.sum(axis=1)
-    mean, _, cov = gaussian_solve(*system)
+    mean, _, cov = solve(*system)
     assert_same(batched_solve(*map(torch.tensor, system)), (mean, cov))
 
 
 def test_a_system_that_rounding_made_indefinite_is_lifted():
     system = np.full((1, 2, 2), 1e20), np.ones((1, 2)), np.full((1, 2), 1e20)
-    for mean in (gaussian_solve(*system)[0], batched_solve(*map(torch.tensor, system))[0]):
+    for mean in (solve(*system)[0], batched_solve(*map(torch.tensor, system))[0]):
         assert float(mean.sum()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("p", [1, 2, 9])
 def test_numpy_answers_as_torch_trains(network, p):
     prior = replace(CONFIG.prior, predictors=(p, p), label_sweeps=0)
-    tables = prior.sample(np.random.default_rng(p)).tables
-    pip, coef, law, _ = network.infer(tables)
+    inputs = prior.sample(np.random.default_rng(p)).inputs
+    arrays = Inputs(*(field.numpy() for field in inputs[:-1]), rows=None)
+    (*_, (log_pip, coef)), law = network.runner().infer(arrays)
     with torch.no_grad():
-        (*_, (log_pip, expected)), expected_law = network(tables)
-    assert isinstance(law.loc, np.ndarray)
-    assert_same((pip, coef, *law), (log_pip.exp(), expected, *expected_law))
+        (*_, expected), t = network(inputs)
+    assert isinstance(law[0], np.ndarray)
+    assert_same(
+        (np.exp(log_pip), coef, *law), (expected[0].exp(), expected[1], t.df, t.loc, t.scale)
+    )
 
 
 def test_every_parameter_is_trained():

@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -150,3 +152,28 @@ def test_the_score_is_that_of_the_complete_rows_whatever_the_names_case():
     gaps.iloc[0, 0] = np.nan
     errors = y[1:] - fit.predict(X[1:])
     assert fit.score(gaps, y) == pytest.approx(1 - np.mean(errors**2) / y[1:].var())
+
+
+@pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
+@pytest.mark.filterwarnings("ignore:The outcome has mean")
+@pytest.mark.parametrize("scale_y", [True, False])
+def test_r2_and_the_residual_sd_are_those_of_the_predictions(data, method, scale_y):
+    x, y = data
+    fit = LinearPFN(method, scale_y=scale_y).fit(x, y)
+    squares = ((y - fit.predict(x)) ** 2).sum()
+    assert fit.r2_ == pytest.approx(1 - squares / (150 * y.var()))
+    assert fit.noise_sd_ == pytest.approx(np.sqrt(squares / (149 - fit.pip_.sum())))
+    assert fit.noise_sd_ == pytest.approx(5 * 0.7, rel=0.1)
+
+
+def test_no_method_loads_torch():
+    code = (
+        "import sys, numpy as np; from linear_pfn import LinearPFN\n"
+        "x = np.random.default_rng(0).normal(size=(50, 3))\n"
+        "for method in ('auto', 'exact', 'mcmc'):\n"
+        "    LinearPFN(method).fit(x[:, 1:], x[:, 0]).predict_dist(x[:2, 1:]).interval(0.9)\n"
+        "print(*sys.modules)"
+    )
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "numba" in modules
+    assert "torch" not in modules

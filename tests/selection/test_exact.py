@@ -4,21 +4,21 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from linear_pfn.effects import design
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.model import LinearModel
+from linear_pfn import LinearPFN
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms, design
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.panel import draw_dataset
 from pfnkit import InputError
-from support import table
+from support import problem_of, table
 
-MODEL = LinearModel()
-OTHER = LinearModel(noise_shape=2, noise_scale=0.4, intercept_variance=3, interaction_ratio=0.2)
+MODEL = ModelPrior()
+OTHER = ModelPrior(noise_shape=2, noise_scale=0.4, intercept_variance=3, interaction_ratio=0.2)
 
 
 def solve(x, y, model=MODEL):
-    return ExactPosterior(model, summarize(model, x, y))
+    return ExactPosterior(problem_of(x, y, model))
 
 
 def naive_covariance(model, x, active, c):
@@ -43,7 +43,7 @@ def test_matches_an_independent_implementation(shared, index):
         "log_evidence": posterior.log_evidence,
         "pip": posterior.pip,
         "coef": posterior.coef,
-        "intercept": posterior.stats.intercept(posterior.coef),
+        "intercept": posterior.problem.intercept(posterior.coef),
         "predictive_mean": law.mean(),
         "predictive_logpdf": law.logpdf(case["y_query"]),
         "predictive_cdf": law.cdf(case["y_query"]),
@@ -56,16 +56,20 @@ def test_matches_an_independent_implementation(shared, index):
 @pytest.mark.parametrize("n", [4, 30])
 def test_marginal_likelihood_is_the_multivariate_t(model, n):
     x, y = table(0, n, p=3)
-    posterior, (nodes, _) = solve(x, y, model), model.slab_quadrature(20)
+    posterior, (nodes, log_weights) = solve(x, y, model), model.slab_quadrature(20)
     naive = [[naive_log_likelihood(model, x, y, g, c) for c in nodes] for g in posterior.models]
-    np.testing.assert_allclose(posterior.log_likelihood, naive, rtol=0, atol=1e-9)
+    expected = special.logsumexp(naive + log_weights, axis=1)
+    expected += model.active.log_probability(Terms.every(3), posterior.models)
+    found = np.log(posterior.probabilities) + posterior.log_evidence
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
 
 
 def test_coefficients_are_the_weighted_conditional_means():
     x, y = table(1, 25, p=3)
     posterior, expected = solve(x, y, OTHER), np.zeros(6)
     nodes, log_weights = OTHER.slab_quadrature(20)
-    given_model = special.softmax(posterior.log_likelihood + log_weights, axis=1)
+    naive = [[naive_log_likelihood(OTHER, x, y, g, c) for c in nodes] for g in posterior.models]
+    given_model = special.softmax(naive + log_weights, axis=1)
     joint = posterior.probabilities[:, None] * given_model
     for g, weights in zip(posterior.models, joint, strict=True):
         for c, weight in zip(nodes, weights, strict=True):
@@ -112,8 +116,8 @@ def test_predictive_methods_agree_with_each_other():
 @pytest.mark.parametrize("p", [3, 5])
 def test_more_nodes_move_no_pip(n, p):
     for index in range(8):
-        data = draw_dataset(LinearPrior(), n, p, index).stats
-        coarse, fine = (ExactPosterior(MODEL, data, nodes).pip for nodes in (20, 30))
+        data = draw_dataset(LinearPrior(), n, p, index).problem
+        coarse, fine = (ExactPosterior(data, nodes).pip for nodes in (20, 30))
         assert 0 < np.abs(coarse - fine).max() < 1e-6
 
 
@@ -125,4 +129,4 @@ def test_copies_share_their_evidence():
 
 def test_refuses_seven_predictors():
     with pytest.raises(InputError, match="at most 6"):
-        solve(*table(0, p=7))
+        LinearPFN("exact").fit(*table(0, p=7))

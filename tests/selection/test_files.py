@@ -1,4 +1,4 @@
-"""Tables as spreadsheets, R, SPSS and Stata save them."""
+"""Inputs as spreadsheets, R, SPSS and Stata save them."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import pyreadstat
 import pytest
 
 from linear_pfn.cli import main
-from linear_pfn.files.totals import refuse_computed
+from linear_pfn.data.files.totals import refuse_computed
 from pfnkit import InputError
 from support import refusal, select, survey
 

@@ -7,8 +7,8 @@ from coverage_rates import interval_hits, set_hits
 from scipy import stats
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import design
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import design
 from pfnkit import InputError
 from support import named_table, table
 
@@ -107,7 +107,7 @@ def test_two_near_copies_are_one_finding(method):
 def test_intervals_and_sets_cover_the_truth_on_prior_draws(method):
     rng, intervals, sets = np.random.default_rng(0), [], []
     for seed in range(300):
-        x, truth = table(seed, 60, p=4)[0], LinearModel().draw(rng, 4)
+        x, truth = table(seed, 60, p=4)[0], ModelPrior().draw(rng, 4)
         fit = LinearPFN(method, scale_y=False).fit(x, truth.outcome(rng, design(x)))
         intervals += interval_hits(fit, truth)
         sets += set_hits(fit, truth)

@@ -1,17 +1,16 @@
 import numpy as np
 import pytest
 
-from linear_pfn.effects import effect_count
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.datasets import stray_outcomes
 from linear_pfn.training.labels import sweep_averages
 from linear_pfn.training.panel import draw_dataset
-from support import table
+from support import problem_of, table
 
-MODEL = LinearModel()
+MODEL = ModelPrior()
 
 
 @pytest.mark.parametrize(("n", "p", "copy"), [(30, 1, False), (8, 4, False), (200, 5, True)])
@@ -19,9 +18,9 @@ def test_a_long_chain_reaches_the_exact_posterior(n, p, copy):
     x, y = table(0, n, p)
     if copy:
         x[:, 1] = x[:, 0]
-    stats, empty = summarize(MODEL, x, y), np.zeros(effect_count(p), dtype=bool)
-    pip, coef = sweep_averages(MODEL, stats, (empty, 0.15), 60_000, np.random.default_rng(0))
-    exact = ExactPosterior(MODEL, stats)
+    problem, empty = problem_of(x, y), np.zeros(len(Terms.every(p)), dtype=bool)
+    pip, coef = sweep_averages(problem, (empty, 0.15), 60_000, np.random.default_rng(0))
+    exact = ExactPosterior(problem)
     np.testing.assert_allclose(pip, exact.pip, atol=0.01)
     np.testing.assert_allclose(coef, exact.coef, atol=0.005)
 
@@ -30,9 +29,9 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
     rng, exact, averaged, plain = np.random.default_rng(0), [], [], []
     for index in range(600):
         data = draw_dataset(LinearPrior(), 40, 3, index)
-        exact.append(ExactPosterior(MODEL, data.stats).pip)
+        exact.append(ExactPosterior(data.problem).pip)
         start = data.truth.active, data.truth.slab_scale
-        averaged.append(sweep_averages(MODEL, data.stats, start, 4, rng)[0])
+        averaged.append(sweep_averages(data.problem, start, 4, rng)[0])
         plain.append(data.truth.active)
     error = np.array(averaged) - exact
     assert (np.abs(error.mean(0)) < 3.5 * error.std(0) / np.sqrt(600)).all()
@@ -42,8 +41,8 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
 def test_a_stray_outcome_is_labelled_by_its_exact_posterior():
     rng, (x, _) = np.random.default_rng(0), table(0, 150, 4)
     for data in stray_outcomes(rng, MODEL, x, 140, 4):
-        pip, coef = sweep_averages(MODEL, data.stats, None, 30_000, rng, jumps=500)
-        exact = ExactPosterior(MODEL, data.stats)
+        pip, coef = sweep_averages(data.problem, None, 30_000, rng, jumps=500)
+        exact = ExactPosterior(data.problem)
         np.testing.assert_allclose(pip, exact.pip, atol=0.02)
         np.testing.assert_allclose(coef, exact.coef, atol=0.005)
 

@@ -1,8 +1,10 @@
-"""The fast ways in, for arrays and for many datasets, give what the general way gives."""
+"""Arrays and many datasets give what one DataFrame gives."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from joblib import parallel_config
+from joblib.parallel import ThreadingBackend
 
 from linear_pfn import LinearPFN
 from pfnkit import InputError
@@ -26,7 +28,7 @@ def assert_as_one_by_one(model, X, y):
         assert fits.intercept[i] == pytest.approx(one.intercept_, abs=1e-3)
         np.testing.assert_allclose(fits.center.loc[i].dropna(), one.center_)
         assert (fits.method[i], fits.n_rows[i]) == (one.method_, one.n_rows_)
-        assert {*fits.notes[i]} <= {*one.notes_}
+        assert (fits.notes[i], fits.errors[i]) == (one.notes_, None)
         assert fits.doubtful[i] == any("far off" in note for note in one.notes_)
     return fits
 
@@ -60,12 +62,67 @@ def test_batches_keep_the_order_of_datasets_of_any_width():
 def test_a_resample_with_a_constant_column_or_a_gap_is_fitted_and_named():
     X, y = datasets(5)
     X[1][:, 2], X[2][0, 0], X[3][0, :2], (X[4], y[4]) = 1, np.nan, 100, table(0, 8, 4)
-    with pytest.warns(UserWarning, match="3 of 5 datasets .* dataset 1: Left out as constant"):
+    with pytest.warns(UserWarning, match="4 of 5 datasets .* dataset 1: Left out as constant"):
         fits = assert_as_one_by_one(LinearPFN(), X, y)
     assert fits.pip["x2"].isna().tolist() == [False, True, False, False, False]
     assert "1 of 82 rows" in fits.notes[2][0]
     assert fits.doubtful[3]
     assert fits.method[4] == "exact"
+
+
+def test_no_note_is_lost_in_a_batch():
+    X, y = datasets(5)
+    X[1][:, 1], y[2], y[3], X[4][0, :2] = X[1][:, 0], 1.0 * (y[2] > 0), 2 * X[3][:, 2], 100
+    notes = [" ".join(own) for own in assert_as_one_by_one(LinearPFN(), X, y).notes]
+    for found, expected in zip(
+        notes[1:], ["dependent", "two values", "exact f", "far off"], strict=True
+    ):
+        assert expected in found
+    assert notes[0] == ""
+
+
+def test_a_refused_dataset_can_be_recorded():
+    X, y = datasets(3)
+    whole = LinearPFN().fit_many(X, y)
+    with pytest.warns(UserWarning, match="1 of 3 datasets have `errors`, .* 1: the outcome is"):
+        fits = LinearPFN().fit_many(X, [y[0], 0 * y[1], y[2]], on_error="record")
+    assert fits.errors == [None, "the outcome is constant, so there is nothing to explain", None]
+    assert np.isnan([*fits.pip.loc[1], *fits.coef.loc[1], fits.intercept[1]]).all()
+    assert (fits.method.tolist(), fits.n_rows[1]) == (["pfn", "", "pfn"], 0)
+    np.testing.assert_allclose(fits.pip.loc[[0, 2]], whole.pip.loc[[0, 2]], atol=1e-5)
+    assert LinearPFN().fit_many(X, [0 * own for own in y], on_error="record").pip.shape == (3, 0)
+
+
+@pytest.mark.parametrize(("method", "count"), [("auto", 300), ("mcmc", 4)])
+def test_workers_change_no_answer(method, count):
+    X, y = datasets(count)
+    X[1], y[2] = pd.DataFrame(X[1]), 0 * y[2]
+    one, two = (
+        LinearPFN(method, random_state=np.random.default_rng(0)).fit_many(
+            X, y, on_error="record", n_jobs=n
+        )
+        for n in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one.coef, two.coef, check_exact=True)
+    assert (one.notes, one.errors) == (two.notes, two.errors)
+
+
+def test_joblibs_backend_is_the_users_choice():
+    class Counting(ThreadingBackend):
+        def configure(self, *args, **options):
+            used.append(self)
+            return super().configure(*args, **options)
+
+    used = []
+    with parallel_config(Counting(), n_jobs=2):
+        assert_as_one_by_one(LinearPFN("exact"), *datasets(3))
+    assert used
+
+
+@pytest.mark.parametrize("options", [{"on_error": "skip"}, {"n_jobs": 0}, {"n_jobs": 1.5}])
+def test_bad_options_are_refused(options):
+    with pytest.raises(InputError, match=f"{next(iter(options))} must be"):
+        LinearPFN().fit_many(*datasets(2), **options)
 
 
 def test_data_frames_keep_their_names():
@@ -87,6 +144,7 @@ def test_a_factor_keeps_one_reference_level():
     frames = [pd.DataFrame({"u": x[:, 0], "g": list(levels * 15)}) for levels in ("aabc", "abbc")]
     with pytest.raises(InputError, match=r"dataset 1: .* reference=\{'g': 'a'\}"):
         LinearPFN().fit_many(frames, [y, y])
+    assert "reference=" in LinearPFN().fit_many(frames, [y, y], on_error="record").errors[1]
     fits = LinearPFN(reference={"g": "a"}).fit_many(frames, [y, y])
     assert fits.center.columns.tolist() == ["u", "g[b]", "g[c]"]
 

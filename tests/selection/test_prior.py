@@ -6,21 +6,20 @@ import pytest
 from effect_sizes import quartiles
 from scipy import integrate, stats
 
-from linear_pfn.effects import Candidates, design, parents
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.inclusion import inclusion
-from linear_pfn.prior.marginals import Marginals, MarginalWeights
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.prior.oddities import add_oddities
-from support import table
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.model.inclusion import inclusion
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms, design
+from linear_pfn.training.marginals import Marginals, MarginalWeights
+from linear_pfn.training.oddities import add_oddities
+from linear_pfn.training.predictors import Columns
+from support import problem_of, table
 
-MODEL = LinearModel()
+MODEL = ModelPrior()
 
 
 def all_models(p):
-    return ExactPosterior(MODEL, summarize(MODEL, *table(0, p=p)), nodes=1).models
+    return ExactPosterior(problem_of(*table(0, p=p)), nodes=1).models
 
 
 def stated_probability(p, mains, pairs):
@@ -43,7 +42,7 @@ def stated_probability(p, mains, pairs):
 
 @pytest.mark.parametrize(("p", "count"), [(2, 5), (3, 18), (4, 113), (5, 1450), (6, 40069)])
 def test_models_are_counted_and_their_priors_sum_to_one(p, count):
-    models, effects = all_models(p), Candidates.every(p)
+    models, effects = all_models(p), Terms.every(p)
     prior = np.exp(MODEL.active.log_probability(effects, models))
     assert len(models) == len(np.unique(models, axis=0)) == count
     assert prior.sum() == pytest.approx(1, abs=1e-12)
@@ -53,7 +52,7 @@ def test_models_are_counted_and_their_priors_sum_to_one(p, count):
 @pytest.mark.parametrize("case", [(1, 1, 0), (4, 0, 0), (4, 3, 2), (30, 30, 0), (30, 28, 370)])
 def test_a_models_probability_follows_the_definition(case):
     p, mains, pairs = case
-    effects, active = Candidates.every(p), np.arange(p) < mains
+    effects, active = Terms.every(p), np.arange(p) < mains
     eligible = effects.eligible(active)
     model = np.concatenate([active, eligible & (eligible.cumsum() <= pairs)])
     expected = np.log(stated_probability(*case))
@@ -63,7 +62,7 @@ def test_a_models_probability_follows_the_definition(case):
 @pytest.mark.parametrize("p", [2, 3, 4])
 def test_active_sets_occur_at_their_stated_probabilities(p):
     rng, models, draws = np.random.default_rng(p), all_models(p), 20_000
-    seen = Counter(MODEL.active.draw(rng, Candidates.every(p)).tobytes() for _ in range(draws))
+    seen = Counter(MODEL.active.draw(rng, Terms.every(p)).tobytes() for _ in range(draws))
     observed = [seen[g.tobytes()] for g in models]
     expected = [draws * stated_probability(p, g[:p].sum(), g[p:].sum()) for g in models]
     assert sum(observed) == draws  # so none breaks heredity
@@ -129,8 +128,8 @@ def test_tables_stay_z_scored_and_oddities_bring_dependence():
 
 
 def test_effects_are_ordered_mains_then_pairs():
-    x, effects = np.array([[2.0, 3.0, 5.0]]), Candidates.every(3)
-    assert effects.names(["a", "b", "c"]) == ["a", "b", "c", "a:b", "a:c", "b:c"]
-    assert np.transpose(parents(3)).tolist() == [[0, 1], [0, 2], [1, 2]]
+    x, effects = np.array([[2.0, 3.0, 5.0]]), Terms.every(3)
+    assert effects.names == ["x0", "x1", "x2", "x0:x1", "x0:x2", "x1:x2"]
+    assert effects.parents.T.tolist() == [[0, 1], [0, 2], [1, 2]]
     assert design(x).tolist() == [[2, 3, 5, 6, 10, 15]]
     assert effects.signal(x, np.arange(6.0)) == design(x) @ np.arange(6.0)

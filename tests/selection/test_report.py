@@ -12,9 +12,10 @@ import pytest
 from matplotlib.figure import Figure
 
 from linear_pfn import LinearPFN, plots, write_report
-from linear_pfn.effects import Candidates
-from linear_pfn.posterior.amortized import SHIPPED
-from linear_pfn.reports.cells import number
+from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.estimator import result_of
+from linear_pfn.model.terms import Terms
+from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
 from linear_pfn.reports.squares import suspect_interactions
 from pfnkit import InputError
@@ -42,6 +43,8 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
         f"seed 7; weights SHA-256 <code>{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()}" in page
     )
     assert "same selection for 6 of 6" in page
+    fit = LinearPFN().fit(x, y)
+    assert f"R² of {fit.r2_:.3f} and a residual standard deviation of {fit.noise_sd_:.3f}" in page
     assert 'class="warning"' not in page
     for part in ("Credible sets", "Top models", "sensitivity", "Clustered rows", "Causal claims"):
         assert part in page
@@ -81,7 +84,7 @@ def test_that_warning_follows_least_squares(seed):
         abs(np.linalg.lstsq(part, y)[0][0]) / np.sqrt(noise * np.linalg.inv(part.T @ part)[0, 0])
         for part in (z[:, :4], z)
     )
-    suspects = suspect_interactions(Candidates.every(2), np.ones(3, bool), [x[:90], x[90:]], y)
+    suspects = suspect_interactions(Terms.every(2), np.ones(3, bool), [x[:90], x[90:]], y)
     assert bool(suspects) == (after < min(3, 0.7 * before))
 
 
@@ -100,8 +103,8 @@ def test_the_plots_show_the_fit(exact):
 
 
 def test_slopes_are_predictions_inside_the_observed_range(exact):
-    x, (age, _, cost) = named_table()[0], exact._scaling.codings
-    curves = simple_slopes(exact, x, age, cost)
+    x, (age, _, cost) = named_table()[0], result_of(exact).scaling.codings
+    curves = simple_slopes(result_of(exact), x, age, cost)
     assert len(curves) == 3
     for label, ages, mean, lower, upper in curves:
         rows = pd.DataFrame({"age": ages, "dose": x.dose.mean(), "cost": float(label)})

@@ -7,38 +7,37 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from linear_pfn.effects import Candidates
-from linear_pfn.posterior.exact import ExactPosterior, is_enumerable
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior import inclusion as module
-from linear_pfn.prior.inclusion import bayes_factors, inclusion
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.prior.variations import variations
-from support import QUESTIONS, table
+from linear_pfn.analysis.sensitivity import variations
+from linear_pfn.engines.exact import ExactPosterior, is_enumerable
+from linear_pfn.model import inclusion as module
+from linear_pfn.model.inclusion import bayes_factors, inclusion
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from support import QUESTIONS, problem_of, singles, table
 
-MODEL = LinearModel()
-each_question = pytest.mark.parametrize("effects", QUESTIONS.values(), ids=QUESTIONS)
+MODEL = ModelPrior()
+each_question = pytest.mark.parametrize("terms", QUESTIONS.values(), ids=QUESTIONS)
 
 
-def models_and_prior(effects):
-    data = summarize(MODEL, *table(0, p=effects.p)).restricted_to(effects)
-    models = ExactPosterior(MODEL, data, nodes=1).models
-    return models, np.exp(MODEL.active.log_probability(effects, models))
+def models_and_prior(terms):
+    data = problem_of(*table(0, p=terms.mains), terms=terms)
+    models = ExactPosterior(data, nodes=1).models
+    return models, np.exp(MODEL.active.log_probability(terms, models))
 
 
 @each_question
-def test_inclusion_is_the_sum_over_all_models(effects):
-    models, prior = models_and_prior(effects)
-    assert models[:, list(effects.always)].all()
+def test_inclusion_is_the_sum_over_all_models(terms):
+    models, prior = models_and_prior(terms)
+    assert models[:, terms.forced].all()
     assert prior.sum() == pytest.approx(1, abs=1e-12)
-    np.testing.assert_allclose(inclusion(MODEL.active, effects), prior @ models, atol=1e-12)
+    np.testing.assert_allclose(inclusion(MODEL.active, terms), prior @ models, atol=1e-12)
 
 
 @pytest.mark.parametrize("name", ["always", "moderator", "both"])
 def test_draws_occur_at_the_stated_probabilities(name):
-    effects, rng, draws = QUESTIONS[name], np.random.default_rng(0), 10_000
-    models, prior = models_and_prior(effects)
-    seen = Counter(MODEL.active.draw(rng, effects).tobytes() for _ in range(draws))
+    terms, rng, draws = QUESTIONS[name], np.random.default_rng(0), 10_000
+    models, prior = models_and_prior(terms)
+    seen = Counter(MODEL.active.draw(rng, terms).tobytes() for _ in range(draws))
     observed, common = np.array([seen[g.tobytes()] for g in models]), prior * draws > 5
     assert observed.sum() == draws
     expected = prior[common] / prior[common].sum() * observed[common].sum()
@@ -47,23 +46,23 @@ def test_draws_occur_at_the_stated_probabilities(name):
 
 def test_a_pair_of_forced_predictors_has_the_rate_of_a_pool_of_one():
     by_count, by_rate = 1 - 0.5, (0.05 + 0.4) / 2
-    prior = inclusion(MODEL.active, Candidates(2, ((0, 1),), always=(0, 1)))
+    prior = inclusion(MODEL.active, singles(2, ((0, 1),), always=(0, 1)))
     np.testing.assert_allclose(prior, [1, 1, (by_count + by_rate) / 2])
 
 
 def test_simulated_inclusion_is_within_a_thousandth_of_the_sum(monkeypatch):
     rng = np.random.default_rng(0)
-    effects = Candidates(19, tuple(p for p in combinations(range(19), 2) if rng.random() < 0.3))
-    simulated = inclusion.__wrapped__(MODEL.active, effects)
-    monkeypatch.setattr(module, "_TERMS", 2**19)
-    assert 0 < np.abs(simulated - inclusion.__wrapped__(MODEL.active, effects)).max() < 0.001
+    terms = singles(19, tuple(p for p in combinations(range(19), 2) if rng.random() < 0.3))
+    simulated = inclusion.__wrapped__(MODEL.active, terms)
+    monkeypatch.setattr(module, "_SUMMANDS", 2**19)
+    assert 0 < np.abs(simulated - inclusion.__wrapped__(MODEL.active, terms)).max() < 0.001
 
 
 def test_limits_make_wider_tables_enumerable():
-    assert is_enumerable(Candidates(16, ()))
-    assert not is_enumerable(Candidates(17, ()))
-    assert not is_enumerable(Candidates.every(7))
-    assert not is_enumerable(Candidates(60, Candidates.every(60).pairs, always=tuple(range(60))))
+    assert is_enumerable(singles(16, ()))
+    assert not is_enumerable(singles(17, ()))
+    assert not is_enumerable(Terms.every(7))
+    assert not is_enumerable(singles(60, combinations(range(60), 2), always=tuple(range(60))))
 
 
 def test_extreme_bayes_factors_are_bounds():
@@ -73,9 +72,9 @@ def test_extreme_bayes_factors_are_bounds():
 
 
 def test_the_variations_do_what_their_labels_say():
-    effects, others = Candidates.every(8), variations(MODEL)
+    terms, others = Terms.every(8), variations(MODEL)
     fewer, usual, more = (
-        inclusion(model.active, effects) for model in (others["fewer"], MODEL, others["more"])
+        inclusion(model.active, terms) for model in (others["fewer"], MODEL, others["more"])
     )
     assert (fewer < usual).all()
     assert (usual < more).all()

@@ -12,23 +12,22 @@ from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
 from linear_pfn import LinearPFN
-from linear_pfn.effects import Candidates, z_score
-from linear_pfn.posterior.convergence import diagnose
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.posterior.sampled import SampledPosterior
-from linear_pfn.posterior.statistics import summarize
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.engines.sampler.convergence import diagnose
+from linear_pfn.engines.sampler.engine import SampledPosterior
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms, z_score
 from linear_pfn.training.labels import sweep_averages
-from support import QUESTIONS, table
+from support import QUESTIONS, problem_of, table
 
-MODEL = LinearModel()
+MODEL = ModelPrior()
 
 
-def assert_sampler_matches_enumeration(x, y, effects, model=MODEL):
-    stats, rng = summarize(model, x, y).restricted_to(effects), np.random.default_rng(0)
-    starts = [model.active.draw(rng, effects) for _ in range(8)]
-    sampled = SampledPosterior(model, stats, starts, rng, tolerance=0.002, budget=60)
-    exact = ExactPosterior(model, stats)
+def assert_sampler_matches_enumeration(x, y, terms, model=MODEL):
+    problem, rng = problem_of(x, y, model, terms), np.random.default_rng(0)
+    starts = [model.active.draw(rng, terms) for _ in range(8)]
+    sampled = SampledPosterior(problem, starts, rng, tolerance=0.002, budget=60)
+    exact = ExactPosterior(problem)
     assert sampled.converged
     np.testing.assert_allclose(sampled.pip, exact.pip, atol=0.007)
     np.testing.assert_allclose(sampled.coef, exact.coef, atol=0.005)
@@ -39,22 +38,22 @@ def assert_sampler_matches_enumeration(x, y, effects, model=MODEL):
 
 @pytest.mark.parametrize(("n", "p"), [(30, 1), (5, 3), (40, 4), (400, 5), (60, 6)])
 def test_matches_enumeration(n, p):
-    assert_sampler_matches_enumeration(*table(p, n, p), Candidates.every(p))
+    assert_sampler_matches_enumeration(*table(p, n, p), Terms.every(p))
 
 
-@pytest.mark.parametrize("effects", QUESTIONS.values(), ids=QUESTIONS)
+@pytest.mark.parametrize("terms", QUESTIONS.values(), ids=QUESTIONS)
 @pytest.mark.parametrize("noise", [0, 0.3])
-def test_matches_enumeration_with_copies_and_limits(effects, noise):
-    x, y = table(1, 150, effects.p)
+def test_matches_enumeration_with_copies_and_limits(terms, noise):
+    x, y = table(1, 150, terms.mains)
     x[:, 1] = x[:, 0] + noise * x[:, 1]
     x[:, 2] = x[:, -1] + noise * x[:, 2]
-    assert_sampler_matches_enumeration(z_score(x), y, effects)
+    assert_sampler_matches_enumeration(z_score(x), y, terms)
 
 
 def test_matches_enumeration_under_another_prior():
     active = replace(MODEL.active, count_scheme_probability=1)
-    other = LinearModel(2, 0.4, 3, 0.6, 1.2, (0.1, 5), 0.2, active)
-    assert_sampler_matches_enumeration(*table(2, 50, 4), Candidates.every(4), other)
+    other = ModelPrior(2, 0.4, 3, 0.6, 1.2, (0.1, 5), 0.2, active)
+    assert_sampler_matches_enumeration(*table(2, 50, 4), Terms.every(4), other)
 
 
 @pytest.mark.parametrize("index", range(7))
@@ -124,14 +123,14 @@ def test_a_stuck_or_drifting_chain_fails_and_a_constant_effect_passes():
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a timer's signal")
 def test_ctrl_c_is_safe_at_any_moment_of_a_call_into_compiled_code():
-    stats, rng = summarize(MODEL, *table(0, 30, 2)), np.random.default_rng(0)
-    sweep_averages(MODEL, stats, None, 1, rng)  # compiles
+    problem, rng = problem_of(*table(0, 30, 2)), np.random.default_rng(0)
+    sweep_averages(problem, None, 1, rng)  # compiles
 
     def is_stopped(seconds):
         try:
             signal.setitimer(signal.ITIMER_REAL, seconds)
             while signal.getitimer(signal.ITIMER_REAL)[0]:
-                sweep_averages(MODEL, stats, None, 1, rng)
+                sweep_averages(problem, None, 1, rng)
             time.sleep(1)  # the signal may still be on its way
         except KeyboardInterrupt:
             return True

@@ -33,6 +33,8 @@ def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
     result = select(capsys, "clean.csv", "--method", method, "--csv", "out.csv")
     fit = LinearPFN(method=method).fit(frame.drop(columns="score"), frame["score"])
     assert (result["method"], result["n_rows"], result["notes"]) == (method, 60, [])
+    assert (result["r2"], result["noise_sd"]) == pytest.approx((fit.r2_, fit.noise_sd_))
+    pd.testing.assert_frame_equal(pd.DataFrame(result["terms"]), fit.terms())
     assert (result["credible_sets"] is None) == (method == "pfn")
     saved = pd.read_csv("out.csv").fillna({"bound": ""})
     for effects in (pd.DataFrame(result["effects"]), saved):
@@ -65,7 +67,9 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
     centred = x - pd.Series(means).astype(float)
     equation = float(text.split("Intercept: ")[1].split(".\n")[0])
     equation += sum(float(row[3]) * centred[n.split(":")].prod(axis=1) for n, row in rows.items())
-    np.testing.assert_allclose(equation, LinearPFN().fit(x, y).predict(x), atol=0.005)
+    fit = LinearPFN().fit(x, y)
+    np.testing.assert_allclose(equation, fit.predict(x), atol=0.005)
+    assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}." in text
 
 
 def test_the_question_reaches_the_estimator(frame, capsys):
@@ -160,6 +164,7 @@ def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
     seen = {*result.stdout.split()}
-    assert {"torch", "open"} <= seen
+    assert {"safetensors", "open"} <= seen
+    assert not seen & {"torch", "sklearn", "scipy.stats"}
     assert not seen & {"lightning", "torchmetrics", "numba", "matplotlib", "pfn_callbacks"}
     assert not seen & {"socket.connect", "socket.getaddrinfo"}

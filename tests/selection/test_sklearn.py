@@ -1,4 +1,5 @@
 import pickle
+import shutil
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from linear_pfn import LinearPFN
-from support import named_table
+from linear_pfn.engines.network.trained import SHIPPED
+from support import named_table, table
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -35,3 +37,20 @@ def test_a_fit_pickles(method):
     twin = pickle.loads(pickle.dumps(fit))
     np.testing.assert_array_equal(twin.predict_dist(x[:3]).interval(0.9), expected)
     assert twin.check_network().equals(check)
+
+
+@pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
+def test_a_predictive_law_pickles(method):
+    x, y = named_table()
+    law = LinearPFN(method).fit(x, y).predict_dist(x[:3])
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(law)).ppf(0.9), law.ppf(0.9))
+
+
+@pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
+@pytest.mark.parametrize("own_weights", [False, True])
+def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
+    weights = shutil.copy(SHIPPED, "own.safetensors") if own_weights else None
+    fit = LinearPFN(method, weights).fit(*table(0, p=5 if own_weights else 6))
+    check, pickled = fit.check_network(), pickle.dumps(fit)
+    assert len(pickled) < 1_000_000
+    assert pickle.loads(pickled).check_network().equals(check)

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from scipy.stats import chi2, kstest
 
-from linear_pfn.effects import design
-from linear_pfn.posterior.statistics import summarize, summarize_each
-from linear_pfn.prior.model import LinearModel
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import summarize_each
+from linear_pfn.model.terms import Terms, design
 from linear_pfn.training.datasets import draw_outcomes, stray_outcomes
 from linear_pfn.training.sizes import Focus
 from pfnkit import InputError
-from support import configure, table
+from support import configure, problem_of, table
 
-MODEL = LinearModel()
-FLAT = LinearModel(intercept_variance=1e12)  # its statistics are those of least squares
+MODEL = ModelPrior()
+FLAT = ModelPrior(intercept_variance=1e12)  # its statistics are those of least squares
 
 
 def test_without_a_focus_sizes_are_numpys_weighted_choice():
@@ -34,8 +34,8 @@ def test_a_focus_takes_its_share_within_the_bounds(usual, share):
 
 def test_counting_rows_several_times_is_repeating_them():
     x, y = table(0, 20, 3)
-    (counted,) = summarize_each(MODEL, [x], y[:, None], as_rows=60)
-    repeated = summarize(MODEL, np.tile(x, (3, 1)), np.tile(y, 3))
+    (counted,) = summarize_each(Terms.every(3), MODEL, [x], y[:, None], as_rows=60)
+    repeated = problem_of(np.tile(x, (3, 1)), np.tile(y, 3))
     for name in ("n", "intercept_precision", "z_bar", "y_bar", "gram", "moment", "total"):
         np.testing.assert_allclose(getattr(counted, name), getattr(repeated, name), atol=1e-10)
 
@@ -45,10 +45,10 @@ def test_repeated_rows_give_least_squares_its_textbook_laws(rows):
     x, _ = table(0, 40, 3)
     errors, residuals, d = [], [], design(x).shape[1]
     for data in draw_outcomes(np.random.default_rng(0), MODEL, x, 30, 1500, rows):
-        truth, stats, s2 = data.truth, data.stats.under(FLAT), data.truth.noise_variance
-        estimate = np.linalg.solve(stats.gram, stats.moment)
-        errors.append((estimate - truth.coef) @ stats.gram @ (estimate - truth.coef) / s2)
-        residuals.append((stats.total - estimate @ stats.moment) / s2)
+        truth, problem, s2 = data.truth, data.problem.under(FLAT), data.truth.noise_variance
+        estimate = np.linalg.solve(problem.gram, problem.moment)
+        errors.append((estimate - truth.coef) @ problem.gram @ (estimate - truth.coef) / s2)
+        residuals.append((problem.total - estimate @ problem.moment) / s2)
     assert kstest(errors, chi2(d).cdf).pvalue > 0.01
     assert kstest(residuals, chi2(rows - d - 1).cdf).pvalue > 0.01
 
@@ -57,8 +57,8 @@ def test_repeated_rows_give_least_squares_its_textbook_laws(rows):
 def test_a_stray_outcome_has_about_unit_variance_at_any_length(rows, p):
     x, _ = table(0, 201, p)
     strays = stray_outcomes(np.random.default_rng(0), MODEL, x, 200, 40, rows)
-    assert {data.stats.n for data in strays} == {rows}
-    assert np.median([data.stats.total / rows for data in strays]) == pytest.approx(1, abs=0.05)
+    assert {data.problem.n for data in strays} == {rows}
+    assert np.median([data.problem.total / rows for data in strays]) == pytest.approx(1, abs=0.05)
 
 
 def test_stray_outcomes_do_not_train_the_predictive():

@@ -5,7 +5,7 @@ import pytest
 import torch
 from real_outcomes import pooled_pips
 
-from linear_pfn.posterior.amortized import SHIPPED
+from linear_pfn.engines.network.trained import SHIPPED
 from linear_pfn.training.panel import Panel
 from pfnkit.cli import main
 from pfnkit.weights import load_weights, save_weights
@@ -74,11 +74,11 @@ def test_the_loss_is_the_weighted_sum_of_three_terms(balanced):
     weights = "loss.predictive=2", "loss.selection=3", "loss.coefficients=5", "loss.drafts=0"
     config = configure("linearpfn", *weights, f"loss.balanced={balanced}", "prior.predictors=[5,5]")
     network, batch = load_weights(SHIPPED)[0], config.prior.sample(np.random.default_rng(0))
-    estimates, law = network(batch.tables)
+    estimates, law = network(batch.inputs)
     log_pip, coef = estimates[-1]
     errors = ((coef - batch.coef) ** 2).mean(dim=1, keepdim=True)
     if balanced:
-        errors = torch.log(1 + 3 * batch.tables.n.clamp(max=2000) ** 0.5 * errors)
+        errors = torch.log(1 + 3 * batch.inputs.n.clamp(max=2000) ** 0.5 * errors)
     entropy = torch.nn.functional.binary_cross_entropy(log_pip.exp(), batch.pip.double())
     log_density = law.log_prob(batch.y_query)[batch.is_drawn > 0].sum() / batch.y_query.numel()
     expected = -2 * log_density + 5 * errors.mean()

@@ -12,8 +12,8 @@ from linear_pfn.bench.figure import by_slice
 from linear_pfn.bench.methods import NETWORK, OTHERS, REFERENCE, network
 from linear_pfn.bench.running import run
 from linear_pfn.bench.store import FORMAT_VERSION, Store
-from linear_pfn.reports.records import as_csv
-from linear_pfn.tables.names import find_name, listing
+from linear_pfn.data.files.writing import as_csv
+from linear_pfn.model.names import find_name, listing
 from pfnkit.errors import InputError, require
 from pfnkit.files import write_together
 

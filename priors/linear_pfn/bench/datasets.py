@@ -15,10 +15,11 @@ import numpy as np
 from tqdm import tqdm
 
 from linear_pfn.bench.tables import Table
-from linear_pfn.effects import Candidates, Floats
-from linear_pfn.prior.model import LinearModel, Truth
+from linear_pfn.model.prior import ModelPrior, Truth
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
 
-MODEL = LinearModel()
+MODEL = ModelPrior()
 BINS = ("0.1-0.2", "0.3-0.4", "0.5-0.6", "0.7-0.8", "0.9-1")
 CONTROL, FIRST_COLUMN = "control", "first_column"
 _STREAM = zlib.crc32(b"bench")  # which neither training nor the panel uses
@@ -78,7 +79,7 @@ class Design:
         if variant != CONTROL:
             rng = generator(self.seed, number, variant)
         change, noise = VARIANTS[variant]
-        truth = change(rng, truth, Candidates.every(table.x.shape[1]))
+        truth = change(rng, truth, Terms.every(table.x.shape[1]))
         y = _signal(table.x, truth) + noise(rng, len(table.x), truth)
         return Dataset(table, table.x, y, truth)
 
@@ -94,7 +95,7 @@ def _bin(share: float) -> str | None:
 
 
 def _signal(x: Floats, truth: Truth) -> Floats:
-    return truth.intercept + Candidates.every(x.shape[1]).signal(x, truth.coef)
+    return truth.intercept + Terms.every(x.shape[1]).signal(x, truth.coef)
 
 
 def _gaussian(rng: np.random.Generator, n: int, truth: Truth) -> Floats:
@@ -105,23 +106,23 @@ def _heavy(rng: np.random.Generator, n: int, truth: Truth) -> Floats:
     return np.sqrt(truth.noise_variance / 3) * rng.standard_t(3, n)
 
 
-def _as_drawn(rng: np.random.Generator, truth: Truth, effects: Candidates) -> Truth:
+def _as_drawn(rng: np.random.Generator, truth: Truth, terms: Terms) -> Truth:
     return truth
 
 
-def _fixed_magnitudes(rng: np.random.Generator, truth: Truth, effects: Candidates) -> Truth:
-    sd = np.sqrt(truth.slab_scale * truth.noise_variance * MODEL.slab_ratios(effects))
+def _fixed_magnitudes(rng: np.random.Generator, truth: Truth, terms: Terms) -> Truth:
+    sd = np.sqrt(truth.slab_scale * truth.noise_variance * MODEL.slab_ratios(terms))
     return truth._replace(coef=np.sign(truth.coef) * sd)
 
 
-def _many_interactions(rng: np.random.Generator, truth: Truth, effects: Candidates) -> Truth:
-    p, sd = effects.p, np.sqrt(truth.slab_scale * truth.noise_variance)
-    pairs = effects.eligible(truth.active[:p]) & (rng.random(len(effects.pairs)) < 0.5)
+def _many_interactions(rng: np.random.Generator, truth: Truth, terms: Terms) -> Truth:
+    p, sd = terms.mains, np.sqrt(truth.slab_scale * truth.noise_variance)
+    pairs = terms.eligible(truth.active[:p]) & (rng.random(len(terms) - p) < 0.5)
     coef = np.append(truth.coef[:p], pairs * rng.normal(0, sd, len(pairs)))
     return truth._replace(active=np.append(truth.active[:p], pairs), coef=coef)
 
 
-Change = Callable[[np.random.Generator, Truth, Candidates], Truth]
+Change = Callable[[np.random.Generator, Truth, Terms], Truth]
 Noise = Callable[[np.random.Generator, int, Truth], Floats]
 VARIANTS: dict[str, tuple[Change, Noise]] = {
     CONTROL: (_as_drawn, _gaussian),

@@ -10,15 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from linear_pfn.analysis.fitting import Analysis
+from linear_pfn.analysis.settings import Settings
 from linear_pfn.bench.baselines.glinternet import glinternet
 from linear_pfn.bench.baselines.hiernet import hiernet
 from linear_pfn.bench.baselines.lasso import lasso, stability
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.bench.datasets import Dataset
 from linear_pfn.bench.selection import Selection, Unavailable
-from linear_pfn.effects import Floats, z_score
-from linear_pfn.estimator import LinearPFN
-from linear_pfn.posterior.amortized import TrainedNetwork
+from linear_pfn.engines.network.trained import TrainedNetwork
+from linear_pfn.model.terms import z_score
+from linear_pfn.model.types import Floats
 
 NETWORK, REFERENCE = "network", "reference"
 REFERENCE_SETTINGS: dict[str, Any] = {"method": "mcmc", "tolerance": 0.003}
@@ -40,8 +42,10 @@ class Method(NamedTuple):
 
 
 def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Selection:
-    fit = LinearPFN(scale_y=False, random_state=int(rng.integers(2**32)), **settings).fit(x, y)
-    return Selection.by_pip(fit.pip_, fit.coef_, fit.converged_)
+    result = Analysis(
+        Settings(scale_y=False, random_state=int(rng.integers(2**32)), **settings)
+    ).fit(x, y)
+    return Selection.by_pip(result.pip, result.coef, result.posterior.converged)
 
 
 def network(weights: str | None) -> Method:

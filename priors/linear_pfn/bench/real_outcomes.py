@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from linear_pfn.analysis.fitting import Analysis
+from linear_pfn.analysis.settings import Settings
 from linear_pfn.bench.datasets import generator
 from linear_pfn.bench.methods import REFERENCE, REFERENCE_SETTINGS
 from linear_pfn.bench.tables import read_folder
-from linear_pfn.effects import Floats, z_score
-from linear_pfn.estimator import LinearPFN
+from linear_pfn.model.terms import z_score
+from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
 POOLED = "pooled"
@@ -51,14 +53,12 @@ def compare(
 def _ours(
     x: Floats, y: Floats, held: np.ndarray, seed: int, own: Mapping[str, Any]
 ) -> dict[str, Any]:
-    whole, rest = (
-        LinearPFN(scale_y=False, random_state=seed, **own).fit(x[rows], y[rows])
-        for rows in (slice(None), ~held)
-    )
-    trained = rest.method_ != "pfn" or "predictive" not in rest._solver.trained.losses_off
-    density = rest.predict_dist(x[held]).logpdf(y[held]) if trained else np.nan * y[held]
-    converged = [whole.converged_, rest.converged_]
-    return {"pip": whole.pip_, "coef": whole.coef_, "density": density, "converged": converged}
+    analysis = Analysis(Settings(scale_y=False, random_state=seed, **own))
+    whole, rest = analysis.fit(x, y), analysis.fit(x[~held], y[~held])
+    trained = rest.is_joint or "predictive" not in analysis.network.trained.losses_off
+    density = rest.predictive(x[held]).logpdf(y[held]) if trained else np.nan * y[held]
+    converged = [whole.posterior.converged, rest.posterior.converged]
+    return {"pip": whole.pip, "coef": whole.coef, "density": density, "converged": converged}
 
 
 def _least_squares(x: Floats, y: Floats, held: np.ndarray) -> Floats:

@@ -6,8 +6,7 @@ from contextlib import redirect_stderr
 from typing import Any, NamedTuple
 
 import pandas as pd
-import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -45,7 +44,8 @@ def run(
         delayed(_work)(job, design.dataset(job.variant, job.place.attempt), design.seed)
         for job in jobs
     )
-    answers = Parallel(workers, return_as="generator_unordered", max_nbytes=None)(work)
+    with parallel_config("loky", inner_max_num_threads=1):  # for libraries that load late
+        answers = Parallel(workers, return_as="generator_unordered", max_nbytes=None)(work)
     for new in tqdm(answers, "Datasets", len(jobs), smoothing=0, mininterval=2, leave=False):
         store.append(new)
         records |= {key_of(record): record for record in new}
@@ -70,14 +70,10 @@ def _describe(variant: str, place: Place, dataset: Dataset) -> dict[str, Any]:
 
 
 def _work(job: Job, dataset: Dataset, seed: int) -> list[Record]:
-    threads, number = torch.get_num_threads(), job.place.attempt
-    torch.set_num_threads(1)
-    try:
-        with threadpool_limits(1), redirect_stderr(io.StringIO()):  # the sampler has its own bar
-            return [
-                {"variant": job.variant, "dataset": number, "method": method.name}
-                | attempt(method, dataset, generator(seed, number, f"{job.variant} {method.name}"))
-                for method in job.methods
-            ]
-    finally:
-        torch.set_num_threads(threads)
+    number = job.place.attempt
+    with threadpool_limits(1), redirect_stderr(io.StringIO()):  # the sampler has its own bar
+        return [
+            {"variant": job.variant, "dataset": number, "method": method.name}
+            | attempt(method, dataset, generator(seed, number, f"{job.variant} {method.name}"))
+            for method in job.methods
+        ]

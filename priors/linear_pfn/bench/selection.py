@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
-from linear_pfn.effects import Floats, Mask
-from linear_pfn.prior.model import Truth
+from linear_pfn.model.prior import Truth
+from linear_pfn.model.types import Floats, Mask
 
 
 class Unavailable(Exception):

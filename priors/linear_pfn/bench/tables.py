@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linear_pfn.effects import Floats, z_score
-from linear_pfn.tables.prepare import MAX_PREDICTORS, MIN_ROWS
+from linear_pfn.data.tables.prepare import MAX_PREDICTORS, MIN_ROWS
+from linear_pfn.model.terms import z_score
+from linear_pfn.model.types import Floats
 from pfnkit.errors import InputError, require
 
 LISTED = Path(__file__).with_name("tables.csv")  # the paper's 383: names and labels, but no data

@@ -1,50 +1,69 @@
 """Everything that one run of `select` has found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from platform import python_version
 
 import pandas as pd
 
-from linear_pfn.estimator import LinearPFN
-from linear_pfn.posterior.joint import JointPosterior
-from linear_pfn.posterior.sampled import SampledPosterior
+from linear_pfn.analysis import joint
+from linear_pfn.analysis.result import Result
+from linear_pfn.engines.sampler.engine import SampledPosterior
+from linear_pfn.model.notes import Note
 
 NEGLIGIBLE_PIP = 0.05
 
 
 @dataclass
 class Findings:
-    fit: LinearPFN
-    notes: list[str]
+    result: Result
+    later_notes: list[Note] = field(default_factory=list)  # from the three below
     network_check: pd.DataFrame | None = None
     sensitivity: pd.DataFrame | None = None
     predictions: pd.DataFrame | None = None
 
-    @property
-    def target(self) -> str:
-        return self.fit.account_.columns[0].column
+    def keep_notes(self, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
+        self.later_notes += notes
+        return table
 
     @property
-    def is_joint(self) -> bool:
-        return isinstance(self.fit._posterior, JointPosterior)
+    def notes(self) -> list[Note]:
+        return list(dict.fromkeys([*self.result.notes, *self.later_notes]))
+
+    @property
+    def warnings(self) -> list[Note]:
+        return [note for note in self.notes if note.severity == "warning"]
+
+    @property
+    def remarks(self) -> list[Note]:
+        """The routine notes, but for those that the account repeats."""
+        routine = (note for note in self.notes if note.severity == "routine")
+        return [note for note in routine if note.kind not in ("coding", "left_out")]
+
+    @property
+    def target(self) -> str:
+        return self.result.scaling.outcome.column
+
+    @property
+    def centers(self) -> dict[str, float]:
+        return dict(zip(self.result.scaling.predictors, self.result.scaling.center, strict=True))
 
     @cached_property
     def effects(self) -> pd.DataFrame:
         """The summary, with whatever else the method gives for each effect."""
-        fit, parts = self.fit, []
-        if self.is_joint:
-            given = fit.intervals(given_inclusion=True).add_suffix("_if_in")
-            parts += [fit.intervals().drop(columns=["name", "mean"]), given.iloc[:, 1:]]
-        if isinstance(fit._posterior, SampledPosterior):
-            parts.append(fit.diagnostics().drop(columns="name"))
-        return pd.concat([fit.summary(), *parts], axis=1)
+        result, parts = self.result, []
+        if result.is_joint:
+            given = joint.intervals(result, given_inclusion=True).add_suffix("_if_in")
+            parts += [joint.intervals(result).drop(columns=["name", "mean"]), given.iloc[:, 1:]]
+        if self.sampling:
+            parts.append(joint.diagnostics(result).drop(columns="name"))
+        return pd.concat([result.summary(), *parts], axis=1)
 
     @cached_property
     def sampling(self) -> dict[str, float] | None:
         """The worst diagnostics, if there were chains."""
-        if not isinstance(sampled := self.fit._posterior, SampledPosterior):
+        if not isinstance(sampled := self.result.posterior, SampledPosterior):
             return None
         r_hat, ess, mcse = sampled.diagnostics
         worst = {"r_hat": r_hat.max(), "ess": ess.min(), "mcse": mcse.max()}

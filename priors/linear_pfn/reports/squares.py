@@ -8,18 +8,22 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from linear_pfn.effects import Candidates, Floats, Mask
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Mask
 
 _CLEAR = 3  # a t statistic that needs no warning
 _KEPT = 0.7  # or this share of the statistic without squares
 
 
 def suspect_interactions(
-    effects: Candidates, selected: Mask, chunks: Iterable[Floats], y: Floats
+    terms: Terms, selected: Mask, chunks: Iterable[Floats], y: Floats
 ) -> list[int]:
     """Among the selected ones, for complete z-scored rows in chunks (m, p) and their y (n,)."""
-    chosen, p = np.flatnonzero(selected), effects.p
-    (first, second), k = effects.sides[:, chosen], len(chosen)
+    chosen, p = np.flatnonzero(selected), len(terms.predictors)
+    (first, second), k = (
+        np.array([(terms.effects[j] * 2)[:2] for j in chosen], int).reshape(-1, 2).T,
+        len(chosen),
+    )
     gram, n = np.zeros((k + p + 2,) * 2), 0
     for x in (part for chunk in chunks for part in np.array_split(chunk, 1 + len(chunk) // 2048)):
         z = x[:, first] * np.where(chosen < p, 1, x[:, second])

@@ -1,1 +1,1 @@
-"""What only training needs: batches, the loss and the validation panel."""
+"""What only training needs: simulated data, the torch modules, the loss and the panel."""

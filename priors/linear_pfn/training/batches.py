@@ -5,22 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor
 
-from linear_pfn.effects import Floats, effect_count
-from linear_pfn.networks.interface import Tables
-from linear_pfn.prior.checks import check_ordered, check_within
-from linear_pfn.prior.columns import Columns
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.prior.oddities import add_oddities
-from linear_pfn.training.datasets import Dataset, as_tables, draw_outcomes, stray_outcomes
+from linear_pfn.engines.network.inputs import Inputs
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.ranges import check_ordered, check_within
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
+from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes, stray_outcomes
+from linear_pfn.training.oddities import add_oddities
+from linear_pfn.training.predictors import Columns
 from linear_pfn.training.sizes import Focus
 
 _WIDEST_LONG_STRAY = 12  # with many rows most effects are active, which makes labels slow
 
 
 class Batch(NamedTuple):
-    tables: Tables
+    inputs: Inputs
     y_query: Tensor  # (B, m)
     pip: Tensor  # (B, d) labels: 0 or 1, or an average of such
     coef: Tensor  # (B, d) labels
@@ -31,7 +33,7 @@ class Batch(NamedTuple):
 class LinearPrior:
     """Only `model` decides the posterior. The other fields decide where a network practises."""
 
-    model: LinearModel = LinearModel()
+    model: ModelPrior = ModelPrior()
     columns: Columns = Columns()
     oddities: float = 0.0  # the share of tables that get real tables' oddities
     strays: float = 0.0  # the share of tables whose outcomes are not from the prior, given sweeps
@@ -84,19 +86,14 @@ class LinearPrior:
         is_drawn = [dataset.truth is not None for dataset in datasets]
         targets = [dataset.y_query for dataset in datasets], pip, coef, is_drawn
         return Batch(
-            as_tables(datasets),
+            apply_to_collection(as_inputs(datasets), np.ndarray, torch.from_numpy),
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
         )
-
-    def context_rows(self) -> tuple[int, int]:
-        """The fewest and the most that a network trained on this prior has seen."""
-        least, most = self.query_share or (0, 0)
-        return max(2, round(self.rows[0] * (1 - most))), max(2, round(self.rows[1] * (1 - least)))
 
     def _batch_size(self, p: int) -> int:
         if self.batch_effects is None:
             return self.batch_size
-        tables = max(1, round(self.batch_effects / effect_count(p) / self.outcomes_per_table))
+        tables = max(1, round(self.batch_effects / len(Terms.every(p)) / self.outcomes_per_table))
         return min(self.batch_size, tables * self.outcomes_per_table)
 
     def _split(self, rng: np.random.Generator) -> tuple[int, int]:
@@ -115,8 +112,8 @@ class LinearPrior:
         truth = dataset.truth
         if truth and self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
-        from linear_pfn.training.labels import sweep_averages  # inference must not wait for numba
+        from linear_pfn.training.labels import sweep_averages  # late, as it loads numba
 
         start = (truth.active, truth.slab_scale) if truth else None
         sweeps, jumps = self.label_sweeps, self.label_jumps
-        return sweep_averages(self.model, dataset.stats, start, sweeps, rng, jumps)
+        return sweep_averages(dataset.problem, start, sweeps, rng, jumps)

@@ -10,58 +10,56 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.effects import Floats, design
-from linear_pfn.networks.interface import Rows, Tables
-from linear_pfn.posterior.statistics import Statistics, summarize_each
-from linear_pfn.prior.model import LinearModel, Truth
+from linear_pfn.engines.network.inputs import Inputs
+from linear_pfn.model.prior import ModelPrior, Truth
+from linear_pfn.model.problem import Problem, summarize_each
+from linear_pfn.model.terms import Terms, design
+from linear_pfn.model.types import Floats
 from linear_pfn.training.strays import stray_outcome
 
 _STRAY_COPIES = 64  # that are drawn; more would change little
 
 
 class Dataset(NamedTuple):
-    stats: Statistics  # of the context rows
-    x: Floats  # (n, p)
-    y: Floats  # (n,)
+    problem: Problem  # of the context rows, which it keeps
     x_query: Floats  # (m, p)
     y_query: Floats  # (m,)
     truth: Truth | None  # a stray outcome has none
 
 
 def draw_outcomes(
-    rng: np.random.Generator, model: LinearModel, x: Floats, n: int, count: int, as_rows: int = 0
+    rng: np.random.Generator, prior: ModelPrior, x: Floats, n: int, count: int, as_rows: int = 0
 ) -> list[Dataset]:
     """`count` outcomes from the prior. Their statistics have the exact law at any `as_rows`."""
     z, copies, extra = design(x), np.ones(len(x)), max(as_rows - n, 0)
     copies[:n] += extra / n
-    truths = [model.draw(rng, x.shape[1]) for _ in range(count)]
+    truths = [prior.draw(rng, x.shape[1]) for _ in range(count)]
     y = np.stack([truth.outcome(rng, z, copies) for truth in truths])
     scatters = [truth.noise_variance * rng.chisquare(extra) if extra else 0 for truth in truths]
-    datasets = _split(model, x, y, n, extra, scatters)
+    datasets = _split(prior, x, y, n, extra, scatters)
     return [data._replace(truth=truth) for data, truth in zip(datasets, truths, strict=True)]
 
 
 def stray_outcomes(
-    rng: np.random.Generator, model: LinearModel, x: Floats, n: int, count: int, as_rows: int = 0
+    rng: np.random.Generator, prior: ModelPrior, x: Floats, n: int, count: int, as_rows: int = 0
 ) -> list[Dataset]:
     extra = max(as_rows - n, 0)
     copies = min(1 + math.ceil(extra / n), _STRAY_COPIES)
     y = np.stack([stray_outcome(rng, x, copies) for _ in range(count)])  # (count, copies, n + m)
     variances = y.var(axis=1).mean(axis=1) * copies / max(copies - 1, 1)
-    return _split(model, x, y.mean(axis=1), n, extra, list(extra * variances))
+    return _split(prior, x, y.mean(axis=1), n, extra, list(extra * variances))
 
 
 def _split(
-    model: LinearModel, x: Floats, y: Floats, n: int, extra: int, scatters: list[float]
+    prior: ModelPrior, x: Floats, y: Floats, n: int, extra: int, scatters: list[float]
 ) -> list[Dataset]:
-    stats = summarize_each(model, [x[:n]], y[:, :n].T, n + extra)
+    problems = summarize_each(Terms.every(x.shape[1]), prior, [x[:n]], y[:, :n].T, n + extra)
     return [
-        Dataset(replace(own, total=own.total + scatter), x[:n], ys[:n], x[n:], ys[n:], None)
-        for own, scatter, ys in zip(stats, scatters, y, strict=True)
+        Dataset(replace(own, total=own.total + scatter, rows=(x[:n], ys[:n])), x[n:], ys[n:], None)
+        for own, scatter, ys in zip(problems, scatters, y, strict=True)
     ]
 
 
-def as_tables(datasets: list[Dataset]) -> Tables:
+def as_inputs(datasets: list[Dataset]) -> Inputs:
     """For either network."""
-    stats, x, y, x_query, _, _ = zip(*datasets, strict=True)
-    return Tables.stack(stats, x_query, Rows.stack(x, y, x_query))
+    return Inputs.stack([data.problem for data in datasets], [data.x_query for data in datasets])

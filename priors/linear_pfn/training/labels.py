@@ -4,34 +4,32 @@ import math
 
 import numpy as np
 
-from linear_pfn.effects import Floats, Mask
-from linear_pfn.posterior.statistics import Statistics
-from linear_pfn.prior.model import LinearModel
-from linear_pfn.sampler.chain import full_sweeps
-from linear_pfn.sampler.moves import redraw, refresh
-from linear_pfn.sampler.state import State
-from linear_pfn.sampler.target import Target, compiled, is_eligible
+from linear_pfn.engines.sampler.chain import full_sweeps
+from linear_pfn.engines.sampler.moves import redraw, refresh
+from linear_pfn.engines.sampler.state import State
+from linear_pfn.engines.sampler.target import Target, compiled, is_eligible
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.types import Floats, Mask
 
 _WARM_UP = 32  # full sweeps
 
 
 def sweep_averages(
-    model: LinearModel,
-    stats: Statistics,
+    problem: Problem,
     start: tuple[Mask, float] | None,
     sweeps: int,
     rng: np.random.Generator,
     jumps: int = 0,
 ) -> tuple[Floats, Floats]:
-    """Estimates of the PIPs and the coefficient means, (d,) each, from sweeps of single flips.
+    """Estimates of the PIPs and coefficient means of `Terms.every`, from sweeps of single flips.
 
     They are unbiased if the start, an active set and c, is a posterior draw, as the parameters that
     generated y are. Without one the chain warms up first. `jumps` sweeps of all the sampler's moves
     are spread among the plain ones, which alone would stay in one mode.
     """
-    d, target = len(stats.candidates), Target.of(model, stats)
+    d, target = len(problem.terms), Target.of(problem)
     state, (pip, coef, unused) = State.empty(target), np.zeros((3, d))
-    active, c = start or (np.arange(d) < stats.p, model.slab_median)
+    active, c = start or (np.arange(d) < problem.terms.mains, problem.prior.slab_median)
     state.active[:], state.now["log_c"] = active, math.log(c)
     state.now["seed"] = rng.integers(2**63)
     visited = np.empty((1, d), dtype=bool)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from linear_pfn.prior.checks import check_within
+from linear_pfn.engines.network.trained import LOSSES
+from linear_pfn.model.ranges import check_within
 from linear_pfn.training.batches import Batch
 from pfnkit.errors import require
 
@@ -35,14 +36,14 @@ class ThreeTermLoss:
         require(len(self.switched_off()) < 3, "all three weights are 0")
 
     def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        estimates, law = network(batch.tables)
+        estimates, law = network(batch.inputs)
         log_pip, coef = map(torch.stack, zip(*estimates, strict=True))  # (estimates, B, d)
         cross_entropy = -(batch.pip * log_pip + (1 - batch.pip) * (-log_pip.expm1()).log())
         squared_error = (coef - batch.coef).square().mean(2)  # (estimates, B)
         if self.balanced:
-            per_predictor = batch.pip.shape[1] / batch.tables.p
+            per_predictor = batch.pip.shape[1] / batch.inputs.p
             cross_entropy = cross_entropy * per_predictor
-            length = batch.tables.n[:, 0].clamp(max=_LONG).sqrt().to(coef)
+            length = batch.inputs.n[:, 0].clamp(max=_LONG).sqrt().to(coef)
             squared_error = (squared_error * per_predictor * length).log1p()
 
         terms = {  # by estimate
@@ -59,5 +60,4 @@ class ThreeTermLoss:
 
     def switched_off(self) -> frozenset[str]:
         """The terms with weight 0. What they would have trained is not to be used or judged."""
-        names = "predictive", "selection", "coefficients"
-        return frozenset(name for name in names if getattr(self, name) == 0)
+        return frozenset(name for name in LOSSES if getattr(self, name) == 0)

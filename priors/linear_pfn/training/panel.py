@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import norm
 
-from linear_pfn.effects import Floats, Mask
-from linear_pfn.networks.interface import Tables
-from linear_pfn.posterior.exact import ExactPosterior
-from linear_pfn.prior.checks import check_within
+from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.engines.network.inputs import Inputs
+from linear_pfn.model.ranges import check_within
+from linear_pfn.model.types import Floats, Mask
 from linear_pfn.training.batches import LinearPrior
-from linear_pfn.training.datasets import Dataset, as_tables, draw_outcomes
+from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM
 from pfnkit.errors import require
 
@@ -33,7 +33,7 @@ class Slice(NamedTuple):
     """B datasets of one cell."""
 
     cell: str
-    tables: Tables
+    inputs: Inputs
     y_query: Floats  # (B, m)
     active: Mask  # (B, d)
     exact: Exact | None
@@ -72,10 +72,10 @@ class Panel:
                 datasets = [draw_dataset(prior, n, p, i) for i in indices]
                 yield Slice(
                     f"n={n} p={p}",
-                    as_tables(datasets),
+                    as_inputs(datasets),
                     np.stack([d.y_query for d in datasets]),
                     np.stack([d.truth.active for d in datasets if d.truth]),
-                    _solve(prior, datasets) if p <= EXACT_UP_TO else None,
+                    _solve(datasets) if p <= EXACT_UP_TO else None,
                 )
 
 
@@ -85,11 +85,13 @@ def draw_dataset(prior: LinearPrior, n: int, p: int, index: int) -> Dataset:
     return draw_outcomes(rng, prior.model, prior.columns.draw(rng, n + QUERY_ROWS, p), n, 1)[0]
 
 
-def _solve(prior: LinearPrior, datasets: list[Dataset]) -> Exact:
+def _solve(datasets: list[Dataset]) -> Exact:
     answers = []
     for d in datasets:
-        posterior = ExactPosterior(prior.model, d.stats)
+        posterior = ExactPosterior(d.problem)
         nll = -posterior.predictive(d.x_query).logpdf(d.y_query).mean()
-        marginal_nll = -norm.logpdf(d.y_query, d.y.mean(), d.y.std()).mean()
+        assert d.problem.rows
+        _, y = d.problem.rows
+        marginal_nll = -norm.logpdf(d.y_query, y.mean(), y.std()).mean()
         answers.append((posterior.pip, posterior.coef, nll, marginal_nll))
     return Exact(*map(np.array, zip(*answers, strict=True)))

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from linear_pfn.effects import Floats
-from linear_pfn.prior.checks import check_ordered, check_within
+from linear_pfn.model.ranges import check_ordered, check_within
+from linear_pfn.model.types import Floats
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ posterior is as well defined as any, but no true model is known, so their labels
 import numpy as np
 from scipy.special import ndtri
 
-from linear_pfn.effects import Floats
+from linear_pfn.model.types import Floats
 
 
 def stray_outcome(rng: np.random.Generator, x: Floats, copies: int = 1) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -11,13 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from linear_pfn.networks.laws import per_row
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
 from linear_pfn.training.panel import Panel, Slice
 from pfnkit import Report
 
-if TYPE_CHECKING:  # inference reads this section too, and must not load Lightning or torchmetrics
+if TYPE_CHECKING:  # `load_network` reads this section too, and must not load Lightning
     from lightning import Callback
 
     from pfn_callbacks.comparison import Comparison
@@ -38,16 +36,16 @@ class PanelValidation(Panel):
         from pfn_callbacks.comparison import Comparison
         from pfn_callbacks.selection import Effects
 
-        network = copy.deepcopy(network).for_inference()  # as the estimator runs it
+        runner = network.runner()  # as the estimator runs it
         ranks, effects, nlls = [], [], defaultdict(list)
-        for cell, tables, y_query, active, exact in slices:
-            pip, coef, law, _ = network.infer(tables)
-            predictive = per_row([law])
+        for cell, inputs, y_query, active, exact in slices:
+            (*_, (log_pip, coef)), law = runner.infer(inputs)
+            pip, predictive = np.exp(log_pip), runner.predictive([law])
             ranks.append(predictive.cdf(y_query.ravel()))
             if exact is not None:
                 nll = -predictive.logpdf(y_query.ravel()).reshape(y_query.shape).mean(axis=1)
                 nlls[cell].append(np.column_stack([nll, exact.nll, exact.marginal_nll]))
-                is_main = np.broadcast_to(np.arange(pip.shape[1]) < tables.p, pip.shape)
+                is_main = np.broadcast_to(np.arange(pip.shape[1]) < inputs.p, pip.shape)
                 columns = active, is_main, pip, exact.pip, coef, exact.coef
                 effects.append([column.ravel() for column in columns])
         return Comparison(

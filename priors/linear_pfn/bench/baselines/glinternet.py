@@ -11,7 +11,8 @@ import numpy as np
 
 from linear_pfn.bench.baselines.paths import cross_validated, standardized
 from linear_pfn.bench.selection import Selection, Unavailable
-from linear_pfn.effects import Floats, design, parents
+from linear_pfn.model.terms import Terms, design
+from linear_pfn.model.types import Floats
 
 
 def glinternet(x: Floats, y: Floats, rng: np.random.Generator) -> Selection:
@@ -36,7 +37,7 @@ def path(z: Floats, y: Floats, penalties: Floats, tolerance: float = 1e-4) -> Fl
 
 def _groups(p: int) -> tuple[Floats, list[list[int]]]:
     """The map (d, columns) from the groups' coefficients to the effects', and their columns."""
-    first, second = parents(p)
+    first, second = Terms.every(p).parents
     triples = np.column_stack([first, second, p + np.arange(len(first))])
     identity = np.eye(p + len(first))
     copies = np.hstack([identity[:, :p], identity[:, triples.ravel()] / math.sqrt(3)])

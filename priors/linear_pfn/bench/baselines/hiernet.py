@@ -16,7 +16,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from linear_pfn.bench.baselines.paths import cross_validated
 from linear_pfn.bench.selection import Selection
-from linear_pfn.effects import Candidates, Floats, design
+from linear_pfn.model.terms import Terms, design
+from linear_pfn.model.types import Floats
 
 _MOST_STEPS = 20_000
 _CHECK_EVERY = 25
@@ -30,16 +31,17 @@ def hiernet(x: Floats, y: Floats, rng: np.random.Generator) -> Selection:
 
 def path(z: Floats, y: Floats, penalties: Floats, tolerance: float = 1e-3) -> Floats:
     """It stops when no coefficient or gradient is off by more than `tolerance` penalties."""
-    effects = Candidates.every(math.isqrt(2 * z.shape[1]))
-    p, (first, second) = effects.p, effects.sides
+    p = math.isqrt(2 * z.shape[1])
+    terms = Terms.every(p)
+    first, second = np.hstack([[range(p)] * 2, terms.parents])
     # Row j lists its main effect first. Scaling by the number of copies makes the solve diagonal.
-    rows = np.array([np.roll(effects.effect_of[j], -j) for j in range(p)])
+    rows = np.array([np.roll(terms.pair_of[j], -j) for j in range(p)])
     slots = first * p + (second - first), second * p + (first - second) % p
     root = np.sqrt(np.where(first == second, 1, 2))
     curvature, basis = np.linalg.eigh(z.T @ z / len(y) / root / root[:, None])
     basis, moment = basis / root[:, None], z.T @ y / len(y)
 
-    result, open_ = np.zeros((len(penalties), len(effects))), np.arange(len(penalties))
+    result, open_ = np.zeros((len(penalties), len(terms))), np.arange(len(penalties))
     own, dual = np.zeros((2, len(penalties), p, p))
     rho = np.ones((len(penalties), 1, 1))
     for step in range(1, _MOST_STEPS + 1):

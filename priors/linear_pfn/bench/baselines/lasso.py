@@ -5,7 +5,8 @@ from sklearn.linear_model import lasso_path
 
 from linear_pfn.bench.baselines.paths import cross_validated, solve, standardized
 from linear_pfn.bench.selection import Selection
-from linear_pfn.effects import Floats, design
+from linear_pfn.model.terms import design
+from linear_pfn.model.types import Floats
 
 _PAIRS = 50  # of complementary half-samples
 _STABLE = 0.75

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from linear_pfn.bench.selection import Selection
-from linear_pfn.effects import Floats
+from linear_pfn.model.types import Floats
 
 FOLDS = 10
 # From centred z (n, d), centred y (n,) and falling penalties (K,) to coefficients (d, K).

@@ -10,7 +10,8 @@ from subprocess import DEVNULL, PIPE, Popen
 import numpy as np
 
 from linear_pfn.bench.selection import Selection, Unavailable
-from linear_pfn.effects import Floats, design
+from linear_pfn.model.terms import design
+from linear_pfn.model.types import Floats
 
 _HOW = "install R with susieR: r-cran-susier in Debian, or r-susier on conda-forge"
 

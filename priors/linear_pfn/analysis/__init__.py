@@ -1,0 +1,1 @@
+"""A question and a table in, a `Result` out, and what can be asked of that result."""

@@ -1,0 +1,108 @@
+"""The user's question, from the names of columns to the terms that can be selected."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import combinations
+from numbers import Integral
+from typing import Any
+
+from linear_pfn.analysis.settings import Settings
+from linear_pfn.data.tables.coding import Scaling
+from linear_pfn.data.tables.prepare import Choices
+from linear_pfn.model.names import find_name, folded, listing
+from linear_pfn.model.terms import Terms
+from pfnkit.errors import InputError, require
+
+
+@dataclass(frozen=True)
+class Question:
+    """The settings about columns, by the exact names of one table's."""
+
+    columns: Sequence[str]
+    choices: Choices
+    always: tuple[str, ...]
+    moderators: tuple[str, ...]
+    pairs: tuple[tuple[str, str], ...] | None  # those listed, or None if any is allowed
+
+    @classmethod
+    def of(cls, settings: Settings, columns: Sequence[str], named: bool) -> "Question":
+        def names(key: str) -> tuple[str, ...]:
+            return tuple(find_column(n, columns) for n in _several(getattr(settings, key), key))
+
+        interactions = settings.interactions
+        moderators, always = names("moderators"), names("always")
+        keyword = folded(interactions) if isinstance(interactions, str) else None
+        require(not (keyword == "none" and moderators), "there are moderators but no interactions")
+        listed = [] if keyword in ("all", "none") else _several(interactions, "interactions")
+        pairs = tuple(_pair(pair, columns) for pair in listed)
+
+        reference = settings.reference or {}
+        require(isinstance(reference, Mapping), "reference must map columns to their levels")
+        factors = dict.fromkeys(names("categorical"))
+        factors |= {find_column(name, columns): level for name, level in reference.items()}
+        asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
+        chosen = None if settings.predictors is None else asked | {*factors}
+        choices = Choices(chosen, asked, factors, named)
+        is_open = (keyword == "all" or interactions is None) and not moderators
+        return cls(columns, choices, always, moderators, None if is_open else pairs)
+
+    def terms(self, scaling: Scaling) -> Terms:
+        return _terms(scaling.predictors, scaling.sources, self.always, self.moderators, self.pairs)
+
+
+@lru_cache(maxsize=64)  # so that the datasets of a study share one object, and its index arrays
+def _terms(
+    predictors: tuple[str, ...],
+    sources: tuple[str, ...],
+    always: tuple[str, ...],
+    moderators: tuple[str, ...],
+    pairs: tuple[tuple[str, str], ...] | None,
+) -> Terms:
+    """A factor stands for all its predictors, which never interact with each other."""
+    named = dict.fromkeys([*moderators, *(name for pair in pairs or () for name in pair), *always])
+    unused = [name for name in named if name not in sources]
+    require(not unused, f"the question names {listing(unused)}, which is constant or empty")
+    listed = {frozenset(pair) for pair in pairs or ()}
+
+    def is_allowed(*two: str) -> bool:
+        is_wanted = pairs is None or frozenset(two) in listed or not {*two}.isdisjoint(moderators)
+        return is_wanted and two[0] != two[1]
+
+    every = combinations(range(len(sources)), 2)
+    allowed = [(a, b) for a, b in every if is_allowed(sources[a], sources[b])]
+    terms = Terms.singles(predictors, allowed, [j for j, s in enumerate(sources) if s in always])
+    clashes = [name for name, count in Counter(terms.effect_names).items() if count > 1]
+    require(not clashes, f"{listing(clashes)} would name two effects; rename that column")
+    return terms
+
+
+def _several(value: Any, key: str) -> list[Any]:
+    if value is None or isinstance(value, str | Integral):
+        return [] if value is None else [value]
+    # Not any iterable: a second fit would find an iterator empty.
+    require(isinstance(value, Collection), f"{key} must be a list of columns, not {value!r}")
+    return list(value)
+
+
+def find_column(name: Any, columns: Sequence[str]) -> str:
+    """By name, or by position."""
+    is_position = isinstance(name, Integral) and not isinstance(name, bool)
+    if is_position and str(name) not in columns and 0 <= int(name) < len(columns):
+        return columns[int(name)]
+    return find_name(str(name), columns)
+
+
+def _pair(pair: Any, columns: Sequence[str]) -> tuple[str, str]:
+    if isinstance(pair, str):  # a name may hold a colon too
+        known = set(map(folded, columns))
+        splits = [(pair[:i], pair[i + 1 :]) for i, sign in enumerate(pair) if sign in ":*"]
+        parts = max(splits, key=lambda two: sum(folded(n) in known for n in two), default=())
+    else:
+        parts = tuple(pair) if isinstance(pair, Iterable) else ()
+    if len(parts) != 2:
+        raise InputError(f"interactions must be 'all', 'none' or pairs such as 'a:b', not {pair!r}")
+    first, second = (find_column(name, columns) for name in parts)
+    require(first != second, f"{pair!r} is a square; add it to the table as a column of its own")
+    return first, second

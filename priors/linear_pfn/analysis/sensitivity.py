@@ -1,0 +1,78 @@
+"""How far a result depends on its method and on its prior. Each table comes with its notes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from linear_pfn.analysis.result import Result
+from linear_pfn.analysis.settings import changed_prior
+from linear_pfn.model.active_sets import SubsetPrior
+from linear_pfn.model.notes import Note
+from linear_pfn.model.prior import ModelPrior
+from pfnkit.errors import require
+
+
+def check_network(result: Result) -> tuple[pd.DataFrame, list[Note]]:
+    result.engines.require_able(result.engines.network, result.problem)
+    network = replace(result, posterior=result.engines.network.solve(result.problem))
+    reference = result.reference
+    table = result.by_effect(
+        pip_network=network.pip,
+        pip_reference=reference.pip,
+        difference=network.pip - reference.pip,
+        coef_std_network=result.standardized(network.coef),
+        coef_std_reference=result.standardized(reference.coef),
+    )
+    table = table.sort_values("difference", key=abs, ascending=False, ignore_index=True)
+    return table, [*reference.posterior.notes]
+
+
+def sensitivity(
+    result: Result, changes: Mapping[str, Mapping[str, Any]] | None = None
+) -> tuple[pd.DataFrame, list[Note]]:
+    fitted = result.problem.prior
+    if changes is None:
+        priors = variations(fitted)
+    else:
+        valid = isinstance(changes, Mapping) and not {"name", "fitted"} & {*changes}
+        require(valid, "priors must map labels, other than 'name' and 'fitted', to constants")
+        priors = {str(label): changed_prior(fitted, values) for label, values in changes.items()}
+    reference = result.reference
+    pips, notes = {"fitted": reference.pip}, [*reference.posterior.notes]
+    for label, prior in priors.items():
+        posterior = reference.engine.solve(result.problem.under(prior))
+        pips[label] = posterior.pip[result.terms.owner]
+        for note in posterior.notes:
+            text = f"Under the prior {label!r}, {note.text[0].lower()}{note.text[1:]}"
+            notes.append(note._replace(text=text))
+    return result.by_effect(**pips), notes
+
+
+def variations(prior: ModelPrior) -> dict[str, ModelPrior]:
+    """Effects of half and twice the size, and at half and twice the odds."""
+    return {
+        "smaller": _resized(prior, 1 / 4),
+        "larger": _resized(prior, 4),
+        "fewer": _thinned(prior, 1 / 2),
+        "more": _thinned(prior, 2),
+    }
+
+
+def _resized(prior: ModelPrior, by: float) -> ModelPrior:
+    low, high = prior.slab_range
+    return replace(prior, slab_median=by * prior.slab_median, slab_range=(by * low, by * high))
+
+
+def _thinned(prior: ModelPrior, by: float) -> ModelPrior:
+    def odds_times(probability: float, factor: float) -> float:
+        return factor * probability / (factor * probability + 1 - probability)
+
+    def changed(own: SubsetPrior) -> SubsetPrior:
+        low, high = (odds_times(rate, by) for rate in own.rate)
+        none = odds_times(own.none_probability, 1 / by)
+        return SubsetPrior(none, 1 + by * (own.mean_count - 1), (low, high))
+
+    main, interactions = changed(prior.active.main), changed(prior.active.interactions)
+    return replace(prior, active=replace(prior.active, main=main, interactions=interactions))

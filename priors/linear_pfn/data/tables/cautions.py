@@ -1,0 +1,67 @@
+"""Features of a table that a fit survives, but that its reader should know of."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from linear_pfn.data.tables.prepare import Prepared
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.types import Floats
+
+_SCREENED_ROWS = 2000
+
+
+def table_cautions(data: Prepared, problem: Problem) -> list[Note]:
+    y, names, n, notes = data.y, data.scaling.predictors, problem.n, []
+    p = len(names)
+    step = 1 + n // _SCREENED_ROWS
+    x, codings = np.concatenate(list(data.chunks(step))).T, data.scaling.codings
+    if len(codings) < p:  # a factor's levels become distinct numbers
+        by_column = [x[data.scaling.owners == j] for j in range(len(codings))]
+        x = np.array([np.sqrt(np.arange(1, len(own) + 1)) @ own for own in by_column])
+    sources = [codings[j].column for j in _suspects(x, y[::step]) if _determines(x[j], y[::step])]
+    if sources:
+        text = f"The outcome is an exact function of {listing(sources)}, or has its order."
+        notes.append(Note.warning("determined_outcome", text))
+
+    if dependent := [names[j] for j in _dependent(problem.gram[:p, :p] / n, n)]:
+        text = f"Linearly dependent, so they share their evidence: {listing(dependent)}."
+        notes.append(Note.warning("dependent_predictors", text))
+    return notes
+
+
+def _dependent(correlations: Floats, n: int) -> Iterable[int]:
+    p = len(correlations)
+    if n <= p:  # some dependence is then inevitable, so only copies are worth a note
+        return np.flatnonzero((np.abs(correlations) > 1 - 1e-10).sum(axis=1) > 1)
+    if not dpotrf(correlations - 1e-10 * np.eye(p))[1]:  # the usual case, found quickly
+        return []
+    eigenvalues, vectors = np.linalg.eigh(correlations)
+    return np.flatnonzero((vectors[:, eigenvalues < 1e-10] ** 2).sum(axis=1) > 1e-6)
+
+
+def _suspects(x: Floats, y: Floats) -> list[int]:
+    """The few columns (columns, n) along which y turns at most once, or stays put within ties."""
+    x, along = np.sort(x, axis=1), y.take(x.argsort(axis=1))
+    steps, tied = np.abs(along[:, 1:] - along[:, :-1]), x[:, 1:] == x[:, :-1]
+    is_suspect = steps.sum(axis=1) <= 2.5 * (y.max() - y.min())
+    if tied.any():
+        is_suspect |= tied.any(axis=1) & (np.vecdot(steps, tied) == 0)
+    return np.flatnonzero(is_suspect).tolist()
+
+
+def _determines(x: Floats, y: Floats) -> bool:
+    """Whether y is a line in x or, given enough rows, a parabola, monotone, or set by x's level."""
+    if not np.ptp(y):
+        return False
+    enough, y = len(x) >= 20, (y - y.mean()) / y.std()
+    powers = np.vander(x, 3 if enough else 2)
+    if np.var(y - powers @ np.linalg.lstsq(powers, y)[0]) < 1e-9:
+        return True
+    order = x.argsort()
+    tied, steps = np.diff(x[order]) == 0, np.diff(y[order])
+    monotone = (steps >= 0).all() or (steps <= 0).all()
+    return bool(enough and not steps[tied].any() and (monotone or tied.mean() > 0.8))

@@ -1,0 +1,132 @@
+"""From columns to z-scored predictors, for the fitted rows and for new ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats, level_key
+from linear_pfn.data.tables.numbers import MISSING
+from linear_pfn.model.names import find_name, folded, listing
+from linear_pfn.model.types import Floats, Ints
+from pfnkit.errors import InputError, require
+
+ROWS_AT_ONCE = 2**15
+Column: TypeAlias = pd.Series | np.ndarray
+
+
+@dataclass(frozen=True)
+class Coding:
+    """One column as one predictor or, for a factor, as a 0/1 predictor per level but the first."""
+
+    column: str
+    levels: tuple[str, ...]  # the reference first; none for numbers
+    mean: Floats  # (predictors,)
+    sd: Floats
+
+    @classmethod
+    def of_numbers(cls, name: str, values: Floats) -> "Coding":
+        return cls(name, (), values.mean(keepdims=True), values.std(keepdims=True))
+
+    @classmethod
+    def of_factor(cls, column: pd.Series, reference: object = None) -> "Coding":
+        """From three levels on the reference matters, and the commonest is the most precise."""
+        counts = column.value_counts(sort=False).loc[lambda count: count > 0]
+        first = counts.idxmax() if len(counts) > 2 else counts.index[0]
+        if reference is not None:
+            first = find_name(str(reference), list(counts.index), f"level of {column.name!r}")
+        shares = counts.drop(first) / counts.sum()
+        share = shares.to_numpy()
+        return cls(str(column.name), (first, *shares.index), share, np.sqrt(share * (1 - share)))
+
+    @property
+    def names(self) -> list[str]:
+        return [f"{self.column}[{level}]" for level in self.levels[1:]] or [self.column]
+
+    def __str__(self) -> str:
+        if not self.levels:
+            return "numbers"
+        return f"0/1 for {listing(self.levels[1:])}, against the reference {self.levels[0]!r}"
+
+    def read(self, column: pd.Series) -> pd.Series:
+        """Any form of this column as numbers. A factor gives positions in `levels`."""
+        if not self.levels:
+            return as_numbers(column)
+        # Not `as_levels`: a few new rows cannot show whether case or a lone "-" matters.
+        (codes, labels), key = distinct_labels(column), level_key(self.levels)
+        known = {key(level): float(place) for place, level in enumerate(self.levels)}
+        for code, label in enumerate(labels):
+            if key(label) not in known and folded(label) not in MISSING:
+                row = column.index[np.argmax(codes == code)]
+                raise InputError(
+                    f"column {self.column!r} holds the level {label!r} in row {row}, "
+                    f"but the fit saw only {listing(self.levels)}"
+                )
+        positions = [known.get(key(label), np.nan) for label in labels]
+        return pd.Series(np.append(positions, np.nan).astype(np.float32)[codes])
+
+    def z_scores(self, values: Floats) -> Floats:
+        """What `read` gave (m,), as predictors (m, predictors)."""
+        return (self.unscaled(values).T - self.mean) / self.sd
+
+    def unscaled(self, values: Floats) -> Floats:
+        """What `read` gave (m,), as (predictors, m)."""
+        if not self.levels:
+            return values[None]
+        return np.where(np.isnan(values), np.nan, values == np.arange(1, len(self.levels))[:, None])
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The codings of one fit."""
+
+    codings: Sequence[Coding]
+    outcome: Coding
+
+    @cached_property
+    def predictors(self) -> tuple[str, ...]:
+        return tuple(name for coding in self.codings for name in coding.names)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """Each predictor's place in `codings`, (p,)."""
+        return np.repeat(np.arange(len(self.codings)), [len(c.names) for c in self.codings])
+
+    @cached_property
+    def sources(self) -> tuple[str, ...]:
+        """Each predictor's column."""
+        return tuple(c.column for c in self.codings for _ in range(len(c.mean)))
+
+    @property
+    def center(self) -> Floats:
+        return np.concatenate([coding.mean for coding in self.codings])
+
+    @property
+    def sd(self) -> Floats:
+        return np.concatenate([coding.sd for coding in self.codings])
+
+    def read(self, frame: pd.DataFrame) -> list[pd.Series]:
+        absent = [c.column for c in self.codings if c.column not in frame.columns]
+        require(not absent, f"the new rows lack {listing(absent)}")
+        return [coding.read(frame[coding.column]) for coding in self.codings]
+
+    def chunks(self, columns: Sequence[Column], rows: Ints | None = None) -> Iterator[Floats]:
+        """What `read` gave, as z-scored rows (m, p). An incomplete row is all NaN."""
+        count = len(columns[0] if rows is None else rows)
+        for start in range(0, max(count, 1), ROWS_AT_ONCE):
+            part = slice(start, start + ROWS_AT_ONCE)
+            values = (_take(column, part if rows is None else rows[part]) for column in columns)
+            x = np.concatenate([c.unscaled(v) for c, v in zip(self.codings, values, strict=True)]).T
+            x -= self.center
+            x /= self.sd
+            x[np.isnan(x).any(axis=1)] = np.nan
+            yield x
+
+
+def _take(column: Column, rows: slice | Ints) -> Floats:
+    if isinstance(column.dtype, np.dtype):  # without the cost of an index
+        return np.asarray(getattr(column, "values", column)[rows], dtype=float)
+    return floats(pd.Series(column).iloc[rows])

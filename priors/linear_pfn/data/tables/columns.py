@@ -1,0 +1,162 @@
+"""What a user's column holds: numbers, a factor's levels, or nothing that can be a predictor."""
+
+import re
+from collections.abc import Callable, Iterable
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from linear_pfn.data.tables.numbers import MISSING, TEXT, NumberColumn, usual_mark
+from linear_pfn.model.names import folded
+from linear_pfn.model.types import Floats, Ints
+from pfnkit.errors import InputError, require
+
+LARGEST = 1e100  # of a number, so that products stay finite
+MAX_LEVELS = 20  # of text that is taken for a factor unasked
+UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
+IDENTIFIER = re.compile(
+    r"(?i:(.*[ _.])?(id|uuid|name|surname)|id[ _.].*|index|row[ _.]?names?|pid"
+    r"|seqn"
+    r"|(hh|household|subj|user|resp|pers|person|student|school|firm|emp|sample|unit)id"
+    r"|(row|case|record|subject|participant|respondent|patient)[ _.]?(no|nr|num|number|code|id)?)"
+    r"|.*[a-z](ID|Id|Name)"
+)
+_DATE_NAME = re.compile(r"(?i:(.*[ _.])?(date|timestamp)|date[ _.].*)|.*[a-z]Date")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAYS = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}",  # 2026-03-01, 1.3.26
+    r"\d{4}-\d\d",
+    rf"\d{{1,2}}[-/. ]*{_MONTH}[-/, ]*\d{{2,4}}",  # 1 March 2026, 01mar2026
+    rf"{_MONTH}[- ]+(\d{{1,2}},? )?\d{{2,4}}",  # March 1, 2026
+)
+_DATE = rf"(?i)(({'|'.join(_DAYS)})([ t,]+\d{{1,2}}:\d\d.*)?|\d{{1,2}}:\d\d(:\d\d)?)"
+_TRUTH = {"false": 0.0, "true": 1.0}
+
+
+class Unusable(Exception):
+    """A column that is no predictor. The message completes "left out as"."""
+
+
+def interpret(column: pd.Series, asked: bool, guess: bool) -> pd.Series:
+    """As a numeric or a categorical Series.
+
+    A column that was `asked` for is used if it can be. With `guess`, numbers too may be labels.
+    """
+    name = str(column.name)
+    if guess and not asked and UNNAMED.fullmatch(name):
+        raise Unusable("unnamed")
+    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
+        raise Unusable("a date or time")
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
+        raise Unusable("binary data")
+    if (numbers := _numbers_if_any(column)) is not None:
+        if guess and not asked:
+            _reject_numeric_labels(name, floats(numbers))
+        return numbers
+
+    levels = as_levels(column)
+    count, filled = len(levels.cat.categories), levels.count()
+    if not asked:
+        if levels.cat.categories.astype(TEXT).str.fullmatch(_DATE).mean() > 0.5:
+            raise Unusable("a date or time")
+        if count > 2 and (IDENTIFIER.fullmatch(name) or _DATE_NAME.fullmatch(name)):
+            raise Unusable("a name or identifier")
+        if count > min(MAX_LEVELS, max(2, filled / 2)):
+            raise Unusable("text with too many different values")
+        if 2 * filled <= len(column):
+            raise Unusable("text that is mostly missing")
+    return levels
+
+
+def as_numbers(column: pd.Series) -> pd.Series:
+    """Of a column that must hold numbers."""
+    require(column.dtype.kind not in "mM", f"column {column.name!r} holds dates, not numbers")
+    numbers = _numbers_if_any(column, insist=True)
+    assert numbers is not None
+    return numbers
+
+
+def as_levels(column: pd.Series) -> pd.Series:
+    """As text categories. Spellings of one level merge into the commonest."""
+    codes, distinct = distinct_labels(column)
+    labels = pd.DataFrame({"label": distinct}, dtype=object)
+    labels["key"] = labels["label"].map(level_key(distinct))
+    labels["n"] = np.bincount(codes + 1, minlength=1)[1:]
+    missing = {*MISSING} - ({"-"} if "+" in distinct else set())
+    known = labels[~labels["label"].map(folded).isin(missing)]
+    known = known.sort_values(["key", "n", "label"], ascending=[True, False, True])
+    known = known.drop_duplicates("key")
+    merged = np.append(pd.Index(known["key"]).get_indexer(labels["key"]), -1)[codes]
+    levels = pd.Categorical.from_codes(merged, pd.Index(known["label"], dtype=object))
+    return pd.Series(levels, index=column.index, name=column.name)
+
+
+def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
+    """Each row's place among the column's values, or -1 for a gap, and those values as text."""
+    hashable = column.map(as_label, na_action="ignore") if column.dtype == object else column
+    codes, values = pd.factorize(hashable)
+    return codes, [as_label(value) for value in values]
+
+
+def level_key(labels: Iterable[str]) -> Callable[[str], str]:
+    """What tells levels apart. Letter case does only in genotypes, such as AA, Aa and aa."""
+    spellings = " ".join({*map(folded, labels)} - {*MISSING})
+    return str if re.fullmatch(r"([a-z])\1", spellings) else folded
+
+
+def is_factor(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def floats(numbers: pd.Series) -> Floats:
+    if numbers.dtype == float:
+        return np.asarray(numbers.values)  # ten times as fast as the general way
+    return numbers.to_numpy(dtype=float, na_value=np.nan)
+
+
+def _numbers_if_any(column: pd.Series, insist: bool = False) -> pd.Series | None:
+    """A column that is mostly numbers must be all numbers, unless it was declared a factor."""
+    require(column.dtype.kind != "c", f"Complex data not supported: column {column.name!r}")
+    if column.dtype.kind not in "biuf":
+        declared, index = is_factor(column), column.index
+        column = column.astype(object) if declared else column
+        parsed = NumberColumn(column if index.is_unique else column.reset_index(drop=True))
+        if len(parsed.cells) and parsed.cells.str.lower().isin(_TRUTH).all():
+            return column.astype(TEXT).str.strip().str.lower().map(_TRUTH).astype(float)
+        if not insist and parsed.share_of_numbers() < (1 if declared else 0.5):
+            return None
+        column = parsed.values(None, usual_mark([parsed])).set_axis(index)
+
+    values = floats(column)
+    if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
+        row, value = column.index[bad[0]], str(values[bad[0]])
+        raise InputError(
+            f"column {column.name!r} holds {value!r} in row {row}; numbers must be within 1e100"
+        )
+    return column
+
+
+def _reject_numeric_labels(name: str, values: Floats) -> None:
+    values = values[~np.isnan(values)]
+    if len(values) < 3 or np.isin(values, (values.min(), values.max())).all():
+        return  # as a column "patient" of 0 and 1 is
+    if _DATE_NAME.fullmatch(name):
+        raise Unusable("a date or time")
+    if (values % 1).any():
+        return
+    low, high = values.min(), values.max()
+    if (
+        19000101 <= low <= high <= 21001231 and np.isin(values // 100 % 100, range(1, 13)).all()
+    ):  # as 20260301
+        raise Unusable("a date or time")
+    is_plain = low in (0, 1) or (low > 100 and not 1500 < low <= high < 2200)  # no age or year
+    counts_rows = len(values) >= 10 and is_plain and high - low == len(values) - 1
+    if IDENTIFIER.fullmatch(name) or (counts_rows and len(np.unique(values)) == len(values)):
+        raise Unusable("a name or identifier")
+
+
+def as_label(value: object) -> str:
+    """The same for 1, 1.0 and "1", as the fitted and the new rows may differ in type."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    return f"{value:.15g}" if is_number else " ".join(str(value).split())

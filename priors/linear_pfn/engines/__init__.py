@@ -1,0 +1,1 @@
+"""Three ways from a `Problem` to a `Posterior`: enumeration, a sampler and a network."""

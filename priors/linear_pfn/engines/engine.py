@@ -1,0 +1,20 @@
+"""What the three engines have in common."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.problem import Problem
+
+
+class Engine(ABC):
+    name: ClassVar[str]  # as `method` spells it
+    title: ClassVar[str]  # as a sentence does
+
+    def objection(self, problem: Problem) -> str | None:
+        """Why it cannot answer, if it cannot."""
+        return None
+
+    @abstractmethod
+    def solve(self, problem: Problem) -> Posterior:
+        """For a problem that it has no objection to."""

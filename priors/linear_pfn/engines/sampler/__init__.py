@@ -1,0 +1,1 @@
+"""Markov chains over the model and the slab scale. Running them loads numba."""

@@ -1,0 +1,137 @@
+"""The posterior from Markov chains, which run until they converge or their budget ends.
+
+The budget counts arithmetic and not time, so that a seed gives one answer on any load.
+"""
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from tqdm import tqdm
+
+from linear_pfn.engines.engine import Engine
+from linear_pfn.engines.network.engine import Network
+from linear_pfn.engines.network.trained import TrainedNetwork
+from linear_pfn.engines.sampler.convergence import diagnose
+from linear_pfn.model.mixture import Mixture, evenly
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from linear_pfn.model.posterior import JointPosterior
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.types import Floats, Mask
+
+CHAINS = 8
+_WORK_PER_BUDGET = 2.5e9  # up to about a second of one core
+_FIRST_CHECK = 400  # sweeps: any sooner, and all chains may still share a passing state
+_FEWEST_SWEEPS = 100  # for a verdict of convergence when the budget ends before that check
+_MIXTURE_CELLS = 2**23
+
+
+@dataclass(frozen=True)
+class Sampler(Engine):
+    name, title = "mcmc", "the sampler"
+
+    seed: int
+    tolerance: float
+    budget: float
+
+    def solve(self, problem: Problem) -> "SampledPosterior":
+        """Half the chains start from a guess at the PIPs, and half from the prior."""
+        rng, terms = np.random.default_rng(self.seed), problem.terms
+        guessed = (rng.random((CHAINS // 2, len(terms))) < _guess(problem)) | terms.forced
+        guessed[:, terms.mains :] &= terms.eligible(guessed[:, : terms.mains])
+        starts = [*guessed, *(problem.prior.active.draw(rng, terms) for _ in guessed)]
+        return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)
+
+
+def _guess(problem: Problem) -> Floats:
+    """The shipped network's PIPs if it can read these terms, or else every main term."""
+    if not problem.terms.is_complete:
+        return (np.arange(len(problem.terms)) < problem.terms.mains).astype(float)
+    shipped = TrainedNetwork.load(None)
+    return Network(shipped).solve(problem.under(shipped.prior)).pip
+
+
+class SampledPosterior(JointPosterior):
+    is_exact = False
+
+    def __init__(
+        self,
+        problem: Problem,
+        starts: Sequence[Mask],
+        rng: np.random.Generator,
+        tolerance: float,
+        budget: float,
+    ) -> None:
+        # Late, so that a fit by the network never waits for numba.
+        from linear_pfn.engines.sampler.chain import Chain
+        from linear_pfn.engines.sampler.state import State
+        from linear_pfn.engines.sampler.target import Target
+
+        self.problem, size, allowance = problem, len(problem.terms), budget * _WORK_PER_BUDGET
+        target = Target.of(problem)
+        scratch = State.empty(target)
+        capacity = int(np.clip(3 / tolerance**2, 2**14, 2**28 / size)) // len(starts)
+        chains = [
+            Chain(target, g, problem.prior.draw_slab_scale(rng), int(rng.integers(2**63)), capacity)
+            for g in starts
+        ]
+
+        work, sweeps, check, coef_sums = 0, 8, _FIRST_CHECK, {0: np.zeros_like(problem.moment)}
+        form = "Sampling: {percentage:3.0f}% of the budget|{bar}| {elapsed}{postfix}"
+        pause = 0.2 if sys.stderr.isatty() else 5  # seconds; a log keeps every update
+        with tqdm(total=allowance, bar_format=form, delay=2, mininterval=pause, leave=False) as bar:
+            while True:
+                for chain in chains:
+                    while chain.sweeps < sweeps:
+                        work += chain.advance(target, scratch, sweeps - chain.sweeps)
+                        bar.update(min(work, allowance) - bar.n)
+                coef_sums[sweeps] = np.mean([chain.coef_sum for chain in chains], axis=0)
+                affordable = int(sweeps * allowance / work)
+                spent = affordable <= 1.02 * sweeps
+                if spent or sweeps == check:
+                    longest = min(0.3 * sweeps, 100 + 0.1 * sweeps)
+                    warm_up = max(end for end in coef_sums if end <= longest)
+                    draws = np.stack([chain.draws_after(warm_up) for chain in chains])
+                    self.diagnostics = diagnose(draws, size)
+                    unsettled = self.diagnostics.unsettled(tolerance).sum()
+                    if spent or not unsettled:
+                        break
+                    bar.set_postfix_str(f"{unsettled} terms unsettled", refresh=False)
+                    shortfall = (self.diagnostics.mcse.max() / tolerance) ** 2
+                    check = int(sweeps * np.clip(1.05 * shortfall, 1.1, 3))
+                sweeps = min(sweeps + sweeps // 3, check, affordable)  # each may end the warm-up
+
+        self.chains, self.sweeps = len(chains), sweeps
+        self.converged = bool(not unsettled and sweeps >= _FEWEST_SWEEPS)
+        self.coef = (coef_sums[sweeps] - coef_sums[warm_up]) / (sweeps - warm_up)
+        rows = np.ascontiguousarray(draws).view(f"V{draws.shape[2]}").ravel()
+        distinct, counts = np.unique(rows, return_counts=True)
+        self.models = np.unpackbits(distinct[:, None].view(np.uint8), axis=1, count=size).view(bool)
+        self.probabilities = counts / counts.sum()
+        self.pip = np.einsum("m,md->d", counts, self.models) / counts.sum()
+        self.notes = [] if self.converged else [self._unconverged(tolerance)]
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        """Of all models visited or, if they would fill the memory, of evenly spaced draws."""
+        sizes = self.models[:, self.problem.terms.owner].sum(axis=1)
+        room = math.ceil(_MIXTURE_CELLS / (self.probabilities @ (sizes + 20) ** 2))
+        if len(sizes) <= room:
+            return Mixture(self.problem, self.models, self.probabilities)
+        picked, counts = np.unique(evenly(self.probabilities, room), return_counts=True)
+        return Mixture(self.problem, self.models[picked], counts / room)
+
+    def _unconverged(self, tolerance: float) -> Note:
+        (r_hat, _, mcse), unsettled = self.diagnostics, self.diagnostics.unsettled(tolerance)
+        worst = [self.problem.terms.names[j] for j in np.argsort(-mcse) if unsettled[j]]
+        detail = f" Unsettled: {listing(worst, 5)}." if worst else ""
+        return Note.warning(
+            "not_converged",
+            f"The sampler has not converged in {self.sweeps} sweeps a chain, so its answers may "
+            f"be wrong: R-hat up to {r_hat.max():.2f}, Monte Carlo error up to {mcse.max():.3f}."
+            f"{detail} Raise the budget, or drop predictors that nearly copy others.",
+        )

@@ -1,0 +1,143 @@
+"""The moves of a chain. Each keeps the posterior of the model and c invariant.
+
+Flipping one term at a time is enough in theory. In practice it stalls where terms can stand in
+for each other, and where heredity locks a parent in, so three moves change several at once.
+"""
+
+import math
+
+from linear_pfn.engines.sampler.state import (
+    Odds,
+    State,
+    flip,
+    log_likelihood,
+    log_prior,
+    rebuild,
+    uniform,
+    weigh,
+)
+from linear_pfn.engines.sampler.target import Target, count, inlined
+
+_LOG_C_STEP = 0.7
+_RELUCTANCE = 0.15  # 1 is Gibbs' rule; 0 is Metropolis', which at even odds would only alternate
+
+
+@inlined
+def refresh(t: Target, s: State) -> None:
+    """Offer to exchange correlated main terms, offer a new c, and rebuild the state."""
+    now = s.now
+    current = log_likelihood(t, s, s.active, now.log_c)
+    for a in range(len(t.pair_of)):
+        for b in range(a):
+            if uniform(s) < t.similarity[a, b] ** 2 / 2 and _exchange(t, s, a, b):
+                proposed = log_likelihood(t, s, s.other, now.log_c)
+                change = log_prior(t, s, *count(t, s.other)) - log_prior(t, s, *count(t, s.active))
+                if uniform(s) < math.exp(proposed - current + change):
+                    current = proposed
+                    for j in range(len(s.active)):
+                        s.active[j] = s.other[j]
+
+    mean, sd, low, high = t.log_c_prior
+    new = now.log_c + _LOG_C_STEP * (4 * uniform(s) - 2)
+    if low < new < high:
+        change = ((now.log_c - mean) ** 2 - (new - mean) ** 2) / (2 * sd**2)
+        proposed = log_likelihood(t, s, s.active, new)
+        if uniform(s) < math.exp(proposed - current + change):
+            now.log_c = new
+    rebuild(t, s)
+
+
+@inlined
+def redraw(t: Target, s: State, j: int) -> tuple[float, Odds]:
+    """Offer to flip one eligible term. Gives the probability that it is in, given the others."""
+    odds = weigh(t, s, j)
+    ratio, is_likely = math.exp(-abs(odds.log_odds)), odds.log_odds > 0
+    if uniform(s) * (1 + _RELUCTANCE * ratio) < (ratio if s.active[j] == is_likely else 1.0):
+        flip(t, s, j, odds)
+    return (1.0 if is_likely else ratio) / (1 + ratio), odds
+
+
+@inlined
+def replace_rival(t: Target, s: State, j: int, odds: Odds) -> int:
+    """Offer to add the absent term just weighed, in place of a member that it can stand in for.
+
+    Both have one effect. The member is picked by its correlation with j in the model that holds
+    both. Gives the term that is left out.
+    """
+    now, total = s.now, 0.0
+    for i in range(now.size):
+        if not t.is_wide[t.owner[s.members[i]]]:
+            shared = s.regression[i] ** 2
+            total += (shared / (shared + s.inverse[i, i] * odds.precision)) ** 2
+        s.vector[i] = total
+    pick = uniform(s) * max(total, 1.0)
+    if pick >= total or odds.log_odds == -math.inf:
+        return j
+    slot = 0
+    while s.vector[slot] <= pick:
+        slot += 1
+    rival = t.owner[s.members[slot]]
+
+    flip(t, s, j, odds)
+    back, row = -1.0, s.inverse[slot]
+    for i in range(now.size):
+        if not t.is_wide[t.owner[s.members[i]]]:
+            back += (row[i] ** 2 / (row[slot] * s.inverse[i, i])) ** 2
+    other = weigh(t, s, rival)
+    ratio = math.exp(odds.log_odds - other.log_odds) * max(total, 1.0) / max(back, 1.0)
+    left_out = rival if uniform(s) < ratio else j
+    flip(t, s, left_out, other)
+    return left_out
+
+
+@inlined
+def flip_with_children(t: Target, s: State, j: int) -> None:
+    """Offer to add or remove a main term together with its interactions.
+
+    Going in, each child is drawn in turn given those before it. The acceptance ratio is then the
+    parent's odds times (1 + odds) of each child. Going out replays that path to get the ratio.
+    """
+    was_in, p = s.active[j], len(t.pair_of)
+    for other in range(p):
+        s.other[other] = t.pair_of[j, other] >= p and s.active[t.pair_of[j, other]]
+    if was_in:
+        _remove_with_children(t, s, j)
+    odds = weigh(t, s, j)
+    log_ratio = odds.log_odds
+    flip(t, s, j, odds)
+    for other in range(p):
+        child = t.pair_of[j, other]
+        if child >= p and s.active[other]:
+            odds = weigh(t, s, child)
+            log_total = max(odds.log_odds, 0.0) + math.log1p(math.exp(-abs(odds.log_odds)))
+            log_ratio += log_total
+            if s.other[other] if was_in else uniform(s) < math.exp(odds.log_odds - log_total):
+                flip(t, s, child, odds)
+    if (uniform(s) < math.exp(-log_ratio if was_in else log_ratio)) == was_in:
+        _remove_with_children(t, s, j)
+
+
+@inlined
+def _remove_with_children(t: Target, s: State, j: int) -> None:
+    unused = Odds(0.0, 0.0, 0.0)
+    for child in t.pair_of[j]:
+        if child >= len(t.pair_of) and s.active[child]:
+            flip(t, s, child, unused)
+    flip(t, s, j, unused)
+
+
+@inlined
+def _exchange(t: Target, s: State, a: int, b: int) -> bool:
+    """Write to `other` the model with two main terms exchanged. Say if it is new and valid."""
+    active, changed = s.active, False
+    for j in range(len(active)):
+        s.other[j] = active[j]
+    for other in range(len(t.pair_of)):
+        if other == b:
+            continue
+        i, j = t.pair_of[a, other], t.pair_of[b, b if other == a else other]
+        if (i >= 0 and active[i]) != (j >= 0 and active[j]):
+            if i < 0 or j < 0 or t.forced[i] or t.forced[j]:
+                return False
+            s.other[i], s.other[j], changed = active[j], active[i], True
+    return changed

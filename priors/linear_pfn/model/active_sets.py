@@ -1,0 +1,112 @@
+"""The prior over active sets, under strong heredity: a pair needs both its main terms.
+
+A coin picks a scheme for the whole dataset. The scheme then picks k main terms from those that
+are not always in, and l interactions from the pool of m allowed pairs with two active parents.
+Given their number, all subsets of a pool are equally likely, so a model's prior probability depends
+on (k, m, l) alone.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, roots_legendre, xlog1py, xlogy
+
+from linear_pfn.model.ranges import check_ordered, check_positive, check_within
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Mask
+from pfnkit.errors import require
+
+
+@dataclass(frozen=True)
+class SubsetPrior:
+    """How many members of a pool are active, under each of the two schemes."""
+
+    none_probability: float  # count scheme: the chance of none at all
+    mean_count: float  # count scheme: otherwise geometric with this mean, truncated to the pool
+    rate: tuple[float, float]  # rate scheme: each is active at one rate, uniform on this range
+
+    def __post_init__(self) -> None:
+        check_within(self, "none_probability", "rate", high=1)
+        check_within(self, "mean_count", low=1)
+        check_ordered(self, "rate")
+        check_positive(self, "rate")
+        require(self.rate[1] < 1, "rate must stay under 1")
+
+    def draw(self, rng: np.random.Generator, pool: int, by_count: bool) -> Mask:
+        if not by_count:
+            return rng.random(pool) < rng.uniform(*self.rate)
+        count = rng.choice(pool + 1, p=np.exp(self.log_count_probabilities(pool)))
+        return rng.permutation(pool) < count
+
+    def log_probabilities(self, pool: int) -> Floats:
+        """Of one given subset of each size, as (scheme, pool + 1): by count, then by rate."""
+        size = np.arange(pool + 1)
+        by_count = self.log_count_probabilities(pool) - log_binomial(pool, size)
+        # This many nodes integrate r^k (1-r)^(pool-k) exactly, and no term is subtracted.
+        nodes, weights = roots_legendre(pool // 2 + 1)
+        rate = np.interp(nodes, (-1, 1), self.rate)[:, None]
+        terms = size * np.log(rate) + (pool - size) * np.log1p(-rate)
+        return np.stack([by_count, logsumexp(terms, axis=0, b=weights[:, None] / 2)])
+
+    def log_count_probabilities(self, pool: int) -> Floats:
+        """Of each size under the count scheme, (pool + 1,)."""
+        if pool == 0:
+            return np.zeros(1)
+        geometric = xlog1py(np.arange(pool), -1 / self.mean_count)
+        some = xlog1py(1, -self.none_probability) + geometric - np.logaddexp.reduce(geometric)
+        return np.append(xlogy(1, self.none_probability), some)
+
+
+@dataclass(frozen=True)
+class ActiveSetPrior:
+    count_scheme_probability: float = 0.5
+    main: SubsetPrior = SubsetPrior(none_probability=0.09, mean_count=3.5, rate=(0.02, 0.6))
+    interactions: SubsetPrior = SubsetPrior(none_probability=0.5, mean_count=1.5, rate=(0.05, 0.4))
+
+    def __post_init__(self) -> None:
+        check_within(self, "count_scheme_probability", high=1)
+
+    def draw(self, rng: np.random.Generator, terms: Terms) -> Mask:
+        """One active set, (T,)."""
+        by_count = rng.random() < self.count_scheme_probability
+        active, p = terms.forced.copy(), terms.mains
+        free = np.flatnonzero(~active[:p])
+        active[free] = self.main.draw(rng, len(free), by_count)
+        eligible = p + np.flatnonzero(terms.eligible(active[:p]))
+        active[eligible] = self.interactions.draw(rng, len(eligible), by_count)
+        return active
+
+    def log_tables(self, terms: Terms) -> tuple[Floats, Floats]:
+        """A model's log prior is logsumexp over schemes of mains[:, k] + pairs[:, m, l]."""
+        by_count = self.count_scheme_probability
+        free = terms.mains - np.count_nonzero(terms.forced)
+        mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
+        largest = 2 ** (len(terms) - terms.mains).bit_length()  # so that questions share a table
+        return mains, _by_pool(self.interactions, largest)
+
+    def log_probability(self, terms: Terms, models: Mask) -> Floats:
+        """Of valid models: (..., T) to (...)."""
+        (mains, pairs), p = self.log_tables(terms), terms.mains
+        free = models[..., :p].sum(axis=-1) - terms.forced.sum()
+        pool = terms.eligible(models[..., :p]).sum(axis=-1)
+        return np.logaddexp(*(mains[:, free] + pairs[:, pool, models[..., p:].sum(axis=-1)]))
+
+
+_of_pool = lru_cache(maxsize=128)(SubsetPrior.log_probabilities)
+
+
+@lru_cache(maxsize=12)
+def _by_pool(prior: SubsetPrior, largest: int) -> Floats:
+    """`log_probabilities` of every pool up to the largest, as (scheme, pool, size)."""
+    table = np.full((2, largest + 1, largest + 1), -np.inf)
+    table[:, largest] = prior.log_probabilities(largest)
+    for pool in reversed(range(largest)):
+        size, above = np.arange(pool + 1), table[1, pool + 1]
+        table[0, pool, size] = prior.log_count_probabilities(pool) - log_binomial(pool, size)
+        table[1, pool, size] = np.logaddexp(above[size], above[size + 1])  # one more is in or out
+    return table
+
+
+def log_binomial(n: int | np.ndarray, k: int | np.ndarray) -> Floats:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

@@ -1,0 +1,94 @@
+"""Each term's prior probability of being active, and the Bayes factor that moves it.
+
+A pair is active if both parents are, and it is then picked from its pool of m eligible pairs:
+
+    P(pair) = sum over schemes of E[both parents active * E(interactions | m) / m].
+
+Main terms that a question treats alike are exchangeable, so the expectation needs only how many of
+each kind are active. It is a finite sum, which is simulated where it has too many summands.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import numpy as np
+
+from linear_pfn.model.active_sets import ActiveSetPrior, log_binomial
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints
+
+_SUMMANDS = 2**18  # if simulated, the standard error is at most 0.5 / sqrt(this), or 0.001
+_SUMMANDS_AT_ONCE = 2**14
+_RESOLVED = 0.001  # neither network nor sampler can be trusted with a PIP closer to 0 or 1
+
+
+@lru_cache(maxsize=256)
+def inclusion(prior: ActiveSetPrior, terms: Terms) -> Floats:
+    """(T,), and read-only because it is cached."""
+    forced = terms.forced[: terms.mains]
+    leaders, kind, sizes = np.unique(_twins(terms), return_inverse=True, return_counts=True)
+    first, second = kind[terms.parents]
+    linked = np.zeros((len(sizes), len(sizes)))
+    linked[first, second] = linked[second, first] = 1
+
+    free = np.where(forced[leaders], 0, sizes)
+    mains, _ = prior.log_tables(terms)
+    count = np.arange(free.sum() + 1)
+    chances = np.exp(mains + log_binomial(free.sum(), count))  # (scheme, k)
+    shares = _shares(prior, len(first))
+
+    both = np.zeros_like(linked)
+    for active, weights in _summands(free, chances):
+        active = active + (sizes - free)
+        pool = ((active @ linked - linked.diagonal()) * active).sum(axis=1).astype(int) // 2
+        weight = (weights * shares[:, pool]).sum(axis=0)
+        both += (active.T * weight) @ active - np.diag(weight @ active)
+    both /= np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
+
+    main = np.where(forced, 1, (chances @ count).sum() / max(free.sum(), 1))
+    result = np.concatenate([main, both[first, second]])
+    result.setflags(write=False)
+    return result
+
+
+def bayes_factors(prior: Floats, pip: Floats) -> tuple[Floats, np.ndarray]:
+    """Posterior over prior odds, and "<" or ">" where that is a bound. NaN if the prior is sure."""
+    is_open, resolved = (prior > 0) & (prior < 1 - 1e-12), pip.clip(_RESOLVED, 1 - _RESOLVED)
+    prior = np.where(is_open, prior, np.nan)
+    bound = np.select([is_open & (pip < resolved), is_open & (pip > resolved)], ["<", ">"], "")
+    return resolved / (1 - resolved) * (1 - prior) / prior, bound
+
+
+def _twins(terms: Terms) -> Ints:
+    """For each main term, the first one that it could trade places with."""
+    allowed, forced = terms.pair_of >= 0, terms.forced[: terms.mains]
+    others = ~np.eye(terms.mains, dtype=bool)
+    differ = (allowed[:, None] != allowed) & others[:, None] & others
+    return (~differ.any(axis=2) & (forced[:, None] == forced)).argmax(axis=1)
+
+
+def _shares(prior: ActiveSetPrior, pairs: int) -> Floats:
+    """The expected share of a pool that is active, as (scheme, pool)."""
+    by_count = [
+        np.exp(prior.interactions.log_count_probabilities(pool)) @ np.arange(pool + 1) / pool
+        for pool in range(1, pairs + 1)
+    ]
+    return np.array([[0, *by_count], [np.mean(prior.interactions.rate)] * (pairs + 1)])
+
+
+def _summands(sizes: Ints, chances: Floats) -> Iterator[tuple[Ints, Floats]]:
+    """Numbers of active predictors by kind (S, kinds), and their weights (scheme, S)."""
+    if math.prod((sizes + 1).tolist()) <= _SUMMANDS:
+        active = np.indices((sizes + 1).tolist()).reshape(len(sizes), -1).T
+        k = active.sum(axis=1)
+        log_split = log_binomial(sizes, active).sum(axis=1) - log_binomial(sizes.sum(), k)
+        yield active, chances[:, k] * np.exp(log_split)
+        return
+    rng = np.random.default_rng(0)  # one question always gets one prior
+    for k, chance in enumerate(chances.T):
+        draws = math.ceil(_SUMMANDS * chance.sum())
+        for start in range(0, draws, _SUMMANDS_AT_ONCE):
+            size = min(_SUMMANDS_AT_ONCE, draws - start)
+            active = rng.multivariate_hypergeometric(sizes, k, size, method="count")
+            yield active, chance[:, None] / draws

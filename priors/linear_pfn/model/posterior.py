@@ -1,0 +1,95 @@
+"""What an engine answers. The network gives marginals, and the other two whole models."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linear_pfn.model.mixture import Mixture
+from linear_pfn.model.notes import Note
+from linear_pfn.model.predictive import Predictive
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.types import Floats, Mask
+
+_COMPONENTS = 1024  # of a thinned predictive law, whose quantiles cost time for each
+
+
+class Posterior(ABC):
+    problem: Problem
+    pip: Floats  # (T,)
+    coef: Floats  # (d,) means, on the problem's scale
+    converged: bool = True
+    doubt: str | None = None  # why an approximation may be far off
+    notes: Sequence[Note] = ()
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.pip).all() and np.isfinite(self.coef).all())
+
+    @abstractmethod
+    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
+        """For new rows (m, p), on the problem's scale. `quick` thins even an exact law."""
+
+
+class CredibleSet(NamedTuple):
+    members: list[int]
+    probability: float  # that at least one is active
+    purity: float  # the least absolute correlation between two of them
+
+
+class JointPosterior(Posterior):
+    models: Mask  # (M, T), all different
+    probabilities: Floats  # (M,)
+    is_exact: bool
+
+    @property
+    @abstractmethod
+    def mixture(self) -> Mixture: ...
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As bits and without the mixture, a pickle is some tenth of the size."""
+        state = {key: value for key, value in vars(self).items() if key != "mixture"}
+        return state | {"models": np.packbits(self.models, axis=1)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        models = np.unpackbits(state["models"], axis=1, count=len(state["pip"])).view(bool)
+        vars(self).update(state, models=models)
+
+    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
+        mean = self.problem.intercept(self.coef) + self.problem.terms.signal(x, self.coef)
+        components = None if self.is_exact and not quick else _COMPONENTS
+        return self.mixture.predictive(x, mean, components)
+
+    def probability_any(self, members: Sequence[int]) -> float:
+        return min(float(self.probabilities[self.models[:, members].any(axis=1)].sum()), 1.0)
+
+    def credible_sets(self, level: float, purity: float) -> list[CredibleSet]:
+        """Disjoint sets, each grown from the most probable term that is in none yet."""
+        similarity, sets = self.problem.similarity(), []
+        free = ~self.problem.terms.forced & (self.pip > 0)
+        for seed in np.argsort(-self.pip, kind="stable"):
+            if free[seed] and (members := self._grow(seed, similarity >= purity, free, level)):
+                free[members] = False
+                least = float(similarity[np.ix_(members, members)].min())
+                sets.append(CredibleSet(members, self.probability_any(members), least))
+        return sets
+
+    def _grow(self, seed: int, similar: Mask, free: Mask, level: float) -> list[int]:
+        """Add what covers the most mass that is still missed. Empty if that never suffices."""
+        members, options = [seed], np.flatnonzero(free & similar[seed])
+        while self.probability_any(members) < level:
+            options = options[similar[members[-1], options] & (options != members[-1])]
+            if self.pip[members].sum() + self.pip[options].sum() < level:
+                return []
+            missed = np.flatnonzero(~self.models[:, members].any(axis=1))
+            gains = np.einsum(
+                "m,mj", self.probabilities[missed], self.models[np.ix_(missed, options)]
+            )
+            if not gains.any():
+                return []
+            members.append(options[gains.argmax()])
+        for member in sorted(members, key=self.pip.__getitem__):  # later ones may make it idle
+            if self.probability_any(rest := [j for j in members if j != member]) >= level:
+                members = rest
+        return sorted(map(int, members), key=lambda j: -self.pip[j])

@@ -1,0 +1,81 @@
+"""The prior of the linear model. Drawing, enumeration and sampling all read this one object.
+
+s2 ~ InverseGamma(a0, b0)          log c ~ N(log median, sd^2), truncated
+intercept ~ N(0, v0 s2)            active main effect ~ N(0, c s2)
+inactive effect = 0                active interaction ~ N(0, ratio c s2)
+y = intercept + Z beta + N(0, s2)
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import log_softmax, ndtr, ndtri, roots_legendre
+
+from linear_pfn.model.active_sets import ActiveSetPrior
+from linear_pfn.model.ranges import check_positive
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Mask
+from pfnkit.errors import require
+
+
+class Truth(NamedTuple):
+    """The parameters behind one outcome."""
+
+    active: Mask  # (d,)
+    coef: Floats  # (d,)
+    intercept: float
+    noise_variance: float
+    slab_scale: float
+
+    def outcome(self, rng: np.random.Generator, z: Floats, copies: Floats | int = 1) -> Floats:
+        """y (n,) for the effects z (n, d), or its mean over so many copies of each row."""
+        noise = np.sqrt(self.noise_variance / copies) * rng.standard_normal(len(z))
+        return self.intercept + z[:, self.active] @ self.coef[self.active] + noise
+
+
+@dataclass(frozen=True)
+class ModelPrior:
+    noise_shape: float = 3.0  # a0
+    noise_scale: float = 1.0  # b0
+    intercept_variance: float = 0.25  # v0
+    slab_median: float = 0.15
+    slab_log_sd: float = 0.6
+    slab_range: tuple[float, float] = (0.01, 1.5)
+    interaction_ratio: float = 0.5
+    active: ActiveSetPrior = ActiveSetPrior()
+
+    def __post_init__(self) -> None:
+        check_positive(self, "noise_shape", "noise_scale", "intercept_variance")
+        check_positive(self, "slab_median", "slab_log_sd", "slab_range", "interaction_ratio")
+        low, high = self.slab_range
+        require(low < self.slab_median < high, "slab_median must lie inside slab_range")
+
+    def draw(self, rng: np.random.Generator, p: int) -> Truth:
+        s2 = self.noise_scale / rng.gamma(self.noise_shape)
+        c, terms = self.draw_slab_scale(rng), Terms.every(p)
+        active = self.active.draw(rng, terms)
+        coef = active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(terms)))
+        return Truth(active, coef, rng.normal(0, math.sqrt(self.intercept_variance * s2)), s2, c)
+
+    def draw_slab_scale(self, rng: np.random.Generator) -> float:
+        bounds = ndtr(np.log(np.divide(self.slab_range, self.slab_median)) / self.slab_log_sd)
+        return self.slab_median * math.exp(self.slab_log_sd * ndtri(rng.uniform(*bounds)))
+
+    def slab_ratios(self, terms: Terms) -> Floats:
+        """Each effect's prior variance when active, in units of c s2: (d,)."""
+        return np.where(terms.owner < terms.mains, 1.0, self.interaction_ratio)
+
+    def slab_quadrature(self, nodes: int) -> tuple[Floats, Floats]:
+        """Values of c and their log prior weights: Gauss-Legendre in log c."""
+        roots, weights = roots_legendre(nodes)
+        reach = math.log(self.slab_median) + np.array([-6, 6]) * self.slab_log_sd
+        log_c = np.interp(roots, (-1, 1), reach.clip(*np.log(self.slab_range)))
+        log_density = -0.5 * ((log_c - math.log(self.slab_median)) / self.slab_log_sd) ** 2
+        return np.exp(log_c), log_softmax(np.log(weights) + log_density)
+
+
+def nodes_for(effects: int) -> int:
+    """Enough for models of this size, in which log c has a posterior sd of sqrt(2 / effects)."""
+    return max(20, math.ceil(4.3 * math.sqrt(effects)))

@@ -1,0 +1,109 @@
+"""All that an engine needs: the terms, the prior, and the table's Z'Z, Z'y, y'y and n.
+
+The intercept is in every model, with prior variance v0 s2. Integrating it out centres Z and y, with
+sums divided by w = n + 1/v0 where a mean would divide by n:
+
+    gram = Z'Z - w z_bar z_bar'      moment = Z'y - w z_bar y_bar      total = y'y - w y_bar^2
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
+
+_CHUNK_CELLS = 2**20  # of the design matrix at a time
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    terms: Terms
+    prior: ModelPrior
+    n: int
+    z_bar: Floats  # (d,)
+    y_bar: float
+    gram: Floats  # (d, d)
+    moment: Floats  # (d,)
+    total: float
+    noise_variance: float | None = None  # if it is known
+    rows: tuple[Floats, Floats] | None = None  # x and y, kept only for a network that reads them
+
+    @property
+    def intercept_precision(self) -> float:
+        return self.n + 1 / self.prior.intercept_variance
+
+    def intercept(self, coef: Floats) -> float:
+        """The intercept's posterior mean, given the other coefficients' (d,)."""
+        return float(self.y_bar - self.z_bar @ coef)
+
+    def centred_design(self, x: Floats) -> Floats:
+        return self.terms.design(x) - self.z_bar
+
+    def residual_squares(self, coef: Floats) -> float:
+        """The sum of squared residuals, with these coefficients and their intercept."""
+        squares = self.total - coef @ (2 * self.moment - self.gram @ coef)
+        return float(
+            np.maximum(squares - self.intercept(coef) ** 2 / self.prior.intercept_variance, 0)
+        )
+
+    def similarity(self) -> Floats:
+        """The largest absolute correlation between the effects of each two terms, (T, T)."""
+        scatter = self.under(replace(self.prior, intercept_variance=np.inf)).gram
+        spread = scatter.diagonal()
+        spread = np.sqrt(np.where(spread > 1e-9 * self.n, spread, np.inf))  # a constant has none
+        similarity = self.terms.largest(np.abs(scatter / spread / spread[:, None]).clip(max=1))
+        np.fill_diagonal(similarity, 1)
+        return similarity
+
+    def under(self, prior: ModelPrior) -> "Problem":
+        """The same table under another prior."""
+        ratio = self.intercept_precision / (self.n + 1 / prior.intercept_variance)
+        change = self.intercept_precision * (1 - ratio)
+        return replace(
+            self,
+            prior=prior,
+            z_bar=self.z_bar * ratio,
+            y_bar=self.y_bar * ratio,
+            gram=self.gram + change * np.outer(self.z_bar, self.z_bar),
+            moment=self.moment + change * self.z_bar * self.y_bar,
+            total=self.total + change * self.y_bar**2,
+        )
+
+
+def summarize(terms: Terms, prior: ModelPrior, chunks: Iterable[Floats], y: Floats) -> Problem:
+    """For z-scored predictors in chunks of rows (m, p), and one outcome (n,)."""
+    return summarize_each(terms, prior, chunks, y[:, None])[0]
+
+
+def summarize_each(
+    terms: Terms,
+    prior: ModelPrior,
+    chunks: Iterable[Floats],
+    outcomes: Floats,
+    as_rows: int | None = None,
+) -> list[Problem]:
+    """For several outcomes (n, count), which share the costly Z'Z. Only the terms' part is formed.
+
+    With `as_rows`, each row counts as_rows / n times.
+    """
+    n, z_sum, zz, zy = 0, np.zeros(1), np.zeros(1), np.zeros(1)
+    step = max(2048, _CHUNK_CELLS // len(terms.effects))
+    for x in chunks:
+        for start in range(0, len(x), step):
+            z = terms.design(x[start : start + step])
+            z_sum, zz, zy = z_sum + z.sum(axis=0), zz + z.T @ z, zy + outcomes[n : n + len(z)].T @ z
+            n += len(z)
+
+    copies, n = (as_rows or n) / n, as_rows or n
+    w = n + 1 / prior.intercept_variance
+    z_bar, y_bar = copies * z_sum / w, copies * outcomes.sum(axis=0) / w
+    gram = copies * zz - w * (z_bar[:, None] * z_bar)
+    moments = copies * zy - w * (y_bar[:, None] * z_bar)
+    totals = copies * np.einsum("nc,nc->c", outcomes, outcomes) - w * y_bar**2
+    return [
+        Problem(terms, prior, n, z_bar, mean, gram, moment, total)
+        for mean, moment, total in zip(y_bar, moments, totals, strict=True)
+    ]

@@ -1,1 +1,0 @@
-"""Networks that map a dataset to its posterior in one forward pass."""

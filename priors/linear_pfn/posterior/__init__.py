@@ -1,1 +1,0 @@
-"""The posterior without a network: enumeration, Gibbs sweeps and the predictive."""

@@ -1,0 +1,165 @@
+"""The paper's network: pfnkit's cell transformer with three heads.
+
+With e_j the final tokens of column j, and <.> a mean over the context rows,
+
+    a query row's y token                                    gives its bar distribution,
+    h_j = <e_j>                                              gives a main effect's answers, and
+    h_j + h_k,  h_j * h_k,  <e_j * e_k>,  <e_j * e_k * e_y>  give a pair's.
+
+The defaults are the paper's sizes, with 31,541,766 parameters.
+"""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from linear_pfn.engines.network.inputs import Answer, Estimate, Inputs, Rows
+from linear_pfn.model.predictive import Predictive
+from linear_pfn.model.ranges import check_positive, check_within
+from linear_pfn.model.types import Floats, Ints
+from linear_pfn.training.batches import LinearPrior
+from pfnkit.errors import require
+from pfnkit.nn import BarDistribution, CellTransformer, mlp
+
+_CELLS_AT_ONCE = 2**18  # bounds the memory of inference, and holds any batch of the paper's
+
+
+@dataclass(frozen=True)
+class CellConfig:
+    width: int = 512
+    heads: int = 16
+    mlp_width: int = 1024
+    blocks: int = 8
+    head_width: int = 1024
+    bins: int = 512
+    y_limit: float = 8.0  # the bins cover [-y_limit, y_limit]
+    tail_scale: float = 1.0
+    row_products: bool = True  # the last two parts of a pair's summary
+
+    def __post_init__(self) -> None:
+        check_within(self, "width", "heads", "mlp_width", "blocks", "head_width", "bins", low=1)
+        check_positive(self, "y_limit", "tail_scale")
+        require(self.width % self.heads == 0, "width must be a multiple of heads")
+
+    def build(self, prior: LinearPrior) -> "CellNetwork":
+        all_drawn = prior.drawn_rows is None or prior.drawn_rows >= prior.rows[1]
+        require(
+            all_drawn, "this network reads every row, so prior.rows must end by prior.drawn_rows"
+        )
+        return CellNetwork(self)
+
+
+class CellNetwork(nn.Module):
+    def __init__(self, config: CellConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.backbone = CellTransformer(config.width, config.heads, config.mlp_width, config.blocks)
+        self.predictive = mlp(config.width, config.head_width, config.bins + 2)
+        self.selection, self.coefficients = EffectHead(config), EffectHead(config)
+
+    def forward(self, inputs: Inputs) -> Answer:
+        pieces = [self._heads(*rows) for rows in _unpadded(inputs, next(self.parameters()))]
+        logits, inclusion, coef = (
+            _full_precision(torch.cat(part)) for part in zip(*pieces, strict=True)
+        )
+        limit = self.config.y_limit
+        return Answer(
+            [Estimate(F.logsigmoid(inclusion).clamp_max(-1e-12), coef)],
+            BarDistribution(logits, -limit, limit, self.config.tail_scale),
+        )
+
+    def runner(self) -> "CellRunner":
+        return CellRunner(copy.deepcopy(self).float().eval())
+
+    def hidden_matrices(self) -> list[Tensor]:
+        return self.backbone.hidden_matrices()
+
+    def _heads(self, x: Tensor, y: Tensor, x_query: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The bars' logits (B, m, bins + 2), then inclusion logits and coefficients, (B, d)."""
+        sd, mean = torch.std_mean(x, 1, keepdim=True)
+        scaled = ((torch.cat([x, x_query], 1) - mean) / sd.clamp_min(1e-6)).clamp(-100, 100)
+        context, queries = self.backbone(scaled, y).split([x.shape[1], x_query.shape[1]], 1)
+        summaries = summarize_columns(context, self.config.row_products)
+        logits = self.predictive(queries[:, :, -1])
+        return logits, self.selection(*summaries), self.coefficients(*summaries)
+
+
+class EffectHead(nn.Module):
+    def __init__(self, config: CellConfig) -> None:
+        super().__init__()
+        self.mains = mlp(config.width, config.head_width, 1)
+        self.pairs = mlp((4 if config.row_products else 2) * config.width, config.head_width, 1)
+
+    def forward(self, mains: Tensor, pairs: Tensor) -> Tensor:
+        return torch.cat([self.mains(mains), self.pairs(pairs)], 1)[..., 0]
+
+
+def summarize_columns(context: Tensor, row_products: bool) -> tuple[Tensor, Tensor]:
+    """Tokens (B, n, p + 1, width) to main effects' (B, p, width) and pairs' (B, pairs, ...)."""
+    e, e_y = context[:, :, :-1], context[:, :, -1:]
+    j, k = torch.triu_indices(e.shape[2], e.shape[2], 1, device=e.device)
+    h = e.mean(1)
+    parts = [h[:, j] + h[:, k], h[:, j] * h[:, k]]
+    if row_products:  # as matrix products, which never hold a token per row and pair
+        sums = [torch.einsum("bnjw,bnkw->bjkw", e, other) for other in (e, e * e_y)]
+        parts += [total[:, j, k] / e.shape[1] for total in sums]
+    return h, torch.cat(parts, -1)
+
+
+def _unpadded(inputs: Inputs, like: Tensor) -> Iterator[Rows]:
+    """Runs of datasets with equally many context rows."""
+    assert inputs.rows is not None
+    x, y, x_query = (
+        torch.as_tensor(field, dtype=like.dtype, device=like.device) for field in inputs.rows
+    )
+    for n, group in groupby(
+        enumerate(map(int, inputs.n[:, 0].tolist())), key=lambda entry: entry[1]
+    ):
+        members = [index for index, _ in group]
+        step = max(1, _CELLS_AT_ONCE // ((n + x_query.shape[1]) * (inputs.p + 1)))
+        for start in members[::step]:
+            run = slice(start, min(start + step, members[-1] + 1))
+            yield Rows(x[run, :n], y[run, :n], x_query[run])
+
+
+def _full_precision(tensor: Tensor) -> Tensor:
+    """Losses stay in float32 under autocast."""
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+@dataclass
+class CellRunner:
+    network: CellNetwork
+    reads_rows: bool = True
+
+    @torch.no_grad()
+    def infer(self, inputs: Inputs, rough: bool = False) -> Answer:
+        (estimate,), law = self.network(inputs)
+        return Answer([Estimate(*(part.double().numpy(force=True) for part in estimate))], law)
+
+    def predictive(self, laws: Sequence[BarDistribution]) -> Predictive:
+        logits = torch.cat([law.logits.flatten(0, -2) for law in laws])
+        return _Bars(replace(laws[0], logits=logits.cpu().double()))
+
+
+class _Bars(Predictive):
+    def __init__(self, law: BarDistribution) -> None:
+        super().__init__(law.mean.numpy(), cells_per_row=law.logits.shape[1])
+        self._law = law
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        return self._of(rows).log_prob(torch.tensor(y)).numpy()
+
+    def _cdf(self, y: Floats, rows: Ints) -> Floats:
+        return self._of(rows).cdf(torch.tensor(y)).numpy()
+
+    def _ppf(self, q: Floats, rows: Ints) -> Floats:
+        return self._of(rows).icdf(torch.tensor(q)).numpy()
+
+    def _of(self, rows: Ints) -> BarDistribution:
+        return replace(self._law, logits=self._law.logits[torch.tensor(rows)])
