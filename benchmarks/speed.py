@@ -1,6 +1,7 @@
 """The time of `fit` against the paper-size network's, and of `fit_many`, on one thread."""
 
 import time
+import warnings
 from collections.abc import Callable
 from typing import cast
 
@@ -60,6 +61,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     with threadpool_limits(1):
         main()

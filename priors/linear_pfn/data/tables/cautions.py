@@ -11,7 +11,7 @@ from linear_pfn.model.notes import Note
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
 
-_SCREENED_ROWS = 2000
+_SCREENED_ROWS, _GLANCED_ROWS = 2000, 48
 
 
 def table_cautions(data: Prepared, problem: Problem) -> list[Note]:
@@ -45,6 +45,8 @@ def _dependent(correlations: Floats, n: int) -> Iterable[int]:
 
 def _suspects(x: Floats, y: Floats) -> list[int]:
     """The few columns (columns, n) along which y turns at most once, or stays put within ties."""
+    if len(np.unique(y)) > len(y) / 4 + 1:  # too many values for the latter, so few rows tell
+        x, y = x[:, :_GLANCED_ROWS], y[:_GLANCED_ROWS]
     x, along = np.sort(x, axis=1), y.take(x.argsort(axis=1))
     steps, tied = np.abs(along[:, 1:] - along[:, :-1]), x[:, 1:] == x[:, :-1]
     is_suspect = steps.sum(axis=1) <= 2.5 * (y.max() - y.min())

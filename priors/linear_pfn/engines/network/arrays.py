@@ -69,20 +69,22 @@ def solve(gram: np.ndarray, tau: np.ndarray, shift: np.ndarray) -> tuple[np.ndar
 
     Rounding can make a system with dependent columns indefinite. Only its diagonal is then lifted.
     """
-    mean, cov, work = np.empty_like(shift), np.empty_like(gram), np.empty(gram.shape[1:])
-    diagonal = work.reshape(-1)[:: len(work) + 1]
-    for b in range(len(gram)):  # LAPACK works in place on the transpose, which has its order
-        for lift in (1, *LIFTS):
-            work[:] = gram[b]
-            diagonal += tau[b]
-            diagonal *= lift
-            if not dpotrf(work.T, lower=True, overwrite_a=True)[1]:
+    mean, work = np.empty_like(shift), gram.copy()
+    diagonal = work.reshape(len(work), -1)[:, :: work.shape[1] + 1]
+    diagonal += tau
+    for b, own in enumerate(work.mT):  # LAPACK works in place on a transpose, which has its order
+        for lift in LIFTS:
+            if not dpotrf(own, lower=True, overwrite_a=True)[1]:
                 break
-        mean[b] = dpotrs(work.T, shift[b], lower=True)[0]
-        dpotri(work.T, lower=True, overwrite_c=True)
-        diagonal /= 2
-        np.add(work, work.T, out=cov[b])
-    return mean, cov.diagonal(0, 1, 2).copy(), cov
+            work[b] = gram[b]
+            diagonal[b] = lift * (diagonal[b] + tau[b])
+        else:
+            dpotrf(own, lower=True, overwrite_a=True)
+        mean[b] = dpotrs(own, shift[b], lower=True)[0]
+        dpotri(own, lower=True, overwrite_c=True)
+    variance = diagonal.copy()
+    diagonal /= 2
+    return mean, variance, work + work.mT
 
 
 class Linear:
