@@ -68,6 +68,11 @@ CASES = {  # the data, the question, and the methods that take it
 }
 
 
+def _released(fit):
+    """The notes, but for kinds that came later."""
+    return fit.notes().query("kind not in ('prior_conflict', 'deciding_rows')")["text"].tolist()
+
+
 def answers(case, method):
     """Texts, probabilities, and amounts in standard deviations of y."""
     make, question, _ = CASES[case]
@@ -75,8 +80,8 @@ def answers(case, method):
     fit = LinearPFN(method, tolerance=TOLERANCE, **question).fit(X, y)
     summary, law, sd = fit.summary(), fit.predict_dist(X[:3]), np.nanstd(y)
     per_unit = (summary["coef_std"] / summary["coef"]).to_numpy()
-    texts = {"names": [*fit.effect_names_], "notes": fit.notes_, "account": str(fit.account_)}
-    texts["auto"] = LinearPFN(**question).fit(X, y).notes_
+    texts = {"names": [*fit.effect_names_], "notes": _released(fit), "account": str(fit.account_)}
+    texts["auto"] = _released(LinearPFN(**question).fit(X, y))
     fixed = {"prior": summary["prior"], "center": fit.center_, "per_unit": per_unit}
     numbers = {
         "pip": fit.pip_,

@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from linear_pfn.analysis import joint, sensitivity
+from linear_pfn.analysis import audit, joint, sensitivity
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.many import Fits, fit_many
 from linear_pfn.analysis.result import Result
@@ -49,8 +49,17 @@ class LinearPFN(RegressorMixin, BaseEstimator):
     interactions, moderators
         "all", "none", or the pairs to allow, as "a:b" or ("a", "b"). With `moderators`, only the
         pairs that hold one of them are allowed, and any that are listed.
+    robust
+        The model for real data. It turns on each of the next four that is left at None.
+    factors
+        "levels" selects a factor's levels one by one. "whole" gives it one PIP, and each pair one.
+    curves
+        Whether numeric predictors may have a smooth curve, or the columns that may.
+    noise
+        "gaussian", or "robust" to allow for unequal variance, heavy tails and extreme rows.
     prior
-        Changed prior constants, such as {"slab_median": 0.3, "active.main.mean_count": 2}.
+        "paper", "wide", or changed constants: {"slab_median": 0.3, "active.main.mean_count": 2}.
+        The key "name" then says which of the two they change.
     tolerance, budget
         The sampler stops when every PIP's Monte Carlo error is under `tolerance`, or else after
         `budget` units of work. A unit takes up to about a second.
@@ -58,9 +67,9 @@ class LinearPFN(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     effect_names_, pip_, coef_
-        Arrays over the effects: main effects, then the allowed pairs, named "a:b". `pip_` holds
-        posterior inclusion probabilities, and `coef_` posterior means in the data's units, for
-        predictors centred at `center_`.
+        Arrays over the effects: main effects, the allowed pairs, named "a:b", and then the shapes
+        of curves. `pip_` holds the posterior inclusion probability of each one's term, and `coef_`
+        posterior means in the data's units, for predictors centred at `center_`.
     intercept_, center_
         The prediction when every predictor is at its mean, and those means.
     r2_, noise_sd_
@@ -88,9 +97,13 @@ class LinearPFN(RegressorMixin, BaseEstimator):
         always: ColumnChoice = None,
         interactions: str | Sequence[Any] = "all",
         moderators: ColumnChoice = None,
-        prior: Mapping[str, Any] | None = None,
+        prior: str | Mapping[str, Any] | None = None,
         tolerance: float = 0.01,
         budget: float = 60,
+        robust: bool = False,
+        factors: str | None = None,
+        curves: bool | ColumnChoice = None,
+        noise: str | None = None,
     ) -> None:
         self.method = method
         self.weights = weights
@@ -105,6 +118,10 @@ class LinearPFN(RegressorMixin, BaseEstimator):
         self.prior = prior
         self.tolerance = tolerance
         self.budget = budget
+        self.robust = robust
+        self.factors = factors
+        self.curves = curves
+        self.noise = noise
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects."""
@@ -220,6 +237,15 @@ class LinearPFN(RegressorMixin, BaseEstimator):
         they expect `smaller`, `larger`, `fewer` and `more` effects.
         """
         table, notes = sensitivity.sensitivity(result_of(self), priors)
+        _warn(notes)
+        return table
+
+    def audit(self, X: Any, y: Any) -> pd.DataFrame:
+        """Whether each selected interaction `holds` under the robust model, given the fitted X, y.
+
+        The other columns are its `name`, `pip` and `robust_pip`, and the `reason` why not.
+        """
+        table, notes = audit.audit(result_of(self), X, y)
         _warn(notes)
         return table
 

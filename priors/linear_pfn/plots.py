@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from linear_pfn.estimator import LinearPFN, result_of
 from linear_pfn.reports import figures
 
-__all__ = ["coefficients", "inclusion", "interactions", "residuals", "slopes"]
+__all__ = ["coefficients", "curves", "inclusion", "interactions", "residuals", "slopes"]
 
 
 def inclusion(fit: LinearPFN, figure: Figure | None = None) -> Figure:
@@ -36,6 +36,11 @@ def slopes(
     Needs the method "exact" or "mcmc".
     """
     return figures.slopes(result_of(fit), X, predictor, moderator, figure)
+
+
+def curves(fit: LinearPFN, X: Any = None, figure: Figure | None = None) -> Figure:
+    """The outcome along each column whose curve is likely, with a 95% band. X adds a rug."""
+    return figures.curves(result_of(fit), X, figure)
 
 
 def residuals(fit: LinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:

@@ -13,7 +13,7 @@ import pytest
 
 from linear_pfn import LinearPFN
 from linear_pfn.bench import methods, running, tables
-from linear_pfn.bench.baselines import susie
+from linear_pfn.bench.baselines import r
 from linear_pfn.bench.datasets import Design
 from linear_pfn.bench.store import Store
 from linear_pfn.cli import main
@@ -105,7 +105,7 @@ def test_a_missing_or_failing_method_is_counted_named_and_tried_again(capsys, mo
     with monkeypatch.context() as patch:
         patch.setenv("PATH", "")
         patch.setattr("linear_pfn.bench.baselines.lasso._path", lambda *_: 1 / 0)
-        susie.session.cache_clear()
+        r.session.cache_clear()
         assert main(chosen) == 0
     out = capsys.readouterr().out
     assert "susie gave no answer on 20 datasets: missing: install R" in out

@@ -136,3 +136,15 @@ def test_the_network_says_which_method_gives_joint_results(ask, p, advice):
 def test_bad_requests_are_refused(fits, ask, message):
     with pytest.raises(InputError, match=message):
         ask(fits["exact"])
+
+
+def test_the_purest_set_is_preferred():
+    rng = np.random.default_rng(0)
+    shared, own = rng.standard_normal((120, 1)), rng.standard_normal((120, 3))
+    x = shared + own * [0.7, 0.02, 0.02]
+    fit = LinearPFN("exact", interactions="none").fit(
+        x, x @ [0.3, 0.3, 0.3] + rng.standard_normal(120)
+    )
+    assert fit.pip_.argmax() == 0
+    assert fit.pip_[0] < 0.95 < fit.probability_any(["x1", "x2"])
+    assert [{*effects} for effects in fit.credible_sets()["effects"]] == [{"x1", "x2"}]

@@ -14,12 +14,10 @@ from matplotlib.figure import Figure
 from linear_pfn import LinearPFN, plots, write_report
 from linear_pfn.engines.network.trained import SHIPPED
 from linear_pfn.estimator import result_of
-from linear_pfn.model.terms import Terms
 from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
-from linear_pfn.reports.squares import suspect_interactions
 from pfnkit import InputError
-from support import named_table, select, table
+from support import named_table, select
 
 
 @pytest.fixture(scope="module")
@@ -65,27 +63,6 @@ def test_the_page_of_an_unconverged_fit_with_a_factor_and_gaps():
         assert part in page_text()
     with pytest.raises(InputError, match="that were fitted"):
         write_report(fit, x[:50], y[:50], "page.html")
-
-
-def test_the_page_warns_of_a_square_that_passes_for_an_interaction():
-    x, noise = table(1, 400, p=2)[0], np.random.default_rng(0).standard_normal(400)
-    x, y = pd.DataFrame(x, columns=["a", "b"]), x[:, 0] ** 2 + noise
-    write_report(LinearPFN().fit(x, y), x, y, "page.html")
-    assert "passing for an interaction: <b>a:b</b>" in page_text()
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_that_warning_follows_least_squares(seed):
-    x, y = table(seed, 150, p=2)
-    y += 0.03 * seed * x[:, 0] ** 2
-    z = np.column_stack([x.prod(axis=1), x, np.ones(150), x**2])
-    noise = np.linalg.lstsq(z, y)[1][0] / (150 - 6)
-    before, after = (
-        abs(np.linalg.lstsq(part, y)[0][0]) / np.sqrt(noise * np.linalg.inv(part.T @ part)[0, 0])
-        for part in (z[:, :4], z)
-    )
-    suspects = suspect_interactions(Terms.every(2), np.ones(3, bool), [x[:90], x[90:]], y)
-    assert bool(suspects) == (after < min(3, 0.7 * before))
 
 
 def test_the_plots_show_the_fit(exact):

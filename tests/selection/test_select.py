@@ -168,3 +168,12 @@ def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
     assert not seen & {"torch", "sklearn", "scipy.stats"}
     assert not seen & {"lightning", "torchmetrics", "numba", "matplotlib", "pfn_callbacks"}
     assert not seen & {"socket.connect", "socket.getaddrinfo"}
+
+
+def test_an_interval_stands_beside_the_mean_that_it_belongs_to(frame, capsys):
+    _, rows = printed(capsys, "--method", "exact", "--no-audit")
+    fit = LinearPFN("exact").fit(frame.drop(columns="score"), frame["score"])
+    given = fit.intervals(given_inclusion=True).set_index("name")
+    for name, (*_, mean, low, _, high) in ((name, row[:9]) for name, row in rows.items()):
+        expected = given.loc[name, ["mean", "lower", "upper"]]
+        np.testing.assert_allclose([float(mean), float(low), float(high)], expected, rtol=0.006)

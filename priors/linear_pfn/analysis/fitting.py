@@ -1,16 +1,20 @@
 """The one path from datasets to results. A single fit is a batch of one."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from linear_pfn.analysis import diagnoses
+from linear_pfn.analysis.candidates import terms_for
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.result import Case, Result
-from linear_pfn.analysis.settings import Settings, changed_prior
+from linear_pfn.analysis.settings import PARTS, Settings
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.data.tables.cautions import table_cautions
 from linear_pfn.data.tables.plain import prepare_plain
@@ -21,49 +25,52 @@ from linear_pfn.engines.network.trained import TrainedNetwork
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.model.likelihood import Gaussian
 from linear_pfn.model.names import position_names
+from linear_pfn.model.notes import Note
 from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.robust import RobustGaussian
 from pfnkit.errors import InputError
+
+ROUGH_TOLERANCE = 0.03  # of a refit that only explains a result
 
 
 class Analysis:
-    def __init__(self, settings: Settings) -> None:
-        self.settings, self.network = settings, Network(TrainedNetwork.load(settings.weights))
-        self.prior = changed_prior(self.network.trained.prior, settings.prior)
+    def __init__(self, settings: Settings, network: Network | None = None) -> None:
+        self.settings = settings
+        self.network = network or Network(TrainedNetwork.load(settings.weights))
+        self.prior = settings.prior_from(self.network.trained.prior)
 
-    def fit(self, X: Any, y: Any) -> Result:
-        (outcome,) = self.fit_each([(X, y, self.settings.next_seed())])
+    def fit(self, X: Any, y: Any, diagnose: bool = True) -> Result:
+        (outcome,) = self.fit_each([(X, y, self.settings.next_seed())], diagnose=diagnose)
         if isinstance(outcome, InputError):
             raise outcome
         return outcome
 
     def fit_each(
-        self, datasets: Sequence[tuple[Any, Any, int]], rough: bool = False
+        self, datasets: Sequence[tuple[Any, Any, int]], rough: bool = False, diagnose: bool = True
     ) -> list[Result | InputError]:
         """A result for each X, y and seed, or the reason why there is none."""
-        outcomes, waiting = (
-            dict[int, Result | InputError](),
-            defaultdict[int, dict[int, Case]](dict),
-        )
-        for i, dataset in enumerate(datasets):
+        cases, tables, outcomes = dict[int, Case](), {}, dict[int, Result | InputError]()
+        for i, (X, y, seed) in enumerate(datasets):
             try:
-                case = self._pose(*dataset)
+                question, tables[i] = self._read(X, y)
+                cases[i] = self._pose(question, tables[i], seed, order_caution(X, y))
             except InputError as error:
                 outcomes[i] = error
+        for i, posterior in self._solve(cases, rough):
+            if not posterior.is_finite:
+                method = cases[i].engine.name
+                outcomes[i] = InputError(f"method {method!r} gave no finite answer for this table")
                 continue
-            if case.engine is self.network:
-                waiting[len(case.terms)][i] = case
-            else:
-                outcomes[i] = _conclude(case, case.engine.solve(case.problem))
-        for cases in waiting.values():
-            posteriors = self.network.solve_together([c.problem for c in cases.values()], rough)
-            outcomes.update(zip(cases, map(_conclude, cases.values(), posteriors), strict=True))
+            result = Result(**vars(cases[i]), posterior=posterior)
+            outcomes[i] = _diagnosed(result, tables[i], *datasets[i][:2]) if diagnose else result
         return [outcomes[i] for i in range(len(datasets))]
 
-    def _pose(self, X: Any, y: Any, seed: int) -> Case:
-        settings, (question, data) = self.settings, self._read(X, y)
-        likelihood = Gaussian.of(data.y, settings.scale_y)
-        problem = likelihood.problem(
-            question.terms(data.scaling), self.prior, data.chunks(), data.y
+    def _pose(self, question: Question, data: Prepared, seed: int, notes: list[Note]) -> Case:
+        settings, terms = self.settings, terms_for(question, data)
+        outcome_model = RobustGaussian if settings.has("noise") else Gaussian
+        likelihood, problem = outcome_model.reduce(
+            terms, self.prior, data.chunks, data.y, settings.scale_y
         )
         if self.network.keeps_rows(problem.n):
             rows = np.vstack([*data.chunks()]), (data.y - likelihood.shift) / likelihood.factor
@@ -71,11 +78,34 @@ class Analysis:
 
         engines = Engines(self.network, Exact(), Sampler(seed, settings.tolerance, settings.budget))
         engine, method_notes = engines.choose(settings.method, problem)
-        notes = order_caution(X, y) + data.notes + likelihood.cautions(self.prior, data.y)
-        notes += table_cautions(data, problem) + method_notes
+        if engine is not self.network and any(map(settings.has, PARTS)):
+            method_notes = []  # nobody expected the network
+        notes = notes + data.notes + likelihood.cautions(self.prior, data.y)
+        notes += table_cautions(data, likelihood.unweighted(problem)) + method_notes
         return Case(
-            question, data.scaling, data.account, likelihood, problem, engines, engine, notes
+            settings,
+            question,
+            data.scaling,
+            data.account,
+            likelihood,
+            problem,
+            engines,
+            engine,
+            notes,
         )
+
+    def _solve(self, cases: dict[int, Case], rough: bool) -> Iterator[tuple[int, Posterior]]:
+        """The network takes all problems of one width together."""
+        waiting = defaultdict[int, dict[int, Problem]](dict)
+        for i, case in cases.items():
+            if case.engine is self.network:
+                waiting[len(case.terms)][i] = case.problem
+            else:
+                yield i, case.engine.solve(case.problem)
+        for problems in waiting.values():
+            yield from zip(
+                problems, self.network.solve_together([*problems.values()], rough), strict=True
+            )
 
     def _read(self, X: Any, y: Any) -> tuple[Question, Prepared]:
         settings = self.settings
@@ -87,7 +117,17 @@ class Analysis:
         return question, prepare(frame, as_outcome(y, len(frame)), question.choices)
 
 
-def _conclude(case: Case, posterior: Posterior) -> Result | InputError:
-    if posterior.is_finite:
-        return Result(**vars(case), posterior=posterior)
-    return InputError(f"method {case.engine.name!r} gave no finite answer for this table")
+def refit(result: Result, X: pd.DataFrame, y: pd.Series, **changes: Any) -> Result:
+    """The same question with these settings changed, on some or all of `result.fitted_rows`."""
+    return Analysis(result.restated(**changes), result.engines.network).fit(X, y, diagnose=False)
+
+
+def _diagnosed(result: Result, data: Prepared, X: Any, y: Any) -> Result:
+    notes = diagnoses.prior_conflict(result)
+    if len(odd := diagnoses.odd_rows(result, data)):
+        frame, outcome = result.fitted_rows(X, y)
+        kept = np.delete(np.arange(len(frame)), odd)
+        with suppress(InputError):  # as when those rows alone made a column vary
+            without = refit(result, frame.iloc[kept], outcome.iloc[kept], tolerance=ROUGH_TOLERANCE)
+            notes += diagnoses.deciding_rows(result, without, frame.index[odd].tolist())
+    return replace(result, case_notes=[*result.case_notes, *notes]) if notes else result

@@ -55,11 +55,12 @@ def top_models(result: Result, count: int = 10) -> pd.DataFrame:
 
 def probability_any(result: Result, effects: str | Iterable[str]) -> float:
     joint, terms = require_joint(result, "joint probabilities"), result.terms
-    meanings: dict[str, set[int]] = {}
-    for effect, term in zip(terms.effects, terms.owner, strict=True):
-        for names in (terms.predictors, result.scaling.sources):
-            for order in (effect, effect[::-1]):
-                meanings.setdefault(":".join(names[j] for j in order), set()).add(term)
+    meanings = {name: {j} for j, name in enumerate(terms.names)}
+    for effect, parts, j in zip(terms.effects, terms.effect_parts, terms.owner, strict=True):
+        columns = tuple(result.scaling.sources[k] for k in effect)
+        for names in [parts] if terms.is_curve[j] else [parts, columns]:
+            for order in (names, names[::-1]):
+                meanings.setdefault(":".join(order), set()).add(j)
     wanted = [effects] if isinstance(effects, str) else effects
     found = [meanings[find_name(str(name), list(meanings), "effect")] for name in wanted]
     return joint.probability_any([term for group in found for term in group])

@@ -11,13 +11,13 @@ from joblib import Parallel, delayed
 
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
-from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.settings import PARTS, Settings
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
 _JOB_DATASETS = 256
-_JOB_GRAM_CELLS = 2**21  # which all wait in memory for the network
+_JOB_CELLS = 2**21  # of tables and their Z'Z, which all wait in memory for the network
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +92,7 @@ def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[t
     """
     limits = settings.always, settings.moderators, settings.prior, settings.categorical
     is_open = isinstance(settings.interactions, str) and settings.interactions == "all"
+    is_open &= not any(map(settings.has, PARTS))
     is_quick = settings.method in ("auto", "pfn") and is_open and all(v is None for v in limits)
     batch, cells = {}, 0
     for i, (x, y) in enumerate(datasets):
@@ -99,8 +100,8 @@ def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[t
         if not (is_quick and type(x) is type(y) is np.ndarray and x.ndim == 2):
             yield {i: dataset}, False
             continue
-        batch[i], cells = dataset, cells + x.shape[1] ** 4 // 4
-        if len(batch) == _JOB_DATASETS or cells > _JOB_GRAM_CELLS:
+        batch[i], cells = dataset, cells + x.size + x.shape[1] ** 4 // 4
+        if len(batch) == _JOB_DATASETS or cells > _JOB_CELLS:
             yield batch, True
             batch, cells = {}, 0
     yield batch, True
@@ -145,8 +146,10 @@ def _gather(rows: list[_Row]) -> Fits:
     """Effects match by their predictors, in whatever order a table has those."""
     names, places = dict[frozenset[str], str](), dict[Terms, Ints]()
     numbers: dict[frozenset[str], int] = {}
-    for terms in sorted(dict.fromkeys(row.terms for row in rows), key=len, reverse=True):
-        keys = [frozenset(terms.predictors[j] for j in effect) for effect in terms.effects]
+    for terms in sorted(
+        dict.fromkeys(row.terms for row in rows), key=lambda t: len(t.effects), reverse=True
+    ):
+        keys = [*map(frozenset, terms.effect_parts)]
         names = dict(zip(keys, terms.effect_names, strict=True)) | names
         places[terms] = np.array([numbers.setdefault(key, len(numbers)) for key in keys], int)
 
@@ -160,7 +163,7 @@ def _gather(rows: list[_Row]) -> Fits:
     return Fits(
         pip,
         coef,
-        center.loc[:, [len(key) == 1 for key in numbers]],
+        center.dropna(axis=1, how="all"),
         **{key: np.array([getattr(row, key) for row in rows]) for key in scalars},
         notes=[list(row.notes) for row in rows],
         errors=[row.error for row in rows],

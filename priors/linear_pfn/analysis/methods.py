@@ -18,7 +18,7 @@ class Engines(NamedTuple):
 
     def best_joint(self, problem: Problem) -> Engine:
         """Of the two that give whole models."""
-        return self.sampler if self.exact.objection(problem) else self.exact
+        return self.exact if self.exact.is_quick(problem) else self.sampler
 
     def choose(self, method: str, problem: Problem) -> tuple[Engine, list[Note]]:
         unfamiliar = self.network.unfamiliar(problem)

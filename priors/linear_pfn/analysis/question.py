@@ -1,18 +1,15 @@
-"""The user's question, from the names of columns to the terms that can be selected."""
+"""The user's question, with the names of columns resolved."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import combinations
 from numbers import Integral
 from typing import Any
 
+import numpy as np
+
 from linear_pfn.analysis.settings import Settings
-from linear_pfn.data.tables.coding import Scaling
 from linear_pfn.data.tables.prepare import Choices
-from linear_pfn.model.names import find_name, folded, listing
-from linear_pfn.model.terms import Terms
+from linear_pfn.model.names import find_name, folded
 from pfnkit.errors import InputError, require
 
 
@@ -25,6 +22,7 @@ class Question:
     always: tuple[str, ...]
     moderators: tuple[str, ...]
     pairs: tuple[tuple[str, str], ...] | None  # those listed, or None if any is allowed
+    curves: tuple[str, ...] | None  # those listed, or None if any column may curve
 
     @classmethod
     def of(cls, settings: Settings, columns: Sequence[str], named: bool) -> "Question":
@@ -42,40 +40,14 @@ class Question:
         require(isinstance(reference, Mapping), "reference must map columns to their levels")
         factors = dict.fromkeys(names("categorical"))
         factors |= {find_column(name, columns): level for name, level in reference.items()}
+        is_switch = isinstance(settings.curves, bool | np.bool_ | None)
+        curves = (None if settings.has("curves") else ()) if is_switch else names("curves")
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
+        asked |= {*(curves or ())}
         chosen = None if settings.predictors is None else asked | {*factors}
-        choices = Choices(chosen, asked, factors, named)
+        choices = Choices(chosen, asked, factors, named, whole_factors=settings.has("factors"))
         is_open = (keyword == "all" or interactions is None) and not moderators
-        return cls(columns, choices, always, moderators, None if is_open else pairs)
-
-    def terms(self, scaling: Scaling) -> Terms:
-        return _terms(scaling.predictors, scaling.sources, self.always, self.moderators, self.pairs)
-
-
-@lru_cache(maxsize=64)  # so that the datasets of a study share one object, and its index arrays
-def _terms(
-    predictors: tuple[str, ...],
-    sources: tuple[str, ...],
-    always: tuple[str, ...],
-    moderators: tuple[str, ...],
-    pairs: tuple[tuple[str, str], ...] | None,
-) -> Terms:
-    """A factor stands for all its predictors, which never interact with each other."""
-    named = dict.fromkeys([*moderators, *(name for pair in pairs or () for name in pair), *always])
-    unused = [name for name in named if name not in sources]
-    require(not unused, f"the question names {listing(unused)}, which is constant or empty")
-    listed = {frozenset(pair) for pair in pairs or ()}
-
-    def is_allowed(*two: str) -> bool:
-        is_wanted = pairs is None or frozenset(two) in listed or not {*two}.isdisjoint(moderators)
-        return is_wanted and two[0] != two[1]
-
-    every = combinations(range(len(sources)), 2)
-    allowed = [(a, b) for a, b in every if is_allowed(sources[a], sources[b])]
-    terms = Terms.singles(predictors, allowed, [j for j, s in enumerate(sources) if s in always])
-    clashes = [name for name, count in Counter(terms.effect_names).items() if count > 1]
-    require(not clashes, f"{listing(clashes)} would name two effects; rename that column")
-    return terms
+        return cls(columns, choices, always, moderators, None if is_open else pairs, curves)
 
 
 def _several(value: Any, key: str) -> list[Any]:

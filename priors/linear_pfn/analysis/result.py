@@ -10,6 +10,7 @@ import pandas as pd
 
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
+from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.account import Account
 from linear_pfn.data.tables.arrays import as_frame, as_outcome
 from linear_pfn.data.tables.coding import Scaling
@@ -21,7 +22,7 @@ from linear_pfn.model.names import folded
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posterior import JointPosterior, Posterior
 from linear_pfn.model.predictive import Predictive
-from linear_pfn.model.problem import Problem
+from linear_pfn.model.problem import Problem, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
@@ -31,6 +32,7 @@ from pfnkit.errors import require
 class Case:
     """A question on a table, ready for its engine. It keeps no rows."""
 
+    settings: Settings
     question: Question
     scaling: Scaling
     account: Account
@@ -89,7 +91,7 @@ class Result(Case):
         own = self.problem.intercept(self.posterior.coef)
         return self.likelihood.shift + self.likelihood.factor * own
 
-    @property
+    @cached_property
     def quality(self) -> Quality:
         return self.likelihood.quality(self.posterior)
 
@@ -102,6 +104,11 @@ class Result(Case):
 
     def by_term(self, /, **columns: Any) -> pd.DataFrame:
         return pd.DataFrame({"name": np.array(self.terms.names, dtype=object), **columns})
+
+    def collapsed(self, by_effect: pd.DataFrame) -> pd.DataFrame:
+        """A table of PIPs with one row for each term."""
+        first = by_effect.iloc[self.terms.starts[:-1]].reset_index(drop=True)
+        return first.assign(name=self.terms.names)
 
     def term_table(self) -> pd.DataFrame:
         prior = inclusion(self.problem.prior.active, self.terms)
@@ -146,6 +153,40 @@ class Result(Case):
         absent = [c.column for c in self.scaling.codings if c.column not in frame.columns]
         renamed = {spelling[folded(name)]: name for name in absent if folded(name) in spelling}
         return frame.rename(columns=renamed)
+
+    def fitted_rows(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
+        """The complete rows and used columns of the X and y that were fitted. It stores none."""
+        frame = self.frame(X)
+        columns, outcome = self.scaling.read(frame), self.outcome(y, len(frame))
+        rows = np.flatnonzero(~np.isnan(sum(map(floats, columns), outcome)))
+        refusal = "this needs the X and y that were fitted"
+        require(len(rows) == self.problem.n, refusal)
+
+        fitted, mains = (
+            self.likelihood.unweighted(self.problem),
+            Terms.singles(self.terms.predictors, ()),
+        )
+        scaled = (outcome[rows] - self.likelihood.shift) / self.likelihood.factor
+        given = summarize(mains, fitted.prior, self.scaling.chunks(columns, rows), scaled)
+        size = np.sqrt(fitted.n * (scaled @ scaled))
+        require(np.abs(given.moment - fitted.moment[: len(mains)]).max() <= 1e-4 * size, refusal)
+        used = frame[[coding.column for coding in self.scaling.codings]].iloc[rows]
+        return used, pd.Series(outcome[rows], used.index, name=self.scaling.outcome.column)
+
+    def restated(self, **changes: Any) -> Settings:
+        """The settings that ask the same of `fitted_rows`, or of some of those."""
+        question, codings = self.question, self.scaling.codings
+        same: dict[str, Any] = {
+            "predictors": [coding.column for coding in codings],
+            "random_state": self.engines.sampler.seed,
+            "categorical": None,
+            "reference": {coding.column: coding.levels[0] for coding in codings if coding.levels},
+            "always": question.always,
+            "moderators": question.moderators,
+            "interactions": "all" if question.pairs is None else question.pairs,
+            "curves": True if question.curves is None else question.curves,
+        }
+        return replace(self.settings, **same | changes)
 
     def _new_rows(self, X: Any) -> Iterator[Floats]:
         return self.scaling.chunks(self.scaling.read(self.frame(X)))

@@ -44,9 +44,7 @@ def sensitivity(
     for label, prior in priors.items():
         posterior = reference.engine.solve(result.problem.under(prior))
         pips[label] = posterior.pip[result.terms.owner]
-        for note in posterior.notes:
-            text = f"Under the prior {label!r}, {note.text[0].lower()}{note.text[1:]}"
-            notes.append(note._replace(text=text))
+        notes += [note.within(f"Under the prior {label!r}") for note in posterior.notes]
     return result.by_effect(**pips), notes
 
 

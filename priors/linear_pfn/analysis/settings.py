@@ -15,6 +15,12 @@ from pfnkit.schema import checked, leaves
 
 ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
 _METHODS = "auto", "pfn", "exact", "mcmc"
+PARTS = "prior", "factors", "curves", "noise"  # of the robust model
+_CHOICES = {  # the paper's, and what `robust` turns on
+    "factors": ("levels", "whole"),
+    "noise": ("gaussian", "robust"),
+    "prior": ("paper", "wide"),
+}
 _Generator = np.random.RandomState | np.random.Generator | None
 
 
@@ -30,9 +36,13 @@ class Settings:
     always: ColumnChoice = None
     interactions: str | Sequence[Any] = "all"
     moderators: ColumnChoice = None
-    prior: Mapping[str, Any] | None = None
+    prior: str | Mapping[str, Any] | None = None
     tolerance: float = 0.01
     budget: float = 60
+    robust: bool = False
+    factors: str | None = None
+    curves: bool | ColumnChoice = None
+    noise: str | None = None
 
     def __post_init__(self) -> None:
         method, tolerance, budget = self.method, self.tolerance, self.budget
@@ -40,11 +50,41 @@ class Settings:
         valid = isinstance(tolerance, Real) and 0.001 <= tolerance <= 0.1
         require(valid, "tolerance must be between 0.001 and 0.1")
         require(isinstance(budget, Real) and 0 < budget < math.inf, "budget must be positive")
-        require(isinstance(self.scale_y, bool | np.bool_), "scale_y must be True or False")
+        for key in ("scale_y", "robust"):
+            require(isinstance(getattr(self, key), bool | np.bool_), f"{key} must be True or False")
+        for key, (plain, robust) in _CHOICES.items():
+            value = self._choice(key)
+            valid = value is None or (isinstance(value, str) and value in (plain, robust))
+            also = ", or a dict such as {'slab_median': 0.3}" if key == "prior" else ""
+            require(valid, f"{key} must be {plain!r} or {robust!r}{also}, not {value!r}")
         require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
         seed = self.random_state
         valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and int(seed) >= 0)
         require(valid, f"the seed must be a whole number from 0 up, not {seed!r}")
+
+    def has(self, key: str) -> bool:
+        """Whether one of the `PARTS` is on."""
+        value = self._choice(key)
+        if value is None:
+            return bool(self.robust)
+        if key == "curves":
+            return bool(value) if isinstance(value, bool | np.bool_) else np.size(value) > 0
+        return bool(value == _CHOICES[key][1])
+
+    @property
+    def constants(self) -> dict[str, Any]:
+        """The changes to the named prior."""
+        changes = self.prior if isinstance(self.prior, Mapping) else {}
+        return {key: value for key, value in changes.items() if key != "name"}
+
+    def prior_from(self, paper: ModelPrior) -> ModelPrior:
+        return changed_prior(
+            paper.widened() if self.has("prior") else paper, self.constants or None
+        )
+
+    def _choice(self, key: str) -> Any:
+        value = getattr(self, key)
+        return value.get("name") if key == "prior" and isinstance(value, Mapping) else value
 
     def next_seed(self) -> int:
         if isinstance(self.random_state, _Generator):

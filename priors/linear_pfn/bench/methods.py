@@ -35,6 +35,7 @@ class Method(NamedTuple):
     is_bayesian: bool = False  # whether it aims at the posterior of our prior
     widest: float = math.inf  # predictors
     per_cell: float = math.inf  # datasets
+    is_default: bool = True  # or else it runs only if it is named
 
     def takes(self, dataset: Dataset, rank: int) -> bool:
         fits = dataset.x.shape[1] <= self.widest and rank < self.per_cell
@@ -42,10 +43,10 @@ class Method(NamedTuple):
 
 
 def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Selection:
-    result = Analysis(
-        Settings(scale_y=False, random_state=int(rng.integers(2**32)), **settings)
-    ).fit(x, y)
-    return Selection.by_pip(result.pip, result.coef, result.posterior.converged)
+    settings = {"scale_y": False, "random_state": int(rng.integers(2**32))} | settings
+    result = Analysis(Settings(**settings)).fit(x, y)
+    kept = ~result.terms.is_curve[result.terms.owner]  # the truth has no curves to compare with
+    return Selection.by_pip(result.pip[kept], result.coef[kept], result.posterior.converged)
 
 
 def network(weights: str | None) -> Method:
@@ -58,6 +59,7 @@ OTHERS = [
     Method("exact", partial(_ours, method="exact"), is_bayesian=True, widest=5),
     Method("mcmc", partial(_ours, method="mcmc"), is_bayesian=True),
     Method(REFERENCE, partial(_ours, **REFERENCE_SETTINGS), is_bayesian=True),
+    Method("robust", partial(_ours, robust=True, scale_y=True), is_default=False),
     Method("susie", susie),
     Method("lasso", lasso),
     Method("stability", stability, per_cell=SLOW_PER_CELL),
@@ -77,10 +79,8 @@ def attempt(method: Method, dataset: Dataset, rng: np.random.Generator) -> dict[
             seconds = time.perf_counter() - start
         if not np.isfinite(found.score).all():
             raise FloatingPointError("its answer is not finite")
-    except Unavailable as error:
-        return {"problem": f"missing: {error}"}
     except Exception as error:  # one method's fault must not end hours of the others' work
-        return {"problem": f"failed: {type(error).__name__}: {error}"}
+        return {"problem": problem_of(error)}
     stalled = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
     return {
         "seconds": seconds if found.seconds is None else found.seconds,
@@ -88,6 +88,12 @@ def attempt(method: Method, dataset: Dataset, rng: np.random.Generator) -> dict[
         "pip": found.score.round(5).tolist() if found.is_pip else None,
         **(found.metrics(dataset.truth) if dataset.truth else {}),
     }
+
+
+def problem_of(error: Exception) -> str:
+    if isinstance(error, Unavailable):
+        return f"missing: {error}"
+    return f"failed: {type(error).__name__}: {error}"
 
 
 def _warm_up(method: Method) -> None:

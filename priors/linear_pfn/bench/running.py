@@ -1,7 +1,7 @@
 """Run whatever the folder lacks, each dataset on one thread."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import redirect_stderr
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from linear_pfn.bench.datasets import FIRST_COLUMN, Dataset, Design, Place, generator
 from linear_pfn.bench.methods import Method, attempt
-from linear_pfn.bench.store import Record, Store, key_of
+from linear_pfn.bench.store import Key, Record, Store, key_of
 
 
 class Job(NamedTuple):
@@ -40,16 +40,27 @@ def run(
                 lacking.append(method)
         jobs += [Job(variant, place, lacking)] if lacking else []
 
-    work = (
-        delayed(_work)(job, design.dataset(job.variant, job.place.attempt), design.seed)
-        for job in jobs
-    )
+    work = ((job, design.dataset(job.variant, job.place.attempt), design.seed) for job in jobs)
+    records |= complete(store, _work, work, len(jobs), workers)
+    return pd.DataFrame([row | records[key_of(row)] for row in rows])
+
+
+def complete(
+    store: Store, work: Callable[..., list[Record]], jobs: Iterable[tuple], count: int, workers: int
+) -> dict[Key, Record]:
+    """Each job is the arguments of `work`. Its records are stored as soon as they come."""
+    calls, records = (delayed(_on_one_thread)(work, *job) for job in jobs), dict[Key, Record]()
     with parallel_config("loky", inner_max_num_threads=1):  # for libraries that load late
-        answers = Parallel(workers, return_as="generator_unordered", max_nbytes=None)(work)
-    for new in tqdm(answers, "Datasets", len(jobs), smoothing=0, mininterval=2, leave=False):
+        answers = Parallel(workers, return_as="generator_unordered", max_nbytes=None)(calls)
+    for new in tqdm(answers, "Datasets", count, smoothing=0, mininterval=2, leave=False):
         store.append(new)
         records |= {key_of(record): record for record in new}
-    return pd.DataFrame([row | records[key_of(row)] for row in rows])
+    return records
+
+
+def _on_one_thread(work: Callable[..., list[Record]], *arguments: Any) -> list[Record]:
+    with threadpool_limits(1), redirect_stderr(io.StringIO()):  # the sampler has its own bar
+        return work(*arguments)
 
 
 def _cases(
@@ -71,9 +82,8 @@ def _describe(variant: str, place: Place, dataset: Dataset) -> dict[str, Any]:
 
 def _work(job: Job, dataset: Dataset, seed: int) -> list[Record]:
     number = job.place.attempt
-    with threadpool_limits(1), redirect_stderr(io.StringIO()):  # the sampler has its own bar
-        return [
-            {"variant": job.variant, "dataset": number, "method": method.name}
-            | attempt(method, dataset, generator(seed, number, f"{job.variant} {method.name}"))
-            for method in job.methods
-        ]
+    return [
+        {"variant": job.variant, "dataset": number, "method": method.name}
+        | attempt(method, dataset, generator(seed, number, f"{job.variant} {method.name}"))
+        for method in job.methods
+    ]

@@ -24,30 +24,38 @@ def key_of(record: Record) -> Key:
 class Store:
     folder: Path
 
-    def places(self, design: Design, per_cell: int) -> list[Place]:
-        """Claim the folder for this design. Its datasets are searched for only once."""
-        path, digest = self.folder / "bench.json", hashlib.sha256()
+    def claim(self, design: Design, suite: str | None = None) -> Record:
+        """Take the folder for this design, and give what it says of itself."""
+        digest = hashlib.sha256()
         for table in design.tables:  # rounded, as z-scores may differ in their last bit
             digest.update(table.name.encode() + (table.x.round(4) + 0.0).tobytes())
         own = {"format_version": FORMAT_VERSION, "seed": design.seed, "tables": digest.hexdigest()}
+        own |= {"suite": suite} if suite else {"per_cell": 0, "places": []}
 
         self.folder.mkdir(parents=True, exist_ok=True)
-        if path.exists():
-            stored = _parse(path.read_bytes(), path, {*own, "per_cell", "places"})
-            for key, other in (("seed", "another --seed"), ("tables", "other tables")):
-                message = f"{self.folder} holds results for {other}; set another --out"
-                require(stored[key] == own[key], message)
-            if stored["per_cell"] >= per_cell:
-                places = map(Place._make, stored["places"])
-                return [place for place in places if place.rank < per_cell]
-        else:
+        if not self._header.exists():
             is_empty = all(map(is_partial, self.folder.iterdir()))
-            require(
-                is_empty, f"{self.folder} is not empty and holds no benchmark; set another --out"
-            )
-        found = design.fill(per_cell)
-        write_atomically(path, json.dumps(own | {"per_cell": per_cell, "places": found}).encode())
-        return found
+            message = f"{self.folder} is not empty and holds no benchmark; set another --out"
+            require(is_empty, message)
+            write_atomically(self._header, json.dumps(own).encode())
+        stored = _parse(self._header.read_bytes(), self._header, {"seed", "tables"})
+        others = {
+            "suite": "the other benchmark",
+            "seed": "another --seed",
+            "tables": "other tables",
+        }
+        for key, other in others.items():
+            message = f"{self.folder} holds results for {other}; set another --out"
+            require(stored.get(key) == own.get(key), message)
+        return _parse(self._header.read_bytes(), self._header, {*own})
+
+    def places(self, design: Design, per_cell: int) -> list[Place]:
+        """Of the paper's benchmark. Its datasets are searched for only once."""
+        header = self.claim(design)
+        if header["per_cell"] < per_cell:
+            header |= {"per_cell": per_cell, "places": design.fill(per_cell)}
+            write_atomically(self._header, json.dumps(header).encode())
+        return [place for place in map(Place._make, header["places"]) if place.rank < per_cell]
 
     def read(self) -> dict[Key, Record]:
         """The last record under each key. A line that a kill cut short is removed."""
@@ -63,6 +71,10 @@ class Store:
         lines = (json.dumps({"format_version": FORMAT_VERSION} | record) for record in records)
         with self._records.open("ab") as file:
             file.write("".join(f"{line}\n" for line in lines).encode())
+
+    @property
+    def _header(self) -> Path:
+        return self.folder / "bench.json"
 
     @property
     def _records(self) -> Path:

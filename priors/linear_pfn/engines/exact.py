@@ -14,38 +14,58 @@ from linear_pfn.engines.engine import Engine
 from linear_pfn.model.evidence import Noise, log_bayes_factor, log_null_evidence
 from linear_pfn.model.mixture import Mixture, all_but_a_trace
 from linear_pfn.model.posterior import JointPosterior
-from linear_pfn.model.prior import nodes_for
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
 MAX_MODELS = 2**16  # six predictors have 40,069 models, and seven have 2,350,602
+# In one step of the elimination. Only terms of several effects need these limits.
+_MAX_CELLS, _QUICK_CELLS = 2**25, 2**21
 
 
 class Exact(Engine):
     name, title = "exact", "the exact posterior"
 
     def objection(self, problem: Problem) -> str | None:
-        if is_enumerable(problem.terms):
+        terms = problem.terms
+        if is_enumerable(terms, problem.prior.nodes_for(len(terms.effects))):
             return None
+        if len(terms) < len(terms.effects):
+            return "with these factors and curves, the exact posterior has too many models to hold"
         return (
             f"the exact posterior takes at most 6 predictors, or {MAX_MODELS:,} models if the "
-            f"question is restricted, and these {problem.terms.mains} predictors have more"
+            f"question is restricted, and these {terms.mains} predictors have more"
         )
+
+    def is_quick(self, problem: Problem) -> bool:
+        """Whether it can answer, and about as fast as the sampler."""
+        terms = problem.terms
+        return is_enumerable(terms, problem.prior.nodes_for(len(terms.effects)), _QUICK_CELLS)
 
     def solve(self, problem: Problem) -> "ExactPosterior":
         return ExactPosterior(problem)
 
 
-def is_enumerable(terms: Terms) -> bool:
+def is_enumerable(terms: Terms, nodes: int = 20, cells: int = _MAX_CELLS) -> bool:
     if 2 ** (len(terms) - terms.mains) > MAX_MODELS:
         return False
-    mains = terms.forced[None, : terms.mains]
+    mains, counts = terms.forced[None, : terms.mains], [1] * terms.forced.sum()
     for j in np.flatnonzero(~mains[0]):
         mains = np.concatenate([mains, mains | (np.arange(terms.mains) == j)])
-        if np.exp2(terms.eligible(mains).sum(axis=1).clip(max=64)).sum() > MAX_MODELS:
+        counts.append(len(mains))
+        if np.exp2(terms.eligible(mains).sum(axis=1)).sum() > MAX_MODELS:
             return False
-    return True
+    order = _term_order(terms)
+    choices = terms.eligible(mains)[:, order[terms.mains :] - terms.mains].cumsum(axis=1)
+    models = np.append(counts, np.exp2(choices).sum(axis=0))  # after each term
+    undecided = np.diff(terms.starts)[order][::-1].cumsum()[::-1]
+    return len(terms) == len(terms.effects) or (models * undecided**2).max() * nodes <= cells
+
+
+def _term_order(terms: Terms) -> Ints:
+    """Forced terms never branch, and wide ones cost least while there are few models."""
+    is_child = np.arange(len(terms)) >= terms.mains
+    return np.lexsort([-np.diff(terms.starts), ~terms.forced, is_child])
 
 
 class _Step(NamedTuple):
@@ -61,8 +81,8 @@ class ExactPosterior(JointPosterior):
 
     def __init__(self, problem: Problem, nodes: int | None = None) -> None:
         self.problem, terms, prior = problem, problem.terms, problem.prior
-        order = np.argsort(~terms.forced[terms.owner], kind="stable")  # forced ones never branch
-        c, log_c_weights = prior.slab_quadrature(nodes or nodes_for(len(order)))
+        order = np.argsort(np.argsort(_term_order(terms))[terms.owner], kind="stable")
+        c, log_c_weights = prior.slab_quadrature(nodes or prior.nodes_for(len(order)))
         steps, log_det, unexplained = self._eliminate(order, c)
 
         log_mass = log_bayes_factor(Noise.of(problem), log_det, problem.total, unexplained)
@@ -73,7 +93,7 @@ class ExactPosterior(JointPosterior):
         self.log_evidence = log_null_evidence(problem) + log_total
         self.probabilities = mass.sum(axis=1)
         self.pip = np.where(terms.forced, 1, np.minimum(self.probabilities @ self.models, 1))
-        self.coef = _back_substitute(steps, mass)[np.argsort(order)]
+        self.coef = terms.times_root(_back_substitute(steps, mass)[np.argsort(order)])
 
     @cached_property
     def mixture(self) -> Mixture:
@@ -84,9 +104,8 @@ class ExactPosterior(JointPosterior):
         """Grow `self.models`. Also gives log|D A| and r of `evidence.py`, (models, nodes) each."""
         problem, terms = self.problem, self.problem.terms
         ratio, with_y = problem.prior.slab_ratios(terms), [*order, len(order)]
-        bordered = np.block(
-            [[problem.gram, problem.moment[:, None]], [problem.moment, problem.total]]
-        )
+        gram, moment = problem.independent()
+        bordered = np.block([[gram, moment[:, None]], [moment, problem.total]])
         # What each model leaves unexplained of the undecided effects and y: (models, r, r, nodes).
         left = np.repeat(bordered[np.ix_(with_y, with_y)][None, :, :, None], len(c), axis=3)
         models, log_det, steps = np.zeros((1, len(terms)), dtype=bool), np.zeros((1, len(c))), []

@@ -3,18 +3,19 @@
 A coin picks a scheme for the whole dataset. The scheme then picks k main terms from those that
 are not always in, and l interactions from the pool of m allowed pairs with two active parents.
 Given their number, all subsets of a pool are equally likely, so a model's prior probability depends
-on (k, m, l) alone.
+on (k, m, l) alone. Curves come last, under either scheme: each active main term that can curve does
+so at one rate.
 """
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, roots_legendre, xlog1py, xlogy
 
 from linear_pfn.model.ranges import check_ordered, check_positive, check_within
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats, Mask
+from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import require
 
 
@@ -63,9 +64,12 @@ class ActiveSetPrior:
     count_scheme_probability: float = 0.5
     main: SubsetPrior = SubsetPrior(none_probability=0.09, mean_count=3.5, rate=(0.02, 0.6))
     interactions: SubsetPrior = SubsetPrior(none_probability=0.5, mean_count=1.5, rate=(0.05, 0.4))
+    curve_rate: tuple[float, float] = (0.02, 0.9)  # uniform on this range
 
     def __post_init__(self) -> None:
         check_within(self, "count_scheme_probability", high=1)
+        check_within(self, "curve_rate", low=0.001, high=0.999)
+        check_ordered(self, "curve_rate")
 
     def draw(self, rng: np.random.Generator, terms: Terms) -> Mask:
         """One active set, (T,)."""
@@ -73,24 +77,43 @@ class ActiveSetPrior:
         active, p = terms.forced.copy(), terms.mains
         free = np.flatnonzero(~active[:p])
         active[free] = self.main.draw(rng, len(free), by_count)
-        eligible = p + np.flatnonzero(terms.eligible(active[:p]))
-        active[eligible] = self.interactions.draw(rng, len(eligible), by_count)
+        eligible = np.append(np.zeros(p, bool), terms.eligible(active[:p]))
+        pairs, curves = eligible & terms.is_pair, eligible & terms.is_curve
+        active[pairs] = self.interactions.draw(rng, int(pairs.sum()), by_count)
+        if curves.any():
+            active[curves] = self._curves.draw(rng, int(curves.sum()), by_count=False)
         return active
 
-    def log_tables(self, terms: Terms) -> tuple[Floats, Floats]:
-        """A model's log prior is logsumexp over schemes of mains[:, k] + pairs[:, m, l]."""
+    def log_tables(self, terms: Terms) -> tuple[Floats, Floats, Floats]:
+        """A model's log prior is logsumexp over schemes of mains[:, k] + pairs[:, m, l].
+
+        To that adds curves[pool, count], in the same way.
+        """
         by_count = self.count_scheme_probability
         free = terms.mains - np.count_nonzero(terms.forced)
         mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
-        largest = 2 ** (len(terms) - terms.mains).bit_length()  # so that questions share a table
-        return mains, _by_pool(self.interactions, largest)
+        pairs, curves = (  # rounded up, so that questions share a table
+            2 ** int(np.count_nonzero(kind)).bit_length()
+            for kind in (terms.is_pair, terms.is_curve)
+        )
+        return mains, _by_pool(self.interactions, pairs), _by_pool(self._curves, curves)[1]
 
     def log_probability(self, terms: Terms, models: Mask) -> Floats:
         """Of valid models: (..., T) to (...)."""
-        (mains, pairs), p = self.log_tables(terms), terms.mains
+        (mains, pairs, curves), p = self.log_tables(terms), terms.mains
+        eligible, active = terms.eligible(models[..., :p]), models[..., p:]
+
+        def counts(kind: Mask) -> tuple[Ints, Ints]:
+            return eligible[..., kind[p:]].sum(axis=-1), active[..., kind[p:]].sum(axis=-1)
+
         free = models[..., :p].sum(axis=-1) - terms.forced.sum()
-        pool = terms.eligible(models[..., :p]).sum(axis=-1)
-        return np.logaddexp(*(mains[:, free] + pairs[:, pool, models[..., p:].sum(axis=-1)]))
+        by_scheme = mains[:, free] + pairs[:, *counts(terms.is_pair)]
+        return np.logaddexp(*by_scheme) + curves[counts(terms.is_curve)]
+
+    @cached_property
+    def _curves(self) -> SubsetPrior:
+        """Only its rate scheme is used."""
+        return replace(self.interactions, rate=self.curve_rate)
 
 
 _of_pool = lru_cache(maxsize=128)(SubsetPrior.log_probabilities)

@@ -28,12 +28,12 @@ def inclusion(prior: ActiveSetPrior, terms: Terms) -> Floats:
     """(T,), and read-only because it is cached."""
     forced = terms.forced[: terms.mains]
     leaders, kind, sizes = np.unique(_twins(terms), return_inverse=True, return_counts=True)
-    first, second = kind[terms.parents]
+    first, second = kind[terms.parents[:, terms.is_pair[terms.mains :]]]
     linked = np.zeros((len(sizes), len(sizes)))
     linked[first, second] = linked[second, first] = 1
 
     free = np.where(forced[leaders], 0, sizes)
-    mains, _ = prior.log_tables(terms)
+    mains, *_ = prior.log_tables(terms)
     count = np.arange(free.sum() + 1)
     chances = np.exp(mains + log_binomial(free.sum(), count))  # (scheme, k)
     shares = _shares(prior, len(first))
@@ -47,7 +47,8 @@ def inclusion(prior: ActiveSetPrior, terms: Terms) -> Floats:
     both /= np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
 
     main = np.where(forced, 1, (chances @ count).sum() / max(free.sum(), 1))
-    result = np.concatenate([main, both[first, second]])
+    curves = main[terms.parents[0, terms.is_curve[terms.mains :]]] * np.mean(prior.curve_rate)
+    result = np.concatenate([main, both[first, second], curves])
     result.setflags(write=False)
     return result
 
@@ -62,7 +63,7 @@ def bayes_factors(prior: Floats, pip: Floats) -> tuple[Floats, np.ndarray]:
 
 def _twins(terms: Terms) -> Ints:
     """For each main term, the first one that it could trade places with."""
-    allowed, forced = terms.pair_of >= 0, terms.forced[: terms.mains]
+    allowed, forced = terms.child_of >= 0, terms.forced[: terms.mains]
     others = ~np.eye(terms.mains, dtype=bool)
     differ = (allowed[:, None] != allowed) & others[:, None] & others
     return (~differ.any(axis=2) & (forced[:, None] == forced)).argmax(axis=1)

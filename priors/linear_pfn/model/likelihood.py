@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import Problem, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
+
+Chunks: TypeAlias = Callable[[], Iterable[Floats]]  # each call gives all z-scored rows, (m, p) each
 
 
 class Quality(NamedTuple):
@@ -32,11 +34,16 @@ class Likelihood(ABC):
     factor: float
     sd: float  # the unit of standardized coefficients, in the user's units
 
+    @classmethod
     @abstractmethod
-    def problem(
-        self, terms: Terms, prior: ModelPrior, chunks: Iterable[Floats], y: Floats
-    ) -> Problem:
-        """For z-scored predictors in chunks of rows (m, p), and the user's outcome (n,)."""
+    def reduce(
+        cls, terms: Terms, prior: ModelPrior, chunks: Chunks, y: Floats, scale_y: bool
+    ) -> tuple[Self, Problem]:
+        """Fit what it needs of the rows and the user's outcome (n,), and sum them up."""
+
+    def unweighted(self, problem: Problem) -> Problem:
+        """The sums with every row counted once."""
+        return problem
 
     @abstractmethod
     def cautions(self, prior: ModelPrior, y: Floats) -> list[Note]:
@@ -57,15 +64,21 @@ class Gaussian(Likelihood):
     is_scaled: bool  # whether y is z-scored, and not used as given
 
     @classmethod
-    def of(cls, y: Floats, scale_y: bool) -> "Gaussian":
+    def of(cls, y: Floats, scale_y: bool) -> Self:
         mean = float(y.sum() / len(y))
         sd = math.sqrt(np.square(y - mean).sum() / len(y))  # `std` takes thrice as long
         return cls(mean, sd, sd, True) if scale_y else cls(0.0, 1.0, sd, False)
 
-    def problem(
-        self, terms: Terms, prior: ModelPrior, chunks: Iterable[Floats], y: Floats
-    ) -> Problem:
-        return summarize(terms, prior, chunks, (y - self.shift) / self.factor)
+    @classmethod
+    def reduce(
+        cls, terms: Terms, prior: ModelPrior, chunks: Chunks, y: Floats, scale_y: bool
+    ) -> tuple[Self, Problem]:
+        own = cls.of(y, scale_y)
+        return own, summarize(terms, prior, chunks(), (y - own.shift) / own.factor)
+
+    def spread(self, x: Floats) -> Floats:
+        """Each row's noise variance, as a multiple of the problem's."""
+        return np.ones(len(x))
 
     def cautions(self, prior: ModelPrior, y: Floats) -> list[Note]:
         notes = []
@@ -83,11 +96,15 @@ class Gaussian(Likelihood):
 
     def predictive(self, posterior: Posterior, x: Floats, quick: bool) -> Predictive:
         shift = np.where(np.isnan(x[:, 0]), np.nan, self.shift)
-        return rescaled(posterior.predictive(np.nan_to_num(x), quick), shift, self.factor)
+        x = np.nan_to_num(x)
+        return rescaled(posterior.predictive(x, quick, self.spread(x)), shift, self.factor)
 
     def quality(self, posterior: Posterior) -> Quality:
-        problem = posterior.problem
-        squares = problem.residual_squares(posterior.coef) * self.factor**2
+        problem = self.unweighted(posterior.problem)
+        squares = (
+            problem.residual_squares(posterior.coef, posterior.problem.intercept(posterior.coef))
+            * self.factor**2
+        )
         # The prior shrinks coefficients, so even many of them do not use up all the rows.
         freedom = max(problem.n - 1 - posterior.pip[problem.terms.owner].sum(), problem.n / 2)
         return Quality(float(1 - squares / (problem.n * self.sd**2)), math.sqrt(squares / freedom))

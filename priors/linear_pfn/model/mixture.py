@@ -15,7 +15,6 @@ from scipy.special import softmax
 from linear_pfn.model.coefficients import CoefficientLaws
 from linear_pfn.model.evidence import Noise, log_bayes_factor
 from linear_pfn.model.predictive import StudentTMixture
-from linear_pfn.model.prior import nodes_for
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
@@ -46,15 +45,18 @@ class Mixture:
     def __init__(self, problem: Problem, models: Mask, probabilities: Floats) -> None:
         prior, noise, effects = problem.prior, Noise.of(problem), models[:, problem.terms.owner]
         ratio, sizes = prior.slab_ratios(problem.terms), effects.sum(axis=1)
-        c, log_c_weights = prior.slab_quadrature(nodes_for(sizes.max()))
+        c, log_c_weights = prior.slab_quadrature(prior.nodes_for(sizes.max()))
         self._problem, self._df, self._blocks = problem, noise.df, []
+        whole_gram, whole_moment = problem.independent()
+        root = problem.terms.times_root(np.eye(len(ratio))) if problem.terms.roots else None
         for k in np.unique(sizes):
             members = np.nonzero(effects[sizes == k])[1].reshape((sizes == k).sum(), k)
             sd = np.sqrt(ratio[members])[:, :, None]
-            gram = problem.gram[members[:, :, None], members[:, None, :]]
-            eigenvalues, vectors = np.linalg.eigh(sd * gram * sd.mT)
+            square = members[:, :, None], members[:, None, :]
+            eigenvalues, vectors = np.linalg.eigh(sd * whole_gram[square] * sd.mT)
             basis, shrinkage = sd * vectors, 1 / (eigenvalues.clip(0)[:, :, None] + 1 / c)
-            moment = basis.mT @ problem.moment[members][:, :, None]
+            moment = basis.mT @ whole_moment[members][:, :, None]
+            basis = basis if root is None else root[square] @ basis
             unexplained = problem.total - (moment**2 * shrinkage).sum(axis=1)
             log_det = np.log(c / shrinkage).sum(axis=1)
             log_factor = log_bayes_factor(noise, log_det, problem.total, unexplained)
@@ -63,7 +65,9 @@ class Mixture:
             self._blocks.append(_Block(members, basis, shrinkage, mean, variance, mass))
         self._mass = np.concatenate([block.mass for block in self._blocks])
 
-    def predictive(self, x: Floats, mean: Floats, components: int | None) -> StudentTMixture:
+    def predictive(
+        self, x: Floats, mean: Floats, components: int | None, spread: Floats
+    ) -> StudentTMixture:
         """For new rows (m, p). With `components`, of about that many that stand for all."""
         mass = np.where(all_but_a_trace(self._mass), self._mass, 0)
         if components and np.count_nonzero(mass) > components:
@@ -74,7 +78,12 @@ class Mixture:
             models = own.any(axis=1)
             used = slice(None) if models.all() else models  # a slice copies nothing
             parts.append((_Block._make(field[used] for field in block), own[used]))
-        return _NewRows(self._problem, parts, x, mean, mass[mass > 0] / mass.sum())
+        return _NewRows(self._problem, parts, x, spread, mean, mass[mass > 0] / mass.sum())
+
+    def noise_sd(self) -> float:
+        return float(
+            np.sqrt(sum((b.mass * b.noise).sum() for b in self._blocks) / self._mass.sum())
+        )
 
     def draw(self, rng: np.random.Generator, count: int) -> Parameters:
         """Independent draws."""
@@ -130,15 +139,17 @@ class _NewRows(StudentTMixture):
         problem: Problem,
         parts: list[tuple[_Block, Mask]],
         x: Floats,
+        spread: Floats,
         mean: Floats,
         shares: Floats,
     ) -> None:
         super().__init__(mean, shares, sum(b.members.size + b.mass.size for b, _ in parts))
-        self._problem, self._parts, self._x = problem, parts, x
+        self._problem, self._parts, self._x, self._spread = problem, parts, x, spread
 
     def _components(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
         problem, locs, variances = self._problem, [], []
-        z, own_variance = problem.centred_design(self._x[rows]), 1 + 1 / problem.intercept_precision
+        z = problem.centred_design(self._x[rows])
+        own_variance = self._spread[rows] + 1 / problem.intercept_precision
         for block, kept in self._parts:
             rotated = z[:, block.members].swapaxes(0, 1) @ block.basis  # (M, rows, k)
             loc, leverage = rotated @ block.mean, rotated**2 @ block.shrinkage

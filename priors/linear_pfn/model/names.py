@@ -2,7 +2,7 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from pfnkit.errors import InputError, require
@@ -24,9 +24,9 @@ def find_name(name: str, names: Sequence[str], kind: str = "column") -> str:
     return matches[0]
 
 
-def listing(names: Sequence[str], most: int = 12) -> str:
+def listing(names: Sequence[object], most: int = 12, show: Callable[[object], str] = repr) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return ", ".join(map(show, names[:most])) + rest
 
 
 @cache

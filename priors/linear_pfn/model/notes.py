@@ -17,3 +17,7 @@ class Note(NamedTuple):
     @classmethod
     def routine(cls, kind: str, text: str) -> "Note":
         return cls(kind, "routine", text)
+
+    def within(self, setting: str) -> "Note":
+        """As a note about another fit, such as "In the audit"."""
+        return self._replace(text=f"{setting}, {self.text[0].lower()}{self.text[1:]}")

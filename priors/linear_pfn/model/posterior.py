@@ -13,6 +13,7 @@ from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Mask
 
 _COMPONENTS = 1024  # of a thinned predictive law, whose quantiles cost time for each
+_PURITIES = 1, 0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1
 
 
 class Posterior(ABC):
@@ -28,8 +29,13 @@ class Posterior(ABC):
         return bool(np.isfinite(self.pip).all() and np.isfinite(self.coef).all())
 
     @abstractmethod
-    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
-        """For new rows (m, p), on the problem's scale. `quick` thins even an exact law."""
+    def predictive(
+        self, x: Floats, quick: bool = False, spread: Floats | None = None
+    ) -> Predictive:
+        """For new rows (m, p), on the problem's scale. `quick` thins even an exact law.
+
+        `spread` (m,) multiplies the noise variance, for a problem whose rows were weighted.
+        """
 
 
 class CredibleSet(NamedTuple):
@@ -56,28 +62,41 @@ class JointPosterior(Posterior):
         models = np.unpackbits(state["models"], axis=1, count=len(state["pip"])).view(bool)
         vars(self).update(state, models=models)
 
-    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
+    def predictive(
+        self, x: Floats, quick: bool = False, spread: Floats | None = None
+    ) -> Predictive:
         mean = self.problem.intercept(self.coef) + self.problem.terms.signal(x, self.coef)
         components = None if self.is_exact and not quick else _COMPONENTS
-        return self.mixture.predictive(x, mean, components)
+        return self.mixture.predictive(
+            x, mean, components, np.ones(len(x)) if spread is None else spread
+        )
 
     def probability_any(self, members: Sequence[int]) -> float:
         return min(float(self.probabilities[self.models[:, members].any(axis=1)].sum()), 1.0)
 
     def credible_sets(self, level: float, purity: float) -> list[CredibleSet]:
-        """Disjoint sets, each grown from the most probable term that is in none yet."""
+        """Disjoint sets, the purest first, each grown from the likeliest term not yet in one."""
         similarity, sets = self.problem.similarity(), []
-        free = ~self.problem.terms.forced & (self.pip > 0)
-        for seed in np.argsort(-self.pip, kind="stable"):
-            if free[seed] and (members := self._grow(seed, similarity >= purity, free, level)):
-                free[members] = False
-                least = float(similarity[np.ix_(members, members)].min())
-                sets.append(CredibleSet(members, self.probability_any(members), least))
-        return sets
+        free, seeds = (
+            ~self.problem.terms.forced & (self.pip > 0),
+            np.argsort(-self.pip, kind="stable"),
+        )
+        for least in [*(step for step in _PURITIES if step > purity), purity]:
+            similar = similarity >= least
+            for seed in seeds:
+                if free[seed] and (members := self._grow(seed, similar, free, level)):
+                    free[members] = False
+                    found = float(similarity[np.ix_(members, members)].min())
+                    sets.append(CredibleSet(members, self.probability_any(members), found))
+        return sorted(sets, key=lambda own: (-self.pip[own.members[0]], own.members[0]))
 
     def _grow(self, seed: int, similar: Mask, free: Mask, level: float) -> list[int]:
         """Add what covers the most mass that is still missed. Empty if that never suffices."""
         members, options = [seed], np.flatnonzero(free & similar[seed])
+        if (
+            self.pip[options].sum() < level
+        ):  # as for most, so that they cost no pass over the models
+            return []
         while self.probability_any(members) < level:
             options = options[similar[members[-1], options] & (options != members[-1])]
             if self.pip[members].sum() + self.pip[options].sum() < level:

@@ -7,7 +7,7 @@ y = intercept + Z beta + N(0, s2)
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -65,17 +65,38 @@ class ModelPrior:
 
     def slab_ratios(self, terms: Terms) -> Floats:
         """Each effect's prior variance when active, in units of c s2: (d,)."""
-        return np.where(terms.owner < terms.mains, 1.0, self.interaction_ratio)
+        return np.where(terms.is_pair, self.interaction_ratio, 1.0)[terms.owner]
 
     def slab_quadrature(self, nodes: int) -> tuple[Floats, Floats]:
         """Values of c and their log prior weights: Gauss-Legendre in log c."""
         roots, weights = roots_legendre(nodes)
-        reach = math.log(self.slab_median) + np.array([-6, 6]) * self.slab_log_sd
-        log_c = np.interp(roots, (-1, 1), reach.clip(*np.log(self.slab_range)))
+        log_c = np.interp(roots, (-1, 1), self._log_c_reach)
         log_density = -0.5 * ((log_c - math.log(self.slab_median)) / self.slab_log_sd) ** 2
         return np.exp(log_c), log_softmax(np.log(weights) + log_density)
 
+    def nodes_for(self, effects: int) -> int:
+        """Enough for this many effects, where log c has a posterior sd of sqrt(2 / effects)."""
+        per_stretch = max(20, math.ceil(4.3 * math.sqrt(effects)))  # of 5, as the paper's range is
+        return per_stretch * max(1, int(np.ptp(self._log_c_reach) / 5))
 
-def nodes_for(effects: int) -> int:
-    """Enough for models of this size, in which log c has a posterior sd of sqrt(2 / effects)."""
-    return max(20, math.ceil(4.3 * math.sqrt(effects)))
+    def widened(self) -> "ModelPrior":
+        """Vague about the noise and the size of effects, so that any R^2 is plausible.
+
+        It is also warier of pairs, since on real data they take up what any model leaves out.
+        """
+        pairs = replace(self.active.interactions, none_probability=0.75, rate=(0.02, 0.3))
+        return replace(
+            self,
+            noise_shape=0.5,
+            noise_scale=1e-4,
+            intercept_variance=1e6,
+            slab_log_sd=2.5,
+            interaction_ratio=1.0,
+            active=replace(self.active, interactions=pairs),
+            slab_range=(min(0.01, self.slab_range[0]), 1e5),
+        )
+
+    @property
+    def _log_c_reach(self) -> Floats:
+        reach = math.log(self.slab_median) + np.array([-6, 6]) * self.slab_log_sd
+        return reach.clip(*np.log(self.slab_range))

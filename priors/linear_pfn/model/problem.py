@@ -8,6 +8,7 @@ sums divided by w = n + 1/v0 where a mean would divide by n:
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -30,10 +31,11 @@ class Problem:
     total: float
     noise_variance: float | None = None  # if it is known
     rows: tuple[Floats, Floats] | None = None  # x and y, kept only for a network that reads them
+    weight: float | None = None  # that of all rows together, if they do not count once each
 
     @property
     def intercept_precision(self) -> float:
-        return self.n + 1 / self.prior.intercept_variance
+        return (self.weight or self.n) + 1 / self.prior.intercept_variance
 
     def intercept(self, coef: Floats) -> float:
         """The intercept's posterior mean, given the other coefficients' (d,)."""
@@ -42,12 +44,17 @@ class Problem:
     def centred_design(self, x: Floats) -> Floats:
         return self.terms.design(x) - self.z_bar
 
-    def residual_squares(self, coef: Floats) -> float:
-        """The sum of squared residuals, with these coefficients and their intercept."""
+    def independent(self) -> tuple[Floats, Floats]:
+        """`gram` and `moment` for coefficients whose priors are independent: see `Term.root`."""
+        turned = partial(self.terms.times_root, transposed=True)
+        return turned(turned(self.gram).T).T, turned(self.moment)
+
+    def residual_squares(self, coef: Floats, intercept: float) -> float:
+        """The sum of squared residuals."""
+        own = self.intercept(coef)
         squares = self.total - coef @ (2 * self.moment - self.gram @ coef)
-        return float(
-            np.maximum(squares - self.intercept(coef) ** 2 / self.prior.intercept_variance, 0)
-        )
+        squares += self.intercept_precision * (intercept - own) ** 2
+        return float(np.maximum(squares - intercept**2 / self.prior.intercept_variance, 0))
 
     def similarity(self) -> Floats:
         """The largest absolute correlation between the effects of each two terms, (T, T)."""
@@ -60,7 +67,7 @@ class Problem:
 
     def under(self, prior: ModelPrior) -> "Problem":
         """The same table under another prior."""
-        ratio = self.intercept_precision / (self.n + 1 / prior.intercept_variance)
+        ratio = self.intercept_precision / ((self.weight or self.n) + 1 / prior.intercept_variance)
         change = self.intercept_precision * (1 - ratio)
         return replace(
             self,

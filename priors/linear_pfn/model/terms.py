@@ -1,11 +1,12 @@
 """What can be selected.
 
-A table has p predictors. An effect is one predictor or the product of two: a column of the design
-Z, with a coefficient of its own. A term is one decision, and its effects are in a model together or
-not at all. So PIPs are by term, (T,), and coefficients by effect, (d,).
+A table has p predictors. An effect is a column of the design Z, with a coefficient of its own: a
+predictor, the product of two, or one shape of a predictor's curve. A term is one decision, and its
+effects are in a model together or not at all. So PIPs are by term, (T,), and coefficients by
+effect, (d,). Pairs and curves are children: they can be in only while their parents are.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations, groupby, product
@@ -13,22 +14,40 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from linear_pfn.model.curves import Curve
 from linear_pfn.model.names import position_names
 from linear_pfn.model.types import Floats, Ints, Mask
 
 
 class Term(NamedTuple):
     name: str
-    kind: Literal["main", "interaction"]
-    effects: tuple[tuple[int, ...], ...]  # each as the predictors that it multiplies
-    parents: tuple[int, ...] = ()  # the terms that must be in before this one can be
+    kind: Literal["main", "interaction", "curve"]
+    effects: tuple[tuple[int, ...], ...]  # each as the predictors that it is made from
+    parents: tuple[int, ...] = ()
     forced: bool = False  # into every model
+    root: Floats | None = None  # the coefficients are this matrix times independent ones
+    curve: Curve | None = None  # which gives the effects, in place of a product
+
+    @property
+    def prior_root(self) -> Floats:
+        return np.eye(len(self.effects)) if self.root is None else self.root
+
+
+def factor_root(shares: Floats) -> Floats:
+    """For a factor's z-scored 0/1 predictors, given the shares of their levels.
+
+    Each level, the reference too, gets an independent mean, so no level is special. The factor then
+    adds as much variance to the outcome as one numeric predictor does.
+    """
+    every = np.append(shares, 1 - shares.sum())
+    differences = np.linalg.cholesky(1 + np.eye(len(shares)))  # from the reference's mean
+    return np.sqrt(shares * (1 - shares) / (every @ (1 - every)))[:, None] * differences
 
 
 @dataclass(frozen=True, eq=False)
 class Terms:
     predictors: Sequence[str]
-    items: Sequence[Term]  # the main terms first
+    items: Sequence[Term]  # main terms, then pairs, then curves
 
     @classmethod
     def with_pairs(
@@ -37,9 +56,23 @@ class Terms:
         """A pair of main terms owns every product of an effect of one with one of the other."""
         items = list(mains)
         for a, b in pairs:
-            effects = tuple(i + j for i, j in product(mains[a].effects, mains[b].effects))
-            items.append(Term(f"{mains[a].name}:{mains[b].name}", "interaction", effects, (a, b)))
+            first, second = mains[a], mains[b]
+            effects = tuple(i + j for i, j in product(first.effects, second.effects))
+            is_plain = first.root is None and second.root is None
+            root = None if is_plain else np.kron(first.prior_root, second.prior_root).astype(float)
+            items.append(
+                Term(f"{first.name}:{second.name}", "interaction", effects, (a, b), root=root)
+            )
         return cls(predictors, items)
+
+    def with_curves(self, curves: Mapping[int, Curve]) -> "Terms":
+        """For these main terms, each of one predictor."""
+        items = list(self.items)
+        for j, curve in curves.items():
+            main = self.items[j]
+            effects = main.effects * curve.width
+            items.append(Term(f"curve({main.name})", "curve", effects, (j,), curve=curve))
+        return Terms(self.predictors, items)
 
     @classmethod
     def singles(
@@ -74,20 +107,28 @@ class Terms:
         return np.array([term.forced for term in self.items])
 
     @cached_property
-    def parents(self) -> Ints:
-        """Of each pair, (2, T - mains)."""
-        return np.array([term.parents for term in self.items[self.mains :]], int).reshape(-1, 2).T
+    def is_curve(self) -> Mask:
+        return np.array([term.kind == "curve" for term in self.items])
 
     @cached_property
-    def pair_of(self) -> Ints:
-        """The term of two mains, or -1: (mains, mains). The diagonal holds the mains themselves."""
+    def is_pair(self) -> Mask:
+        return np.array([term.kind == "interaction" for term in self.items])
+
+    @cached_property
+    def parents(self) -> Ints:
+        """Of each child, (2, T - mains). A curve has its one parent twice."""
+        ends = [(term.parents[0], term.parents[-1]) for term in self.items[self.mains :]]
+        return np.array(ends, int).reshape(-1, 2).T.copy()
+
+    @cached_property
+    def child_of(self) -> Ints:
+        """The pair of two mains, and on the diagonal a main's curve, or -1: (mains, mains)."""
         (first, second), index = self.parents, np.full((self.mains, self.mains), -1)
         index[first, second] = index[second, first] = np.arange(self.mains, len(self))
-        np.fill_diagonal(index, np.arange(self.mains))
         return index
 
     def eligible(self, mains: Mask) -> Mask:
-        """The pairs whose parents are both in: (..., mains) to (..., T - mains)."""
+        """The children whose parents are in: (..., mains) to (..., T - mains)."""
         first, second = self.parents
         return mains[..., first] & mains[..., second]
 
@@ -96,8 +137,17 @@ class Terms:
         return [effect for term in self.items for effect in term.effects]
 
     @cached_property
+    def effect_parts(self) -> list[tuple[str, ...]]:
+        """The names of what each effect multiplies."""
+        return [
+            (f"{term.name}[{k}]",) if term.curve else tuple(self.predictors[j] for j in effect)
+            for term in self.items
+            for k, effect in enumerate(term.effects, 1)
+        ]
+
+    @cached_property
     def effect_names(self) -> list[str]:
-        return [":".join(self.predictors[j] for j in effect) for effect in self.effects]
+        return [":".join(parts) for parts in self.effect_parts]
 
     @cached_property
     def starts(self) -> Ints:
@@ -120,9 +170,26 @@ class Terms:
         starts = self.starts[self.starts < len(values)]
         return np.maximum.reduceat(np.maximum.reduceat(values, starts, 0), starts, 1)
 
+    def span(self, j: int) -> slice:
+        """A term's effects."""
+        return slice(self.starts[j], self.starts[j + 1])
+
+    @cached_property
+    def roots(self) -> list[tuple[slice, Floats]]:
+        return [(self.span(j), t.root) for j, t in enumerate(self.items) if t.root is not None]
+
+    def times_root(self, values: Floats, transposed: bool = False) -> Floats:
+        """R @ values or R' @ values, (d, ...), for the block diagonal R of the terms' roots."""
+        values = values.copy() if self.roots else values
+        for own, root in self.roots:
+            values[own] = (root.T if transposed else root) @ values[own]
+        return values
+
     def scales(self, sd: Floats) -> Floats:
-        """The predictors' scales (p,) as the effects', (d,)."""
-        return np.append(sd, 1)[self._factors].prod(axis=0)
+        """The predictors' scales (p,) as the effects', (d,). A curve's shapes have no units."""
+        scales = np.ones(len(self.effects))
+        scales[: self._factors.shape[1]] = np.append(sd, 1)[self._factors].prod(axis=0)
+        return scales
 
     def design(self, x: Floats) -> Floats:
         """Predictors (n, p) to effects (n, d), with no intercept. Products are not rescaled."""
@@ -131,19 +198,30 @@ class Terms:
         padded[:p] = x.T  # by effect, so that products are contiguous
         for lead, others, own in self._runs:
             np.multiply(padded[lead], padded[others], out=z[own])
+        for own, j, curve in self._curves:
+            z[own] = curve(padded[j]).T
         return z.T
 
     def signal(self, x: Floats, coef: Floats) -> Floats:
         """design(x) @ coef, (n,), without the memory that the design takes."""
         p = len(self.predictors)
         matrix = np.zeros((p + 1, p))
-        matrix[tuple(self._factors)] = coef
-        return ((x @ matrix[:p] + matrix[p]) * x).sum(axis=1)
+        matrix[tuple(self._factors)] = coef[: self._factors.shape[1]]
+        bends = sum(curve(x[:, j]) @ coef[own] for own, j, curve in self._curves)
+        return np.vecdot(x @ matrix[:p] + matrix[p], x) + bends
+
+    @cached_property
+    def _curves(self) -> list[tuple[slice, int, Curve]]:
+        """Each one's effects, predictor and shapes."""
+        return [
+            (self.span(j), t.effects[0][0], t.curve) for j, t in enumerate(self.items) if t.curve
+        ]
 
     @cached_property
     def _factors(self) -> Ints:
-        """Each effect's two predictors, (2, d). Number p stands for the constant 1."""
-        return np.array([(len(self.predictors), *effect)[-2:] for effect in self.effects]).T
+        """The two predictors of each effect before the curves'. Number p stands for 1."""
+        products = (effect for term in self.items if not term.curve for effect in term.effects)
+        return np.array([(len(self.predictors), *effect)[-2:] for effect in products]).T
 
     @cached_property
     def _runs(self) -> list[tuple[int, slice, slice]]:

@@ -1,5 +1,6 @@
 """The figures of a result. `linear_pfn.plots` says what each shows."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from scipy.special import ndtri
 from linear_pfn.analysis import joint
 from linear_pfn.analysis.question import find_column
 from linear_pfn.analysis.result import Result
+from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.model.names import find_name
 from linear_pfn.reports.findings import notable
-from linear_pfn.reports.slopes import simple_slopes
+from linear_pfn.reports.slopes import along_curve, simple_slopes
 from pfnkit.errors import require
 
 _BLUE, _GREY = "#0b62a4", "#8a8f98"
@@ -22,7 +24,7 @@ _MOST_POINTS = 5000
 
 
 def inclusion(result: Result, figure: Figure | None) -> Figure:
-    shown = _notable(result)
+    shown = _notable(result.collapsed(result.summary()))
     figure, ax = _by_effect(figure, shown)
     rows = np.arange(len(shown))
     ax.barh(rows, shown["pip"], 0.62, color=np.where(shown["selected"], _BLUE, "#a9c8e2"))
@@ -35,9 +37,9 @@ def inclusion(result: Result, figure: Figure | None) -> Figure:
 
 def interactions(result: Result, figure: Figure | None) -> Figure:
     pip, terms = result.posterior.pip, result.terms
-    require(len(terms) > terms.mains, "this fit allows no interactions")
+    require(terms.is_pair.any(), "this fit allows no interactions")
     p, names = terms.mains, [_literal(name) for name in terms.names[: terms.mains]]
-    grid = np.where(terms.pair_of < 0, np.nan, pip[terms.pair_of])
+    grid = np.where(terms.child_of < 0, np.nan, pip[terms.child_of])
     below = np.tri(p, k=-1, dtype=bool)
     figure = _sized(figure, *np.clip([2.9 + 0.3 * p, 1.8 + 0.3 * p], [4.5, 3.4], [12, 11]))
     ax = _axes(figure)
@@ -56,7 +58,7 @@ def interactions(result: Result, figure: Figure | None) -> Figure:
 
 
 def coefficients(result: Result, figure: Figure | None) -> Figure:
-    shown = _notable(result)
+    shown = _notable(result.summary()[~result.terms.is_curve[result.terms.owner]])
     unit = 1 / result.standardized(1)[shown.index]
     given, averaged = (joint.intervals(result, 0.95, f).loc[shown.index] for f in (True, False))
     figure, ax = _by_effect(figure, shown)
@@ -80,13 +82,13 @@ def slopes(
     names = [find_column(name, [*frame.columns]) for name in (predictor, moderator)]
     focal, by = (codings[find_name(name, [*codings], "predictor")] for name in names)
     require(focal is not by, "the predictor and the moderator must differ")
-    curves = simple_slopes(result, frame, focal, by)
+    lines = simple_slopes(result, frame, focal, by)
     figure, handles = _sized(figure, 6.4, 3.8), []
     ax = _axes(figure)
-    for i, (_, x, mean, lower, upper) in enumerate(curves):
+    for i, (_, x, mean, lower, upper) in enumerate(lines):
         color = _LINES[i % len(_LINES)]
         if focal.levels or len(x) == 1:
-            x = x + bool(focal.levels) * 0.3 * ((i + 0.5) / len(curves) - 0.5)
+            x = x + bool(focal.levels) * 0.3 * ((i + 0.5) / len(lines) - 0.5)
             ax.vlines(x, lower, upper, color)
             handles += ax.plot(x, mean, "o", color=color)
         else:
@@ -95,9 +97,32 @@ def slopes(
     if focal.levels:
         ax.set_xticks(range(len(focal.levels)), [_literal(level) for level in focal.levels])
     ax.set(xlabel=_literal(focal.column), ylabel=_literal(result.scaling.outcome.column))
-    labels = [_literal(curve.label) for curve in curves]
+    labels = [_literal(line.label) for line in lines]
     title = _literal(by.column)
     figure.legend(handles, labels, title=title, loc="outside right upper", frameon=False)
+    return figure
+
+
+def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
+    pip, terms = result.posterior.pip, result.terms
+    require(terms.is_curve.any(), "this fit allows no curves; use curves=True or robust=True")
+    ranked = [j for j in np.argsort(-pip, kind="stable") if terms.is_curve[j]]
+    shown = [j for j in ranked if pip[j] > 0.5] or ranked[:1]
+    across = min(len(shown), 3)
+    down = math.ceil(len(shown) / across)
+    figure = _sized(figure, 1.6 + 2.3 * across, 0.4 + 2.4 * down)
+    for place, j in enumerate(shown, 1):
+        column, x, mean, lower, upper = along_curve(result, j)
+        ax = _axes(figure, (down, across, place))
+        ax.fill_between(x, lower, upper, color=_BLUE, alpha=0.18, linewidth=0)
+        ax.plot(x, mean, color=_BLUE)
+        if X is not None:
+            seen = floats(as_numbers(result.frame(X)[column]))
+            rug = seen[:: 1 + len(seen) // _MOST_POINTS]
+            style = {"color": _GREY, "alpha": 0.5, "transform": ax.get_xaxis_transform()}
+            ax.plot(rug, np.full(len(rug), 0.02), "|", rasterized=True, **style)
+        ax.set(xlabel=_literal(column), ylabel=_literal(result.scaling.outcome.column))
+        ax.set_title(f"PIP of the curve: {pip[j]:.2f}", size=9)
     return figure
 
 
@@ -111,7 +136,7 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     shown, expected = order[ranks], ndtri((ranks + 0.5) / len(order)) * errors.std()
 
     figure = _sized(figure, 8, 3.4)
-    spread, quantiles = _axes(figure, 121), _axes(figure, 122)
+    spread, quantiles = _axes(figure, (1, 2, 1)), _axes(figure, (1, 2, 2))
     dots = {"s": 9, "color": _BLUE, "alpha": 0.45, "linewidths": 0, "rasterized": True}
     spread.scatter(fitted[shown], errors[shown], **dots)
     spread.axhline(0, color="black", linewidth=0.6)
@@ -122,8 +147,7 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     return figure
 
 
-def _notable(result: Result) -> pd.DataFrame:
-    summary = result.summary()
+def _notable(summary: pd.DataFrame) -> pd.DataFrame:
     return summary.loc[notable(summary["pip"])[:_MOST_EFFECTS]]
 
 
@@ -145,8 +169,8 @@ def _sized(figure: Figure | None, width: float, height: float) -> Figure:
     return figure
 
 
-def _axes(figure: Figure, place: int = 111) -> Any:
-    ax = figure.add_subplot(place)
+def _axes(figure: Figure, place: tuple[int, int, int] = (1, 1, 1)) -> Any:
+    ax = figure.add_subplot(*place)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

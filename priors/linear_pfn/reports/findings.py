@@ -4,13 +4,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import version
 from platform import python_version
+from typing import Any
 
 import pandas as pd
 
 from linear_pfn.analysis import joint
+from linear_pfn.analysis.audit import audit, selected_pairs
 from linear_pfn.analysis.result import Result
+from linear_pfn.analysis.settings import PARTS
 from linear_pfn.engines.sampler.engine import SampledPosterior
+from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
+from pfnkit.errors import InputError
 
 NEGLIGIBLE_PIP = 0.05
 
@@ -18,7 +23,8 @@ NEGLIGIBLE_PIP = 0.05
 @dataclass
 class Findings:
     result: Result
-    later_notes: list[Note] = field(default_factory=list)  # from the three below
+    later_notes: list[Note] = field(default_factory=list)  # from the four below
+    audit: pd.DataFrame | None = None
     network_check: pd.DataFrame | None = None
     sensitivity: pd.DataFrame | None = None
     predictions: pd.DataFrame | None = None
@@ -26,6 +32,20 @@ class Findings:
     def keep_notes(self, table: pd.DataFrame, notes: list[Note]) -> pd.DataFrame:
         self.later_notes += notes
         return table
+
+    def add_audit(self, X: Any, y: Any) -> None:
+        """If the fit has selected an interaction under a model that is not the robust one."""
+        if not selected_pairs(self.result) or all(map(self.result.settings.has, PARTS)):
+            return
+        try:
+            self.audit = self.keep_notes(*audit(self.result, X, y))
+        except InputError as error:
+            text = f"The interactions could not be tried under the robust model: {error}."
+            self.later_notes.append(Note.warning("not_audited", text))
+            return
+        if lost := self.audit.query("not holds")["name"].tolist():
+            text = f"Under the robust model, these interactions do not hold: {listing(lost)}."
+            self.later_notes.append(Note.warning("false_interaction", text))
 
     @property
     def notes(self) -> list[Note]:
@@ -58,7 +78,10 @@ class Findings:
             parts += [joint.intervals(result).drop(columns=["name", "mean"]), given.iloc[:, 1:]]
         if self.sampling:
             parts.append(joint.diagnostics(result).drop(columns="name"))
-        return pd.concat([result.summary(), *parts], axis=1)
+        table = pd.concat([result.summary(), *parts], axis=1)
+        if result.terms.names != result.terms.effect_names:
+            table["term"] = [result.terms.names[j] for j in result.terms.owner]
+        return table
 
     @cached_property
     def sampling(self) -> dict[str, float] | None:

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from linear_pfn.reports.findings import notable
+from linear_pfn.reports.findings import Findings, notable
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -28,26 +28,53 @@ def probability(value: float) -> str:
     return f"{value:.4f}" if 0.99 < value < 0.999 else share(value)
 
 
-def effect_cells(effects: pd.DataFrame, rows: pd.Index) -> pd.DataFrame:
-    shown = effects.loc[rows]
-    pip = [
-        share(p) if b else probability(p) for p, b in zip(shown["pip"], shown["bound"], strict=True)
-    ]
-    return pd.DataFrame(
-        {
-            "effect": shown["name"],
-            "prior": shown["prior"].map(probability),
-            "pip": pip,
-            "BF": shown["bound"] + shown["bayes_factor"].map(number),
-            "coef": shown["coef"].map(lambda value: number(value, 4)),
-            "coef_std": shown["coef_std"].map(share),
+def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.DataFrame:
+    """A row for each term, and below a selected factor one for each effect.
+
+    `whole` has the estimates given inclusion, unless it is the network's.
+    """
+    terms, rows = found.result.terms, []
+    audited = {} if found.audit is None else found.audit.set_index("name").to_dict("index")
+    for j in shown:
+        name, effects = terms.names[j], range(terms.starts[j], terms.starts[j + 1])
+        first = found.effects.iloc[effects[0]]
+        row = {
+            "effect": name,
+            "prior": probability(first["prior"]),
+            "pip": share(first["pip"]) if first["bound"] else probability(first["pip"]),
+            "BF": first["bound"] + number(first["bayes_factor"]),
+            "pip_reference": share(whole.result.posterior.pip[j]),
+            "selected": "*" if first["selected"] else "",
         }
-    )
+        if name in audited:
+            row["robust"] = "holds" if audited[name]["holds"] else "FAILS"
+        rows.append(row)
+        if terms.is_curve[j] or (len(effects) > 1 and not first["selected"]):
+            continue
+        for k in effects:
+            if len(effects) > 1:
+                rows.append({})
+            rows[-1] |= _estimates(found.effects.iloc[k], whole.effects.iloc[k])
+            rows[-1]["effect"] = "  " * (len(effects) > 1) + terms.effect_names[k]
+    columns = ["effect", "prior", "pip", "pip_reference", "BF", "coef", "coef_std"]
+    columns += ["coef if in", "95% if in"] if whole.result.is_joint else []
+    columns += ["robust", "selected"] if audited else ["selected"]
+    return pd.DataFrame(rows, columns=columns).fillna("")
 
 
-def interval_cells(lower: Iterable[float], upper: Iterable[float]) -> list[str]:
-    ends = zip(lower, upper, strict=True)
-    return ["-" if math.isnan(low) else f"{number(low)} to {number(high)}" for low, high in ends]
+def _estimates(own: pd.Series, joint: pd.Series) -> dict[str, str]:
+    cells = {"coef": number(own["coef"], 4), "coef_std": share(own["coef_std"])}
+    if "mean_if_in" in joint:
+        low, high = joint["lower_if_in"], joint["upper_if_in"]
+        cells["coef if in"] = number(joint["mean_if_in"], 4)
+        cells["95% if in"] = "-" if math.isnan(low) else f"{number(low)} to {number(high)}"
+    return cells
+
+
+def audit_cells(audit: pd.DataFrame) -> pd.DataFrame:
+    verdicts = [f"does not hold: {reason}" if reason else "holds" for reason in audit["reason"]]
+    table = _with_names(audit.rename(columns={"robust_pip": "robust pip"}), ["pip", "robust pip"])
+    return table.assign(verdict=verdicts)
 
 
 def set_cells(sets: pd.DataFrame) -> pd.DataFrame:

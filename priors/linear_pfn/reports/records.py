@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis import joint
+from linear_pfn.analysis.settings import PARTS
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.reports.findings import Findings, versions
 
@@ -32,11 +33,13 @@ def as_json(found: Findings) -> str:
         "effects": found.effects,
         "credible_sets": joint.credible_sets(result) if result.is_joint else None,
         "top_models": joint.top_models(result) if result.is_joint else None,
+        "audit": found.audit,
         "network_check": found.network_check,
         "sensitivity": found.sensitivity,
         "predictions": found.predictions,
         "notes": [note.text for note in found.notes],
         "note_details": [note._asdict() for note in found.notes],
+        "model": {part: result.settings.has(part) for part in PARTS},
         "prior": asdict(result.problem.prior),
         "seed": result.engines.sampler.seed,
         "weights_sha256": result.engines.network.trained.sha256,
@@ -49,6 +52,9 @@ def effects_csv(found: Findings) -> bytes:
     """Each row also carries what it takes to write down the equation."""
     result = found.result
     table = found.effects.assign(center=found.effects["name"].map(found.centers))
+    if found.audit is not None:
+        audited = found.audit.drop(columns="pip").set_index("name")
+        table = table.join(audited, on="term" if "term" in table else "name")
     if found.network_check is not None:
         table = table.merge(found.network_check, how="left", on="name")
     if found.sensitivity is not None:

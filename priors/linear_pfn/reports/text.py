@@ -1,5 +1,7 @@
 """The findings for a terminal."""
 
+from collections.abc import Iterator
+
 import pandas as pd
 
 from linear_pfn.analysis import joint
@@ -7,18 +9,20 @@ from linear_pfn.reports import formatting
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable
 
 _SHOWN_PREDICTIONS = 20
+_PARTS = {
+    "factors": "whole factors",
+    "curves": "curves",
+    "noise": "robust noise",
+    "prior": "wide prior",
+}
 
 
 def as_text(found: Findings) -> str:
-    result, effects = found.result, found.effects
-    shown = effects.loc[notable(effects["pip"])]
-    table = formatting.effect_cells(effects, shown.index)
-    if result.is_joint:
-        table["95% if in"] = formatting.interval_cells(shown["lower_if_in"], shown["upper_if_in"])
-    table[""] = ["*" if selected else "" for selected in shown["selected"]]
-
-    lines = [*_heading(found), "", *_aligned(table)]
-    if hidden := len(effects) - len(shown):
+    result = found.result
+    shown = notable(result.term_table()["pip"])
+    table = formatting.term_cells(found, found, shown).drop(columns="pip_reference")
+    lines = [*_heading(found), "", *_aligned(table.rename(columns={"selected": ""}))]
+    if hidden := len(result.terms) - len(shown):
         lines.append(
             f"Not shown, with pip < {NEGLIGIBLE_PIP}: {hidden} more (see --csv or --json)."
         )
@@ -27,9 +31,11 @@ def as_text(found: Findings) -> str:
         "",
         "prior, pip: the probability that the effect is in the model, before and after the data.",
         "BF: the factor by which the data raised its odds. *: selected, as pip > 0.5.",
-        "    An interaction's BF includes the evidence for its parents, so judge it by its pip.",
-        "coef: in the data's units, for predictors centred at their means. "
-        f"Intercept: {formatting.number(result.intercept, 6)}.",
+        "    Judge by pip, since BF includes what other effects imply: where many are in, even",
+        "    noise gets a BF of about 2, and an interaction gets the evidence for its parents.",
+        *_legend(found),
+        "coef: the mean over all models, in the data's units, for predictors centred at their "
+        f"means. Intercept: {formatting.number(result.intercept, 6)}.",
         f"Means: {', '.join(means)}.",
     ]
     for title, section in _sections(found):
@@ -37,9 +43,18 @@ def as_text(found: Findings) -> str:
     return "\n".join(lines)
 
 
+def _legend(found: Findings) -> Iterator[str]:
+    if found.result.is_joint:
+        yield "if in: the mean and its credible interval, over only the models with the effect."
+    if found.result.terms.is_curve.any():
+        yield "curve(a): the slope of a changes along its range. --report draws it."
+
+
 def _heading(found: Findings) -> list[str]:
     result, (r2, noise_sd) = found.result, found.result.quality
     lines = [str(result.account), *(note.text for note in found.remarks if note.kind != "method")]
+    if parts := [label for key, label in _PARTS.items() if result.settings.has(key)]:
+        lines.append(f"Model: {', '.join(parts)}.")
     lines.append(f"Method: {result.engine.title}{_sampling(found)}.")
     if any(note.kind == "method" for note in found.remarks):
         lines[-1] += " The network does not cover this question or table."
@@ -56,6 +71,9 @@ def _sampling(found: Findings) -> str:
 
 def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
     result, sections = found.result, []
+    if found.audit is not None:
+        title = "The selected interactions under the robust model (--robust):"
+        sections.append((title, formatting.audit_cells(found.audit)))
     if result.is_joint:
         sets = joint.credible_sets(result)
         if len(groups := sets[sets["effects"].map(len) > 1]):
@@ -69,10 +87,11 @@ def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
         sections.append((title, formatting.check_cells(found.network_check)))
     if found.sensitivity is not None:
         title = "The pip under priors that expect smaller, larger, fewer or more effects:"
-        sections.append((title, formatting.sensitivity_cells(found.sensitivity)))
+        sections.append((title, formatting.sensitivity_cells(result.collapsed(found.sensitivity))))
     if found.predictions is not None:
         shown = found.predictions.head(_SHOWN_PREDICTIONS)
-        title = f"Predictions with 95% intervals, {len(shown)} of {len(found.predictions)}"
+        count = f"{len(shown)} of {len(found.predictions)}"
+        title = f"Predictions of {found.target} with 95% intervals, {count}"
         rounded = shown.map(lambda v: formatting.number(v, 6) if isinstance(v, float) else str(v))
         sections.append((f"{title} (--predictions saves all):", rounded))
     return sections
@@ -83,7 +102,7 @@ def _aligned(table: pd.DataFrame) -> list[str]:
     columns = []
     for title in table.columns:
         column = [title, *table[title]]
-        pad = str.ljust if title in ("effect", "model", "at least one of") else str.rjust
+        pad = str.ljust if title in ("effect", "model", "verdict", "at least one of") else str.rjust
         width = max(map(len, column))
         columns.append([pad(cell, width) for cell in column])
     return ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]

@@ -35,7 +35,8 @@ def path(z: Floats, y: Floats, penalties: Floats, tolerance: float = 1e-3) -> Fl
     terms = Terms.every(p)
     first, second = np.hstack([[range(p)] * 2, terms.parents])
     # Row j lists its main effect first. Scaling by the number of copies makes the solve diagonal.
-    rows = np.array([np.roll(terms.pair_of[j], -j) for j in range(p)])
+    by_row = np.where(np.eye(p, dtype=bool), np.arange(p), terms.child_of)
+    rows = np.array([np.roll(by_row[j], -j) for j in range(p)])
     slots = first * p + (second - first), second * p + (first - second) % p
     root = np.sqrt(np.where(first == second, 1, 2))
     curvature, basis = np.linalg.eigh(z.T @ z / len(y) / root / root[:, None])

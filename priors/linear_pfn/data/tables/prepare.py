@@ -28,6 +28,7 @@ class Choices(NamedTuple):
     asked: Collection[str]  # that must be used
     factors: Mapping[str, object]  # to the reference level, or None
     named: bool  # whether the columns have names of their own; only then may numbers be labels
+    whole_factors: bool  # whether a factor counts as one predictor
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,10 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices) -> Prepar
     problem = "every predictor is constant." if all_constant else "no predictor is usable."
     require(codings, " ".join([problem, *unasked]))
     scaling = Scaling(list(codings.values()), y_coding)
-    width = len(scaling.predictors)
-    require_width(width, what="predictors, counting each factor's levels but one,")
+    if not choices.whole_factors:
+        require_width(
+            len(scaling.predictors), what="predictors, counting each factor's levels but one,"
+        )
 
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
@@ -96,6 +99,11 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices) -> Prepar
     ]
     whole = next(scaling.chunks(read, rows)) if len(rows) <= ROWS_AT_ONCE else None
     return Prepared(scaling, read, rows, y, account, notes, whole)
+
+
+def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
+    """Those that `prepare` would take as predictors."""
+    return [*_interpret_all(frame, choices)[0]]
 
 
 def _interpret_all(

@@ -75,6 +75,9 @@ class Network(Engine):
     def _untrained(self, problem: Problem) -> str | None:
         if problem.terms.forced.any():
             return "predictors that are always in"
+        terms = problem.terms
+        if problem.weight is not None or terms.is_curve.any() or len(terms) < len(terms.effects):
+            return "whole factors, curves or robust noise"
         if not problem.terms.is_complete:
             return "limited interactions, which a factor with three or more levels also implies"
         if problem.noise_variance is not None:
@@ -104,7 +107,9 @@ class NetworkPosterior(Posterior):
             return bool(np.isfinite(self.pip).all())
         return super().is_finite
 
-    def predictive(self, x: Floats, quick: bool = False) -> Predictive:
+    def predictive(
+        self, x: Floats, quick: bool = False, spread: Floats | None = None
+    ) -> Predictive:
         require(
             "predictive" not in self._trained.losses_off,
             "these weights were trained with loss.predictive=0, so they give no predictive law",

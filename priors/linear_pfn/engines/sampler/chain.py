@@ -7,7 +7,7 @@ import numpy as np
 from numba.core import event
 
 from linear_pfn.engines.sampler.moves import flip_with_children, redraw, refresh, replace_rival
-from linear_pfn.engines.sampler.state import State, uniform, weigh
+from linear_pfn.engines.sampler.state import State, rebuild, uniform, weigh
 from linear_pfn.engines.sampler.target import Target, compiled, inlined, is_eligible
 from linear_pfn.model.types import Floats, Mask
 
@@ -50,10 +50,13 @@ class Chain:
 def full_sweeps(t: Target, s: State, visited: Mask, coef_sum: Floats) -> int:
     """Fill the rows of `visited` (sweeps, T) until the work is up. Gives their number."""
     for sweep in range(len(visited)):
-        refresh(t, s)
-        for j in range(len(t.pair_of)):
-            if not t.forced[j] and uniform(s) < 0.5:
-                flip_with_children(t, s, j)
+        if t.jump_rate == 1 or uniform(s) < t.jump_rate:
+            refresh(t, s)
+            for j in range(len(t.child_of)):
+                if not t.forced[j] and uniform(s) < 0.5:
+                    flip_with_children(t, s, j)
+        elif sweep == 0:
+            rebuild(t, s)
         _scan(t, s)
         for j in range(len(s.active)):
             visited[sweep, j] = s.active[j]

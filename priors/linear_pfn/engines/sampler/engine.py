@@ -107,7 +107,9 @@ class SampledPosterior(JointPosterior):
 
         self.chains, self.sweeps = len(chains), sweeps
         self.converged = bool(not unsettled and sweeps >= _FEWEST_SWEEPS)
-        self.coef = (coef_sums[sweeps] - coef_sums[warm_up]) / (sweeps - warm_up)
+        self.coef = problem.terms.times_root(
+            (coef_sums[sweeps] - coef_sums[warm_up]) / (sweeps - warm_up)
+        )
         rows = np.ascontiguousarray(draws).view(f"V{draws.shape[2]}").ravel()
         distinct, counts = np.unique(rows, return_counts=True)
         self.models = np.unpackbits(distinct[:, None].view(np.uint8), axis=1, count=size).view(bool)

@@ -27,18 +27,20 @@ def refresh(t: Target, s: State) -> None:
     """Offer to exchange correlated main terms, offer a new c, and rebuild the state."""
     now = s.now
     current = log_likelihood(t, s, s.active, now.log_c)
-    for a in range(len(t.pair_of)):
+    for a in range(len(t.child_of)):
         for b in range(a):
             if uniform(s) < t.similarity[a, b] ** 2 / 2 and _exchange(t, s, a, b):
                 proposed = log_likelihood(t, s, s.other, now.log_c)
-                change = log_prior(t, s, *count(t, s.other)) - log_prior(t, s, *count(t, s.active))
+                change = log_prior(t, s, count(t, s.other)) - log_prior(t, s, count(t, s.active))
                 if uniform(s) < math.exp(proposed - current + change):
                     current = proposed
                     for j in range(len(s.active)):
                         s.active[j] = s.other[j]
 
     mean, sd, low, high = t.log_c_prior
-    new = now.log_c + _LOG_C_STEP * (4 * uniform(s) - 2)
+    # Under a vague prior, log c is known only through the effects, each with information 1/2.
+    step = _LOG_C_STEP if sd < 1 else 2 / math.sqrt(_effects(t, s) / 2 + 1 / sd**2)
+    new = now.log_c + step * (4 * uniform(s) - 2)
     if low < new < high:
         change = ((now.log_c - mean) ** 2 - (new - mean) ** 2) / (2 * sd**2)
         proposed = log_likelihood(t, s, s.active, new)
@@ -92,22 +94,22 @@ def replace_rival(t: Target, s: State, j: int, odds: Odds) -> int:
 
 @inlined
 def flip_with_children(t: Target, s: State, j: int) -> None:
-    """Offer to add or remove a main term together with its interactions.
+    """Offer to add or remove a main term together with its children.
 
     Going in, each child is drawn in turn given those before it. The acceptance ratio is then the
     parent's odds times (1 + odds) of each child. Going out replays that path to get the ratio.
     """
-    was_in, p = s.active[j], len(t.pair_of)
+    was_in, p = s.active[j], len(t.child_of)
     for other in range(p):
-        s.other[other] = t.pair_of[j, other] >= p and s.active[t.pair_of[j, other]]
+        s.other[other] = t.child_of[j, other] >= 0 and s.active[t.child_of[j, other]]
     if was_in:
         _remove_with_children(t, s, j)
     odds = weigh(t, s, j)
     log_ratio = odds.log_odds
     flip(t, s, j, odds)
     for other in range(p):
-        child = t.pair_of[j, other]
-        if child >= p and s.active[other]:
+        child = t.child_of[j, other]
+        if child >= 0 and s.active[other]:
             odds = weigh(t, s, child)
             log_total = max(odds.log_odds, 0.0) + math.log1p(math.exp(-abs(odds.log_odds)))
             log_ratio += log_total
@@ -118,10 +120,18 @@ def flip_with_children(t: Target, s: State, j: int) -> None:
 
 
 @inlined
+def _effects(t: Target, s: State) -> int:
+    size = 0
+    for term in t.owner:
+        size += s.active[term]
+    return size
+
+
+@inlined
 def _remove_with_children(t: Target, s: State, j: int) -> None:
     unused = Odds(0.0, 0.0, 0.0)
-    for child in t.pair_of[j]:
-        if child >= len(t.pair_of) and s.active[child]:
+    for child in t.child_of[j]:
+        if child >= 0 and s.active[child]:
             flip(t, s, child, unused)
     flip(t, s, j, unused)
 
@@ -132,10 +142,10 @@ def _exchange(t: Target, s: State, a: int, b: int) -> bool:
     active, changed = s.active, False
     for j in range(len(active)):
         s.other[j] = active[j]
-    for other in range(len(t.pair_of)):
-        if other == b:
-            continue
-        i, j = t.pair_of[a, other], t.pair_of[b, b if other == a else other]
+    for other in range(len(t.child_of)):
+        i, j = t.child_of[a, other], t.child_of[b, b if other == a else other]
+        if other == b:  # their own pair stays, so this turn is the two themselves'
+            i, j = a, b
         if (i >= 0 and active[i]) != (j >= 0 and active[j]):
             if i < 0 or j < 0 or t.forced[i] or t.forced[j]:
                 return False

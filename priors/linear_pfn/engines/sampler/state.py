@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.sampler.target import Target, count, inlined, log_bayes_factor
+from linear_pfn.engines.sampler.target import Counts, Target, count, inlined, log_bayes_factor
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _OVERHEAD = 600  # a step's logarithms and random numbers take as long as this many multiplications
 _SCALARS = np.dtype(
-    [(name, "i8") for name in ("size", "mains", "pool", "pairs", "work")]
+    [(name, "i8") for name in ("size", "work", *Counts._fields)]
     + [(name, "f8") for name in ("log_c", "c", "unexplained", "log_prior")]
     + [("seed", "u8")]
 )
@@ -37,7 +37,7 @@ class State(NamedTuple):
 
     @classmethod
     def empty(cls, t: Target) -> "State":
-        p, terms, d = len(t.pair_of), len(t.forced), len(t.moment)
+        p, terms, d = len(t.child_of), len(t.forced), len(t.moment)
         priors = np.zeros((p + 1, terms - p + 1), _KNOWN_PRIOR)
         priors["pool"] = -1
         now, (active, other) = np.zeros(1, _SCALARS)[0], np.zeros((2, terms), dtype=bool)
@@ -65,14 +65,14 @@ def uniform(s: State) -> float:
 
 
 @inlined
-def log_prior(t: Target, s: State, mains: int, pool: int, pairs: int) -> float:
-    """Of a model with these numbers of free main effects, eligible pairs and interactions."""
+def log_prior(t: Target, s: State, counts: Counts) -> float:
+    mains, pool, pairs, curvable, curves = counts
     known = s.priors[mains, pairs]
     if known.pool != pool:
         by_count = t.log_mains[0, mains] + t.log_pairs[0, pool, pairs]
         by_rate = t.log_mains[1, mains] + t.log_pairs[1, pool, pairs]
         known.pool, known.log = pool, np.logaddexp(by_count, by_rate)
-    return known.log
+    return known.log + t.log_curves[curvable, curves]
 
 
 @inlined
@@ -101,8 +101,7 @@ def rebuild(t: Target, s: State) -> None:
         if s.active[t.owner[effect]]:
             precision, mean = _regress(t, s, effect)
             _add(s, effect, precision, mean)
-    now.mains, now.pool, now.pairs = count(t, s.active)
-    now.log_prior = log_prior(t, s, now.mains, now.pool, now.pairs)
+    _set_counts(t, s, count(t, s.active))
     now.work += 20 * len(s.active)
 
 
@@ -110,12 +109,14 @@ def rebuild(t: Target, s: State) -> None:
 def weigh(t: Target, s: State, j: int) -> Odds:
     """For an eligible term. The odds are infinite if it is forced, or has children."""
     now, is_in, effect = s.now, s.active[j], t.starts[j]
-    if is_in:
+    if t.is_wide[j]:
+        precision, mean = 0.0, 0.0
+    elif is_in:
         precision, mean = 1 / s.inverse[s.slot[effect], s.slot[effect]], s.mean[s.slot[effect]]
     else:
         precision, mean = _regress(t, s, effect)
     now.work += _OVERHEAD
-    mains, pool, pairs, children = _counts_after(t, s, j)
+    counts, children = _counts_after(t, s, j)
     if t.forced[j] or children:
         return Odds(math.inf, precision, mean)
 
@@ -125,16 +126,14 @@ def weigh(t: Target, s: State, j: int) -> Odds:
         log_det, explained = math.log(now.c * t.ratio[effect] * precision), precision * mean**2
     without = now.unexplained + is_in * explained
     log_factor = log_bayes_factor(t.noise, log_det, without, without - explained)
-    change = log_prior(t, s, mains, pool, pairs) - now.log_prior
+    change = log_prior(t, s, counts) - now.log_prior
     return Odds(log_factor + (-change if is_in else change), precision, mean)
 
 
 @inlined
 def flip(t: Target, s: State, j: int, odds: Odds) -> None:
     """Remove a term, or add it if it was the last absent one to be weighed."""
-    now = s.now
-    now.mains, now.pool, now.pairs, _ = _counts_after(t, s, j)
-    now.log_prior = log_prior(t, s, now.mains, now.pool, now.pairs)
+    _set_counts(t, s, _counts_after(t, s, j)[0])
     for effect in range(t.starts[j], t.starts[j + 1]):
         if s.active[j]:
             _remove(s, effect)
@@ -192,18 +191,26 @@ def _extend_cholesky(s: State, k: int, ridge: float) -> float:
 
 
 @inlined
-def _counts_after(t: Target, s: State, j: int) -> tuple[int, int, int, int]:
-    """The arguments of `log_prior` once j is flipped, and its number of children."""
-    now, step, p = s.now, -1 if s.active[j] else 1, len(t.pair_of)
+def _set_counts(t: Target, s: State, counts: Counts) -> None:
+    now = s.now
+    now.mains, now.pool, now.pairs, now.curvable, now.curves = counts
+    now.log_prior = log_prior(t, s, counts)
+
+
+@inlined
+def _counts_after(t: Target, s: State, j: int) -> tuple[Counts, int]:
+    """Once j is flipped. Also gives its number of active children."""
+    now, step, p = s.now, -1 if s.active[j] else 1, len(t.child_of)
     if j >= p:
-        return now.mains, now.pool, now.pairs + step, 0
-    partners, children = 0, 0
+        pairs, curves = (0, step) if t.is_curve[j] else (step, 0)
+        return Counts(now.mains, now.pool, now.pairs + pairs, now.curvable, now.curves + curves), 0
+    pool, curvable, children = now.pool, now.curvable, 0
     for other in range(p):
-        pair = t.pair_of[j, other]
-        if pair >= p and s.active[other]:
-            partners += 1
-            children += s.active[pair]
-    return now.mains + step, now.pool + step * partners, now.pairs, children
+        child = t.child_of[j, other]
+        if child >= 0 and (other == j or s.active[other]):
+            pool, curvable = pool + step * (other != j), curvable + step * (other == j)
+            children += s.active[child]
+    return Counts(now.mains + step, pool, now.pairs, curvable, now.curves), children
 
 
 @inlined

@@ -1,0 +1,80 @@
+"""Signs, found after a fit, that its prior or a few rows have decided it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg.lapack import dposv
+
+from linear_pfn.analysis.result import Result
+from linear_pfn.data.tables.prepare import Prepared
+from linear_pfn.model.mixture import Mixture
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from linear_pfn.model.types import Ints
+
+_CONFLICT = 1.5  # the posterior's noise sd over that of least squares
+_FEWEST_ROWS = 20  # among which one can stand out
+_MOST_ODD = 0.05  # of the rows
+_SWING = 0.25  # in a PIP, beyond any method's own error
+
+
+def prior_conflict(result: Result) -> list[Note]:
+    """A prior that cannot believe in so little noise shrinks the coefficients too much."""
+    problem, is_in = result.problem, result.posterior.pip > 0.5
+    effects = np.flatnonzero(is_in[result.terms.owner])
+    freedom, prior = problem.n - 1 - len(effects), problem.prior
+    if not 0 < len(effects) <= freedom or freedom < 10:
+        return []
+    gram, moment = problem.gram.take(effects, 0).take(effects, 1), problem.moment[effects]
+    coef = dposv(gram + 1e-9 * problem.n * np.eye(len(effects)), moment)[1]
+    squares = max(problem.total - coef @ moment, 0)
+    if 2 * prior.noise_scale + coef @ coef / prior.slab_median < squares:  # all that it could add
+        return []
+    ours, plain = Mixture(problem, is_in[None], np.ones(1)).noise_sd(), np.sqrt(squares / freedom)
+    if ours <= _CONFLICT * plain or result.settings.has("prior"):
+        return []
+    unit = result.likelihood.factor
+    text = (
+        "The prior conflicts with the data: it expects more noise than there is. It puts the "
+        f"noise sd at {ours * unit:.3g}, where least squares finds {plain * unit:.3g}, so "
+        "coefficients may be far off and intervals too wide. Use the prior 'wide', or the robust "
+        "model."
+    )
+    return [Note.warning("prior_conflict", text)]
+
+
+def odd_rows(result: Result, data: Prepared) -> Ints:
+    """Among the fitted rows, a few that hold much of the residuals' or a predictor's variance."""
+    n, coef = len(data.y), result.posterior.coef
+    if n < _FEWEST_ROWS:
+        return np.empty(0, int)
+    parts = [(result.terms.signal(x, coef), (x * x).max(axis=1)) for x in data.chunks()]
+    signal, farthest = map(np.concatenate, zip(*parts, strict=True))
+    errors = data.y - result.intercept - result.likelihood.factor * signal
+
+    is_odd = farthest > 0.3 * n  # a predictor's squares sum to n
+    is_odd &= farthest[is_odd].sum() > 0.8 * n
+    if (errors * errors).max() > 16 * (errors @ errors) / n:
+        squares = (errors - np.median(errors)) ** 2
+        is_far = squares > (6 * 1.4826) ** 2 * np.median(squares)  # six robust sd
+        is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
+    return np.flatnonzero(is_odd) if is_odd.sum() <= _MOST_ODD * n else np.empty(0, int)
+
+
+def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> list[Note]:
+    """If the selection is another without the rows of these labels."""
+    others = dict(zip(without.terms.names, without.posterior.pip, strict=True))
+    changes = [
+        f"{name!r} from {pip:.2f} to {others[name]:.2f}"
+        for name, pip in zip(result.terms.names, result.posterior.pip, strict=True)
+        if (pip > 0.5) != (others.get(name, pip) > 0.5) and abs(pip - others[name]) > _SWING
+    ]
+    rows = f"row{'s' * (len(labels) > 1)} {listing(labels, show=str)}"
+    if not changes:
+        text = f"The selection is the same without {rows}, with values far from the rest."
+        return [Note.routine("odd_rows", text)] if result.settings.has("noise") else []
+    text = (
+        f"The result hangs on {rows}, with values far from the rest. Leaving that out moves the "
+        f"PIP of {listing(changes, 6, show=str)}. Check for a typing error, or a code for a gap."
+    )
+    return [Note.warning("deciding_rows", text)]

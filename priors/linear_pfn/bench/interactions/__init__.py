@@ -1,0 +1,1 @@
+"""The false-interaction benchmark: what is reported where curves and noise are a real table's."""

@@ -1,0 +1,124 @@
+"""Outcomes with a real column's curvature, unequal variance and tails, and one pair or none.
+
+One column of a table is fitted by an additive model of the others. Its smoother is deliberately not
+the product's: a line plus an unpenalized polynomial in the predictor's ranks.
+"""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import orth
+from scipy.stats import rankdata
+
+from linear_pfn.bench.datasets import generator
+from linear_pfn.bench.tables import Table
+from linear_pfn.model.types import Floats
+
+VARIANTS = "null", "skewed_null", "clean", "planted", "planted_clean"
+_DEGREE = 4
+_PLANTED_T = 5
+
+
+class Outcome(NamedTuple):
+    x: Floats  # (n, p) z-scored
+    y: Floats  # (n,)
+    pair: int | None  # the planted one, by its place among the pairs
+
+
+class Source(NamedTuple):
+    """One draw on one table: which column is the outcome."""
+
+    table: Table
+    number: int  # names the draw in a folder of results, and seeds it
+    column: int
+
+    @property
+    def half(self) -> str:
+        """The robust model was tuned on one half of the tables, whatever the seed."""
+        return "held_out" if zlib.crc32(self.table.name.encode()) % 2 else "tuning"
+
+    def outcome(self, variant: str, seed: int) -> Outcome:
+        rng, fit = generator(seed, self.number, variant), _Additive.of(self.table.x, self.column)
+        x, n = fit.x, len(fit.x)
+        if variant.endswith("clean"):
+            line = x @ np.linalg.lstsq(x, fit.y)[0]
+            mean, sd = line, np.full(n, (fit.y - line).std(ddof=x.shape[1] + 1))
+            noise = rng.standard_normal(n)
+        else:
+            mean, sd = fit.mean, np.abs(fit.residuals)
+            noise = (
+                rng.exponential(size=n) - 1 if variant == "skewed_null" else rng.choice([-1, 1], n)
+            )
+        if not variant.startswith("planted"):
+            return Outcome(x, mean + sd * noise, None)
+
+        a, b = fit.pairs[rng.integers(len(fit.pairs))]
+        new = fit.unexplained(x[:, a] * x[:, b])
+        size = rng.choice([-1, 1]) * _PLANTED_T * np.linalg.norm(new * sd) / (new @ new)
+        place = [*combinations(range(x.shape[1]), 2)].index((a, b))
+        return Outcome(x, mean + size * x[:, a] * x[:, b] + sd * noise, place)
+
+
+def sources(tables: Sequence[Table], draws: int, seed: int) -> Iterator[Source]:
+    """Each draw tries one column at random, and is kept if that leaves 2% to 95% unexplained."""
+    for draw in range(draws):
+        for place, table in enumerate(tables):
+            (n, width), number = table.x.shape, draw * len(tables) + place
+            varied = [j for j in range(width) if len(np.unique(table.x[:, j])) > 10]
+            if not (4 <= width <= 16 and n >= max(60, 6 * width) and varied):
+                continue
+            column = int(generator(seed, number, "column").choice(varied))
+            fit = _Additive.of(table.x, column)
+            if 0.02 <= np.mean(fit.residuals**2) <= 0.95 and fit.pairs:
+                yield Source(table, number, column)
+
+
+class _Additive(NamedTuple):
+    x: Floats
+    y: Floats
+    basis: Floats  # (n, rank) orthonormal
+    strengths: Floats  # (p,) the sd of each predictor's part
+
+    @classmethod
+    def of(cls, table: Floats, column: int) -> "_Additive":
+        x, y = np.delete(table, column, axis=1), table[:, column]
+        degree = min(_DEGREE, len(x) // (3 * x.shape[1]) - 1)  # three rows for each coefficient
+        parts = [
+            orth(shapes - shapes.mean(axis=0), 1e-8)
+            for shapes in (_shapes(own, degree) for own in x.T)
+        ]
+        design = np.hstack(parts)
+        coef = np.linalg.solve(design.T @ design + 0.01 * np.eye(design.shape[1]), design.T @ y)
+        ends = np.cumsum([part.shape[1] for part in parts])[:-1]
+        strengths = np.array([np.linalg.norm(own) for own in np.split(coef, ends)])
+        return cls(x, y, orth(np.column_stack([np.ones(len(x)), design]), 1e-8), strengths)
+
+    def unexplained(self, values: Floats) -> Floats:
+        return values - self.basis @ (self.basis.T @ values)
+
+    @property
+    def mean(self) -> Floats:
+        return self.y - self.unexplained(self.y)
+
+    @property
+    def residuals(self) -> Floats:
+        """Corrected for leverage, so that their squares estimate each row's variance."""
+        return self.unexplained(self.y) / np.sqrt(np.maximum(1 - (self.basis**2).sum(axis=1), 1e-6))
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """Among the three strongest predictors, unless the additive model holds the product."""
+        strongest = combinations(sorted(np.argsort(-self.strengths)[:3].tolist()), 2)
+        return [
+            (a, b)
+            for a, b in strongest
+            if self.unexplained(self.x[:, a] * self.x[:, b]).std() > 0.01
+        ]
+
+
+def _shapes(x: Floats, degree: int) -> Floats:
+    ranks = 2 * rankdata(x) / len(x) - 1
+    return np.column_stack([x, np.polynomial.legendre.legvander(ranks, degree)[:, 1:]])

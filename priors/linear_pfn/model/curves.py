@@ -1,0 +1,62 @@
+"""The shapes that a curve can take: a penalized spline without its straight part.
+
+The knots of cubic B-splines lie halfway between equal steps in rank and equal steps in value, so
+that both the bulk of a skewed predictor and its tail get some. Their coefficients are a sum of
+cosines, with less prior variance for each faster one. What a line can fit is taken out, and of
+the rest the few shapes with the most variance are kept.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from linear_pfn.model.types import Floats
+
+SPLINES = 12
+SHAPES = 6
+DECAY = 1.5  # the k-th cosine has a prior sd of k to the minus this
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Maps z-scores (n,) to shapes (n, width). All are 0 at 0, and straight beyond the data."""
+
+    spline: Any  # a BSpline with a value for each shape
+    slope: Floats  # (width,) of the line that was taken out
+
+    @classmethod
+    def through(cls, x: Floats) -> "Curve | None":
+        """Independent N(0, 1) weights give a curve of variance 1. None if x has only two values."""
+        from scipy.interpolate import BSpline  # late, as it is slow to import
+
+        values, ranks = mid_ranks(x)
+        if len(values) < 3:
+            return None
+        places = sum((own - own[0]) / np.ptp(own) for own in (values, ranks))
+        knots = np.pad(np.interp(np.linspace(0, 2, SPLINES - 2), places, values), 3, mode="edge")
+        speeds = np.arange(1, SPLINES)
+        cosines = np.cos(np.outer(np.linspace(0, np.pi, SPLINES), speeds)) / speeds**DECAY
+        shapes, line = BSpline(knots, cosines, 3)(x), np.column_stack([x, np.ones_like(x)])
+        straight = np.linalg.lstsq(line, shapes)[0]
+        _, sizes, turns = np.linalg.svd(shapes - line @ straight, full_matrices=False)
+        width = min(SHAPES, len(values) - 2)
+        mix = turns[:width].T * np.sqrt(len(x)) / np.linalg.norm(sizes[:width])
+        spline = BSpline(knots, cosines @ mix, 3)
+        return cls(BSpline(knots, spline.c - spline(0), 3), straight[0] @ mix)
+
+    @property
+    def width(self) -> int:
+        return len(self.slope)
+
+    def __call__(self, x: Floats) -> Floats:
+        inside = x.clip(self.spline.t[0], self.spline.t[-1])
+        shapes, beyond = self.spline(inside) - x[:, None] * self.slope, x != inside
+        shapes[beyond] += self.spline(inside[beyond], 1) * (x - inside)[beyond, None]
+        return shapes
+
+
+def mid_ranks(x: Floats) -> tuple[Floats, Floats]:
+    """The distinct values, and their ranks as shares. Tied rows get the middle of theirs."""
+    values, counts = np.unique(x, return_counts=True)
+    return values, (counts.cumsum() - counts / 2) / len(x)
