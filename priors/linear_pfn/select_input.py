@@ -69,7 +69,9 @@ def _settings(args: Namespace) -> Settings:
     )
 
 
-def _read(file: DataFile, target: str, args: Namespace, settings: Settings) -> Contents:
+def _read(
+    file: DataFile, target: str, args: Namespace, settings: Settings, numeric: Sequence[str] = ()
+) -> Contents:
     target = find_name(target, file.names)
     choices = Question.of(settings, file.names, named=True).choices
     named = {*choices.asked, *choices.factors}
@@ -77,7 +79,7 @@ def _read(file: DataFile, target: str, args: Namespace, settings: Settings) -> C
     require(target not in named, f"{target!r} cannot be both the outcome and a predictor")
     both = sorted(named & dropped)
     require(not both, f"{listing(both)} cannot be both used and dropped")
-    return file.table(target, choices, dropped, args.numeric)
+    return file.table(target, choices, dropped, [*args.numeric, *numeric])
 
 
 def _by_formula(args: Namespace, settings: Settings) -> Input:
@@ -85,21 +87,30 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
 
     target = outcome_column(args.formula)
     file = DataFile.open(args.table, target, args.sheet, args.decimal)
-    declared = [*args.categorical, *(settings.reference or {})]
+    in_file = {*map(folded, file.names)}
+    declared = [n for n in (*args.categorical, *(settings.reference or {})) if folded(n) in in_file]
     reading, dot = Settings(categorical=declared), []
     if has_dot(args.formula):  # it stands for what would be used without a formula
         frame = _read(file, target, args, reading).predictors
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)
     formula = Formula.parse(args.formula, file.names, dot)
 
-    target = formula.outcome.columns[0]
-    sources = {name for v in (formula.outcome, *formula.predictors) for name in v.columns}
-    factors = [*args.categorical, *formula.factors]
-    as_is = [name for name in formula.factors if name in file.names] + declared
-    table = _read(file, target, args, Settings(predictors=[*sources - {target}], categorical=as_is))
+    variables, names = [formula.outcome, *formula.predictors], [v.name for v in formula.predictors]
+    curves = args.curves if settings.curves else []
+    for name in (*args.always, *args.categorical, *(settings.reference or {}), *curves):
+        find_name(name, names, "predictor of the formula")
+    target, sources = formula.outcome.columns[0], {name for v in variables for name in v.columns}
+    as_is = [*declared, *(name for name in formula.factors if name in file.names)]
+    reading = Settings(predictors=[*sources - {target}], categorical=as_is)
+    computed = [name for variable in variables if variable.tree for name in variable.columns]
+    table = _read(file, target, args, reading, computed)
     frame = table.predictors.assign(**{target: table.outcome})
     table = table._replace(predictors=formula.table(frame), outcome=formula.outcome.read(frame))
-    asked: dict[str, Any] = {"predictors": [*table.predictors], "categorical": factors}
-    if formula.curves and settings.curves is not True:
-        asked["curves"] = [*formula.curves, *(args.curves if settings.curves else [])]
+
+    asked: dict[str, Any] = {
+        "predictors": names,
+        "categorical": [*args.categorical, *formula.factors],
+    }
+    if formula.curves and (curves or not settings.has("curves")):  # or else all may curve already
+        asked["curves"] = [*formula.curves, *curves]
     return Input(file, table, replace(settings, interactions=formula.pairs, **asked), formula)

@@ -56,6 +56,7 @@ def test_a_formula_gives_the_fit_and_predictions_of_the_edited_table(frame, caps
     [
         (".", "my age|a.b|log|code"),
         ("(. - code - log)^2", "my age|a.b|my age:a.b"),
+        (". - CODE", "my age|a.b|log"),
         ("a.b:log", "a.b|log|a.b:log"),
         ("C(code)", "code[2]|code[3]|code[4]"),
         ("curve(a.b) + log", "a.b|log|curve(a.b)"),
@@ -76,7 +77,9 @@ def test_a_columns_name_is_never_run(frame, capsys):
     frame.rename(columns={"a.b": EVIL}).to_csv("data.csv", index=False)
     assert EVIL in names(run(capsys, "wage ~ ."))
     assert f"abs({EVIL})" in names(run(capsys, f"wage ~ abs(`{EVIL}`)"))
-    assert "cannot" in refusal(main, capsys, "select", "data.csv", "--formula", f"wage ~ I({EVIL})")
+    assert "no column" in refusal(
+        main, capsys, "select", "data.csv", "--formula", f"wage ~ I({EVIL})"
+    )
     assert not Path("ran").exists()
 
 
@@ -91,6 +94,8 @@ def test_a_columns_name_is_never_run(frame, capsys):
         ("wage ~ a.b | code", "one outcome, a tilde and terms"),
         ("wage ~ a.b * log * code", "joins more than two"),
         ("wage ~ a.b - 1", "always has an intercept"),
+        ("wage ~ . - agee", "no column is named 'agee'"),
+        (f"wage ~ I(a.b * {'9' * 400})", "cannot compute"),
         ("wage ~ 1", "no predictor"),
         ("wage ~ WAGE", "on both sides"),
         ("wage ~ poly(a.b, 2)", "cannot compute poly"),
@@ -105,3 +110,24 @@ def test_the_outcome_is_named_once(frame, capsys):
     assert "--target or in a --formula" in refusal(main, capsys, "select", "data.csv")
     words = "--formula", "wage ~ log", "--target", "wage"
     assert "already says" in refusal(main, capsys, "select", "data.csv", *words)
+
+
+def test_names_that_python_reserves_or_a_transformation_has(frame, capsys):
+    renamed = frame.rename(columns={"Wage": "yield", "code": "class", "a.b": "log(class)"})
+    renamed.assign(sex=["f", "m"] * 40).to_csv("data.csv", index=False)
+    assert names(run(capsys, "log(yield) ~ C(`class`)", "--factors")) == ["class"]
+    found = run(capsys, "yield ~ C(abs(class))", "--reference", "abs(class)=2")
+    assert names(found)[0] == "abs(class)[1]"
+    for message, *words in (
+        ("a column's name too", "yield ~ `log(class)` + log(class)"),
+        ("log(sex) takes only numbers", "yield ~ log(sex)"),
+        ("no predictor of the formula is named 'sex'", "yield ~ class", "--always", "sex"),
+    ):
+        assert message in refusal(main, capsys, "select", "data.csv", "--formula", *words)
+
+
+def test_marking_a_curve_takes_none_from_the_robust_model(frame, capsys):
+    assert names(run(capsys, "wage ~ a.b + curve(log)", "--robust"))[2:] == [
+        "curve(a.b)",
+        "curve(log)",
+    ]

@@ -113,6 +113,25 @@ def test_awkward_tables_give_finite_answers(kind):
     assert np.isfinite([*fit.pip_, *fit.coef_, *fit.predict_dist(x[:2]).ppf(0.9)]).all()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("share", [0.005, 0.04, 0.3, 1])
+def test_a_long_tail_keeps_its_weight_so_the_fit_is_of_the_mean(share):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"t": np.resize([0, 1], 4000), "u": rng.standard_normal(4000)})
+    y = (rng.random(4000) < share) * rng.lognormal(size=4000) * (1 + 3 * X["t"])
+    fit = LinearPFN(robust=True, always="t").fit(X, y)
+    assert fit.predict(X).mean() == pytest.approx(y.mean(), abs=y.sem())
+    assert fit.coef_[0] == pytest.approx(
+        y.groupby(X["t"]).mean().diff()[1], abs=2 * y.sem()
+    )  # one standard error
+
+
+def test_an_outliers_limit_is_a_share_of_the_sum_after_the_cut():
+    squares = np.append(np.random.default_rng(0).chisquare(1, 997), [1e3, 1e6, 1e12])
+    cut = squares / np.maximum(robust._excess(squares), 1)
+    np.testing.assert_allclose(cut, [*squares[:-3], *[0.1 * cut.sum()] * 3])
+
+
 def with_a_code(column):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.standard_normal((300, 6)), columns=[*"abcdef"], index=range(2, 302))
@@ -127,6 +146,15 @@ def test_a_row_that_decides_the_result_is_named(column):
     notes = LinearPFN().fit(*with_a_code(column)).notes().set_index("kind")
     assert notes.loc["deciding_rows", "severity"] == "warning"
     assert "hangs on row 17, " in notes.loc["deciding_rows", "text"]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_code_in_many_rows_is_named_and_a_rare_category_is_not():
+    X, y = with_a_code("a")
+    X.loc[:12, "a"] = 999
+    assert "hangs on rows 2, 3, 4, " in LinearPFN().fit(X, y).notes_[-1]
+    X["a"] = X["a"] == 999
+    assert "hangs" not in " ".join(LinearPFN().fit(X, y + 2 * X["a"]).notes_)
 
 
 def test_robust_noise_survives_that_row_and_names_it():
@@ -182,6 +210,8 @@ def test_select_puts_the_audit_beside_each_interaction(curved, capsys):
         assert "does not hold: curve(a)" in text
     assert pd.read_csv("out.csv")["holds"].dropna().tolist() == [False, True]
     assert [row["holds"] for row in select(capsys, "data.csv")["audit"]] == [False, True]
+    for words in (["--curves", "c"], ["--robust", "--curves", "c"]):  # the wrong column's curve
+        assert not select(capsys, "data.csv", *words)["audit"][0]["holds"]
     assert select(capsys, "data.csv", "--no-audit")["audit"] is None
     assert select(capsys, "data.csv", "--robust")["audit"] is None
 

@@ -29,11 +29,17 @@ def selected_pairs(result: Result) -> list[int]:
     ]
 
 
+def lacking_parts(result: Result) -> list[str]:
+    """Those of the robust model that would change this fit."""
+    has = {part: result.settings.has(part) for part in PARTS}
+    has["curves"] = result.question.curves is None  # for some columns only is not enough
+    has["factors"] |= all(len(coding.levels) < 3 for coding in result.scaling.codings)
+    return [part for part in PARTS if not has[part]]
+
+
 def audit(result: Result, X: Any, y: Any, explain: bool = True) -> tuple[pd.DataFrame, list[Note]]:
     frame, outcome = result.fitted_rows(X, y)
-    lacking = [part for part in PARTS if not result.settings.has(part)]
-    if "factors" in lacking and all(len(c.levels) < 3 for c in result.scaling.codings):
-        lacking.remove("factors")  # it would change nothing
+    lacking = lacking_parts(result)
     on: dict[str, Any] = {
         "prior": result.settings.constants | {"name": "wide"},
         "factors": "whole",

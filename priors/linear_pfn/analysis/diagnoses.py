@@ -15,6 +15,7 @@ from linear_pfn.model.types import Ints
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares
 _FEWEST_ROWS = 20  # among which one can stand out
 _MOST_ODD = 0.05  # of the rows
+_FAR = 4  # sd of a predictor, which that many equal rows just pass
 _SWING = 0.25  # in a PIP, beyond any method's own error
 
 
@@ -48,12 +49,17 @@ def odd_rows(result: Result, data: Prepared) -> Ints:
     n, coef = len(data.y), result.posterior.coef
     if n < _FEWEST_ROWS:
         return np.empty(0, int)
-    parts = [(result.terms.signal(x, coef), (x * x).max(axis=1)) for x in data.chunks()]
-    signal, farthest = map(np.concatenate, zip(*parts, strict=True))
-    errors = data.y - result.intercept - result.likelihood.factor * signal
+    signal, held = [], np.zeros(len(result.terms.predictors))
+    for x in data.chunks():
+        signal.append(result.terms.signal(x, coef))
+        held += np.vecdot(x.T, x.T * (np.abs(x.T) > _FAR))
+    errors = data.y - result.intercept - result.likelihood.factor * np.concatenate(signal)
 
-    is_odd = farthest > 0.3 * n  # a predictor's squares sum to n
-    is_odd &= farthest[is_odd].sum() > 0.8 * n
+    is_odd = np.zeros(n, dtype=bool)
+    for j in np.flatnonzero(held > 0.8 * n):  # a predictor's squares sum to n
+        column = np.concatenate([x[:, j] for x in data.chunks()])
+        is_far = np.abs(column) > _FAR
+        is_odd |= is_far & (np.ptp(column[~is_far]) > 0)  # a rare category is not odd
     if (errors * errors).max() > 16 * (errors @ errors) / n:
         squares = (errors - np.median(errors)) ** 2
         is_far = squares > (6 * 1.4826) ** 2 * np.median(squares)  # six robust sd
@@ -71,7 +77,10 @@ def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> 
     ]
     rows = f"row{'s' * (len(labels) > 1)} {listing(labels, show=str)}"
     if not changes:
-        text = f"The selection is the same without {rows}, with values far from the rest."
+        text = (
+            f"The selection is the same without {rows}, with values far from the rest. An outlying "
+            "outcome gets little weight, so if such values are real, consider its logarithm."
+        )
         return [Note.routine("odd_rows", text)] if result.settings.has("noise") else []
     text = (
         f"The result hangs on {rows}, with values far from the rest. Leaving that out moves the "

@@ -1,7 +1,8 @@
 """Formulas such as `log(wage) ~ education * gender + log(age)`.
 
-`formulaic` parses them and expands their terms. It would evaluate a transformation as Python, so
-those are computed here instead, from a short list of functions. No text is ever run as code.
+Each name is first replaced by a stand-in for its column. `formulaic` then parses the formula and
+expands its terms. It would evaluate a transformation as Python, so those are computed here instead,
+from a short list of functions. No text is ever run as code.
 """
 
 import ast
@@ -33,6 +34,8 @@ _OPERATORS: dict[type, Any] = {
 }
 _MARKS = "C", "curve"  # which say how to model a variable, and do not change it
 _LONGEST = 5000  # characters
+_NAME = re.compile(r"`([^`]*)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*\()")  # quoted, or no function's
+_FORM = "a formula is one outcome, a tilde and terms, as in 'log(y) ~ a * b + c'"
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,12 @@ class Variable:
     def read(self, frame: pd.DataFrame) -> pd.Series:
         if self.tree is None:
             return frame[self.name]
-        given = {name: floats(as_numbers(frame[name])) for name in self.columns}
+        try:
+            given = {name: floats(as_numbers(frame[name])) for name in self.columns}
+        except InputError as error:
+            raise InputError(
+                f"{self.name} takes only numbers, but {error}".split(";")[0]
+            ) from error
         with np.errstate(all="ignore"):
             values = _evaluate(self.tree, given)
         is_gap = np.isnan([*given.values()]).any(axis=0)
@@ -67,7 +75,9 @@ class Formula:
     @classmethod
     def parse(cls, text: str, columns: Sequence[str], dot: Sequence[str] = ()) -> "Formula":
         """`dot` are the columns that a full stop stands for."""
-        left, terms = _sides(text, dot)
+        require(len(text) <= _LONGEST, f"a formula can have at most {_LONGEST} characters")
+        plain = _NAME.sub(lambda name: _stand_in(name[2] or name[1], columns), text)
+        left, terms = _sides(plain, [_stand_in(name, columns) for name in dot], columns)
         outcome, variables = _variable(left, columns)[1], dict[str, Variable]()
         pairs, marked = [], {mark: list[str]() for mark in _MARKS}
         for term in terms:
@@ -75,7 +85,10 @@ class Formula:
             label = ":".join(variable.name for _, variable in parts)
             require(len(parts) <= 2, f"{label} joins more than two; (a + b + c)^2 gives all pairs")
             for mark, variable in parts:
-                variables.setdefault(variable.name, variable)
+                earlier = variables.setdefault(variable.name, variable)
+                require(
+                    earlier.columns == variable.columns, f"{variable.name!r} is a column's name too"
+                )
                 marked.get(mark, []).append(variable.name)
             if len(parts) == 2:
                 pairs.append((parts[0][1].name, parts[1][1].name))
@@ -88,54 +101,53 @@ class Formula:
 
 
 def outcome_column(text: str) -> str:
-    """The first that the left side names, as typed. A file's header is found by it."""
-    return _variable(_sides(text, ())[0], None)[1].columns[0]
+    """The first that it names, as typed. A file's header is found by it."""
+    if not ("~" in text and (name := _NAME.search(text))):
+        raise InputError(_FORM)
+    return name[2] or name[1]
 
 
 def has_dot(text: str) -> bool:
-    return len(_sides(text, ["\0"])[1]) != len(_sides(text, ())[1])
+    return bool(re.search(r"(?<!\d)\.(?!\d)", _NAME.sub("", text)))
 
 
-def _sides(text: str, dot: Sequence[str]) -> tuple[Any, list[list[Any]]]:
-    """The outcome's factor, and the factors of each term on the right but the intercept."""
-    require(len(text) <= _LONGEST, f"a formula can have at most {_LONGEST} characters")
+def _stand_in(name: str, columns: Sequence[str]) -> str:
+    try:
+        return f"_{list(columns).index(find_name(name, columns))}"
+    except InputError as error:
+        raise InputError(f"{error} (put a name with spaces or signs in `backticks`)") from error
+
+
+def _spelt_out(text: str, columns: Sequence[str]) -> str:
+    return re.sub(r"\b_(\d+)\b(?!\s*\()", lambda found: columns[int(found[1])], text)
+
+
+def _sides(text: str, dot: Sequence[str], columns: Sequence[str]) -> tuple[str, list[list[str]]]:
+    """The outcome, and the parts of each term on the right but the intercept."""
     try:
         context = {"__formulaic_variables_available__": list(dot)}
         parsed: Any = formulaic.Formula.from_spec(text, context=context)
     except (FormulaicError, SyntaxError, RecursionError) as error:
-        reason = str(error).splitlines()[0]
-        raise InputError(
-            f"cannot read the formula: {reason} Put an odd name in `backticks`."
-        ) from error
+        reason = _spelt_out(str(error).splitlines()[0], columns)
+        raise InputError(f"cannot read the formula: {reason}") from error
     left, right = getattr(parsed, "lhs", []), getattr(parsed, "rhs", [])
     is_plain = all(isinstance(side, formulaic.SimpleFormula) for side in (left, right))
-    is_plain = is_plain and [term.degree for term in left] == [1]
-    require(is_plain, "a formula is one outcome, a tilde and terms, as in 'log(y) ~ a * b + c'")
-    terms = [list(term.factors) for term in right if term.degree]
+    require(is_plain and [term.degree for term in left] == [1], _FORM)
+    terms = [[factor.expr for factor in term.factors] for term in right if term.degree]
     require(len(terms) < len(right), "the model always has an intercept, so drop the 0 or -1")
-    return left[0].factors[0], terms
+    return left[0].factors[0].expr, terms
 
 
-def _variable(factor: Any, columns: Sequence[str] | None) -> tuple[str, Variable]:
-    """Also gives its mark, if it has one. Without `columns`, names stay as typed."""
-    used: list[str] = []
-
-    def column(name: str) -> str:
-        used.append(name if columns is None else find_name(name, columns))
-        return used[-1]
-
-    if factor.eval_method.value == "lookup":
-        return "", Variable(column(factor.expr), tuple(used))
-    quoted = re.findall(r"`([^`]*)`", factor.expr)
-    stand_ins = {f"_quoted{i}": name for i, name in enumerate(quoted)}
-    keys = iter(stand_ins)
-    plain = re.sub(r"`[^`]*`", lambda _: next(keys), factor.expr).replace("^", "**")
+def _variable(text: str, columns: Sequence[str]) -> tuple[str, Variable]:
+    """Also gives its mark, if it has one."""
+    used, typed = list[str](), _spelt_out(text, columns)
 
     def resolved(node: ast.expr) -> ast.expr:
         match node:
-            case ast.Name() | ast.Attribute():  # R's names hold full stops
-                return ast.Name(column(stand_ins.get(typed := ast.unparse(node), typed)))
-            case ast.Constant(value=int() | float()):
+            case ast.Name(stand_in):
+                used.append(_spelt_out(stand_in, columns))
+                return ast.Name(used[-1])
+            case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
                 return node
             case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
                 return ast.UnaryOp(op, resolved(operand))
@@ -144,14 +156,17 @@ def _variable(factor: Any, columns: Sequence[str] | None) -> tuple[str, Variable
             case ast.Call(ast.Name(name) as function, [argument], []) if name in _FUNCTIONS:
                 return ast.Call(function, [resolved(argument)], [])
         known = ", ".join([*_FUNCTIONS, *_MARKS])
-        raise InputError(f"cannot compute {factor.expr}; a formula has + - * / ^ and {known}")
+        raise InputError(f"cannot compute {typed}; a formula has + - * / ^ and {known}")
 
-    mark, tree = "", ast.parse(plain, mode="eval").body
-    match tree:
-        case ast.Call(ast.Name(name), [argument], []) if name in _MARKS:
-            mark, tree = name, argument
-    tree = resolved(tree)
-    require(used, f"{factor.expr} in the formula names no column")
+    try:
+        mark, tree = "", ast.parse(text.replace("^", "**"), mode="eval").body
+        match tree:
+            case ast.Call(ast.Name(name), [argument], []) if name in _MARKS:
+                mark, tree = name, argument
+        tree = resolved(tree)
+    except (SyntaxError, RecursionError) as error:
+        raise InputError(f"cannot read {typed} in the formula") from error
+    require(used, f"{typed} in the formula names no column")
     if isinstance(tree, ast.Name):
         return mark, Variable(tree.id, (tree.id,))
     return mark, Variable(ast.unparse(tree).replace(" ** ", "^"), tuple(dict.fromkeys(used)), tree)

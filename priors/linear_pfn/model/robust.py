@@ -1,7 +1,8 @@
 """Noise of unequal variance and heavy tails, reduced to a Gaussian problem in three steps.
 
 1. Each row is weighted by the inverse of its modelled variance.
-2. A row whose residual lies far out loses weight, until it counts as one at that limit would.
+2. A lone outlier loses weight, until it holds only a small share of the squared residuals. The
+   limit grows with the rows, so a long tail keeps its weight and the fit stays one of the mean.
 3. A sandwich (Müller 2013) covers what is left. With G = Z'WZ, and M the same sum with each row
    multiplied by its squared standardized residual, solve M v = k G v. In a direction v with k > 1
    the estimate varies k times as much as G says, so the information there is divided by k.
@@ -26,7 +27,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from linear_pfn.model.variance import VarianceModel
 
-_LIMIT = 3.3  # standard deviations
+_SHARE, _LEAST_LIMIT = 0.1, 3.3  # a row may hold this share, and lie this many sd out in any case
 _ROUNDS = 5  # at most; one is enough unless an outlier has dragged the first fit
 _VARIANCE_ROWS = 20_000
 _BLOCK_CELLS = 2**21
@@ -49,16 +50,18 @@ class RobustGaussian(Gaussian):
         plain, sample = _as_problem(terms, prior, len(y), sums), rows.sample(step)
         pilot = Pilot.of(plain.under(flat))
         errors = rows.errors(pilot, weights)
+        has_bulk = (y == np.median(y)).mean() < 0.5  # or else the outliers are all that there is
         for _ in range(_ROUNDS):
             variance = VarianceModel.fit(terms, pilot.coef, sample, errors[::step])
             weights = 1 / np.concatenate([variance(x) for x in chunks()])
-            weights /= np.maximum(_excess(weights * errors**2), 1)
+            if has_bulk:
+                weights /= np.maximum(_excess(weights * errors**2), 1)
             unit = 1 / weights.mean()
             weights *= unit
             sums = rows.sums(weights)
             pilot = Pilot.of(_as_problem(terms, flat, len(y), sums))
             errors = rows.errors(pilot, weights)
-            if _excess(weights * errors**2).max() < 4:
+            if not has_bulk or _excess(weights * errors**2).max() < 4:
                 break
 
         squares = weights * errors**2 + 1e-300
@@ -111,9 +114,12 @@ class _Rows:
 
 
 def _excess(squares: Floats) -> Floats:
-    """Squared residuals over the limit's square. Their largest twentieth cannot inflate the sd."""
-    variance = np.minimum(squares, np.quantile(squares, 0.95, method="lower")).mean()
-    return squares / max(_LIMIT**2 * variance, 1e-12 * squares.max(), 1e-300)
+    """Squared residuals over their limit, which is a share of their sum once all are cut to it."""
+    share, ascending = max(_SHARE, _LEAST_LIMIT**2 / len(squares)), np.sort(squares)
+    room = 1 - share * np.arange(len(squares))[::-1]  # were all larger ones cut
+    fits = (room > 0) & (ascending * room <= share * ascending.cumsum())
+    last = np.flatnonzero(fits).max(initial=0)
+    return squares / max(share * ascending[: last + 1].sum() / room[last], 1e-300)
 
 
 def _sandwich(sums: Floats, meat: Floats, n: int) -> Floats:

@@ -9,9 +9,8 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis import joint
-from linear_pfn.analysis.audit import audit, selected_pairs
+from linear_pfn.analysis.audit import audit, lacking_parts, selected_pairs
 from linear_pfn.analysis.result import Result
-from linear_pfn.analysis.settings import PARTS
 from linear_pfn.engines.sampler.engine import SampledPosterior
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
@@ -35,7 +34,7 @@ class Findings:
 
     def add_audit(self, X: Any, y: Any) -> None:
         """If the fit has selected an interaction under a model that is not the robust one."""
-        if not selected_pairs(self.result) or all(map(self.result.settings.has, PARTS)):
+        if not selected_pairs(self.result) or not lacking_parts(self.result):
             return
         try:
             self.audit = self.keep_notes(*audit(self.result, X, y))

@@ -77,6 +77,10 @@ class DataFile:
 
     def level(self, column: str, typed: str) -> str:
         """A level that a user typed, by its label or by its code."""
+        if folded(column) not in map(
+            folded, self.names
+        ):  # a formula made it, or the fit will refuse
+            return typed
         labels = self.source.value_labels.get(find_name(column, self.names), {})
         is_label = folded(typed) in map(folded, labels.values())
         return typed if is_label else str(labelled(pd.Series([typed]), labels).iloc[0])
