@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import torch
 
 from linear_pfn import LinearPFN
 from pfnkit import InputError
-from support import named_table, table
+from pfnkit.weights import save_weights
+from support import configure, named_table, table
 
 both_methods = pytest.mark.parametrize("method", ["pfn", "exact"])
 
@@ -177,3 +179,15 @@ def test_no_method_loads_torch():
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "numba" in modules
     assert "torch" not in modules
+
+
+def test_weights_bring_their_prior_and_must_fit_their_config():
+    config = configure("linearpfn", "network.layers=1", "prior.model.slab_median=0.4")
+    network, data = config.network.build(config.prior), table(0)
+    save_weights(Path("own.safetensors"), network, config)
+    expected = LinearPFN("exact", prior={"slab_median": 0.4}).fit(*data).pip_
+    np.testing.assert_allclose(LinearPFN("exact", "own.safetensors").fit(*data).pip_, expected)
+    for other in ("network.layers=2", "network.width=8"):
+        save_weights(Path("own.safetensors"), network, configure("linearpfn", other))
+        with pytest.raises(InputError, match="do not fit the network"):
+            LinearPFN(weights="own.safetensors").fit(*data)

@@ -132,18 +132,19 @@ def test_an_outliers_limit_is_a_share_of_the_sum_after_the_cut():
     np.testing.assert_allclose(cut, [*squares[:-3], *[0.1 * cut.sum()] * 3])
 
 
-def with_a_code(column):
+def with_a_code(column, n=300, code=999):
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.standard_normal((300, 6)), columns=[*"abcdef"], index=range(2, 302))
-    frame["y"] = 0.4 * frame.sum(axis=1) + rng.standard_normal(300)
-    frame.loc[17, column] = 999
+    frame = pd.DataFrame(rng.standard_normal((n, 6)), columns=[*"abcdef"], index=range(2, n + 2))
+    frame["y"] = 0.4 * frame.sum(axis=1) + rng.standard_normal(n)
+    frame.loc[17, column] = code
     return frame.drop(columns="y"), frame["y"]
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("column", ["y", "c"])
-def test_a_row_that_decides_the_result_is_named(column):
-    notes = LinearPFN().fit(*with_a_code(column)).notes().set_index("kind")
+@pytest.mark.parametrize(("n", "code"), [(300, 999), (40_000, 1e8)])
+def test_a_row_that_decides_the_result_is_named(column, n, code):
+    notes = LinearPFN().fit(*with_a_code(column, n, code)).notes().set_index("kind")
     assert notes.loc["deciding_rows", "severity"] == "warning"
     assert "hangs on row 17, " in notes.loc["deciding_rows", "text"]
 
@@ -202,10 +203,10 @@ def test_select_puts_the_audit_beside_each_interaction(curved, capsys):
     assert (
         main(["select", "data.csv", "--target=score", "--csv=out.csv", "--report=page.html"]) == 0
     )
-    out, err = capsys.readouterr()
+    out = capsys.readouterr().out
     lines = {line.split()[0]: line for line in out.split("\n\n")[1].splitlines()}
     assert ("FAILS" in lines["a:b"], "holds" in lines["a:c"]) == (True, True)
-    assert "do not hold: 'a:b'." in err
+    assert "do not hold:\n<b>a:b</b>." in Path("page.html").read_text(encoding="utf-8")
     for text in (out, Path("page.html").read_text(encoding="utf-8")):
         assert "does not hold: curve(a)" in text
     assert pd.read_csv("out.csv")["holds"].dropna().tolist() == [False, True]

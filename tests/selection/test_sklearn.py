@@ -54,3 +54,9 @@ def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
     check, pickled = fit.check_network(), pickle.dumps(fit)
     assert len(pickled) < 1_000_000
     assert pickle.loads(pickled).check_network().equals(check)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_robust_model_passes_the_estimator_checks():
+    results = check_estimator(LinearPFN(robust=True, tolerance=0.1, budget=0.02))
+    assert sum(result["status"] == "passed" for result in results) > 40

@@ -10,12 +10,13 @@ from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.mixture import Mixture
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.types import Ints
+from linear_pfn.model.types import Floats, Ints, Mask
 
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares
 _FEWEST_ROWS = 20  # among which one can stand out
 _MOST_ODD = 0.05  # of the rows
 _FAR = 4  # sd of a predictor, which that many equal rows just pass
+_SAMPLE = 5000  # rows
 _SWING = 0.25  # in a PIP, beyond any method's own error
 
 
@@ -38,7 +39,7 @@ def prior_conflict(result: Result) -> list[Note]:
     text = (
         "The prior conflicts with the data: it expects more noise than there is. It puts the "
         f"noise sd at {ours * unit:.3g}, where least squares finds {plain * unit:.3g}, so "
-        "coefficients may be far off and intervals too wide. Use the prior 'wide', or the robust "
+        "coefficients may be wrong and intervals too wide. Use the prior 'wide', or the robust "
         "model."
     )
     return [Note.warning("prior_conflict", text)]
@@ -47,7 +48,7 @@ def prior_conflict(result: Result) -> list[Note]:
 def odd_rows(result: Result, data: Prepared) -> Ints:
     """Among the fitted rows, a few that hold much of the residuals' or a predictor's variance."""
     n, coef = len(data.y), result.posterior.coef
-    if n < _FEWEST_ROWS:
+    if n < _FEWEST_ROWS or (data.whole is None and _bulk_holds_all(result, data)):
         return np.empty(0, int)
     signal, held = [], np.zeros(len(result.terms.predictors))
     for x in data.chunks():
@@ -61,10 +62,25 @@ def odd_rows(result: Result, data: Prepared) -> Ints:
         is_far = np.abs(column) > _FAR
         is_odd |= is_far & (np.ptp(column[~is_far]) > 0)  # a rare category is not odd
     if (errors * errors).max() > 16 * (errors @ errors) / n:
-        squares = (errors - np.median(errors)) ** 2
-        is_far = squares > (6 * 1.4826) ** 2 * np.median(squares)  # six robust sd
+        squares, is_far = _far_out(errors)
         is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
     return np.flatnonzero(is_odd) if is_odd.sum() <= _MOST_ODD * n else np.empty(0, int)
+
+
+def _bulk_holds_all(result: Result, data: Prepared) -> bool:
+    """Whether a sample's usual rows have about all the variance, which spares a further pass."""
+    step = 1 + len(data.y) // _SAMPLE
+    x = np.vstack([*data.chunks(step)])
+    signal = result.likelihood.factor * result.terms.signal(x, result.posterior.coef)
+    squares, is_far = _far_out(data.y[::step] - signal)
+    is_calm = squares[~is_far].mean() > 0.85 * result.quality.noise_sd**2
+    return bool(is_calm and (x * (np.abs(x) <= _FAR)).var(axis=0).min() > 0.3)
+
+
+def _far_out(errors: Floats) -> tuple[Floats, Mask]:
+    """Their squares around the median, and which lie beyond six robust sd."""
+    squares = (errors - np.median(errors)) ** 2
+    return squares, squares > (6 * 1.4826) ** 2 * np.median(squares)
 
 
 def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> list[Note]:

@@ -82,17 +82,8 @@ class Analysis:
             method_notes = []  # nobody expected the network
         notes = notes + data.notes + likelihood.cautions(self.prior, data.y)
         notes += table_cautions(data, likelihood.unweighted(problem)) + method_notes
-        return Case(
-            settings,
-            question,
-            data.scaling,
-            data.account,
-            likelihood,
-            problem,
-            engines,
-            engine,
-            notes,
-        )
+        about_the_table = settings, question, data.scaling, data.account
+        return Case(*about_the_table, likelihood, problem, engines, engine, notes)
 
     def _solve(self, cases: dict[int, Case], rough: bool) -> Iterator[tuple[int, Posterior]]:
         """The network takes all problems of one width together."""
@@ -125,9 +116,9 @@ def refit(result: Result, X: pd.DataFrame, y: pd.Series, **changes: Any) -> Resu
 def _diagnosed(result: Result, data: Prepared, X: Any, y: Any) -> Result:
     notes = diagnoses.prior_conflict(result)
     if len(odd := diagnoses.odd_rows(result, data)):
-        frame, outcome = result.fitted_rows(X, y)
-        kept = np.delete(np.arange(len(frame)), odd)
-        with suppress(InputError):  # as when those rows alone made a column vary
+        kept = np.delete(np.arange(len(data.y)), odd)
+        with suppress(InputError):  # as when those rows alone made the outcome vary
+            frame, outcome = result.fitted_rows(X, y)
             without = refit(result, frame.iloc[kept], outcome.iloc[kept], tolerance=ROUGH_TOLERANCE)
             notes += diagnoses.deciding_rows(result, without, frame.index[odd].tolist())
     return replace(result, case_notes=[*result.case_notes, *notes]) if notes else result

@@ -162,10 +162,8 @@ class Result(Case):
         refusal = "this needs the X and y that were fitted"
         require(len(rows) == self.problem.n, refusal)
 
-        fitted, mains = (
-            self.likelihood.unweighted(self.problem),
-            Terms.singles(self.terms.predictors, ()),
-        )
+        fitted = self.likelihood.unweighted(self.problem)
+        mains = Terms.singles(self.terms.predictors, pairs=())
         scaled = (outcome[rows] - self.likelihood.shift) / self.likelihood.factor
         given = summarize(mains, fitted.prior, self.scaling.chunks(columns, rows), scaled)
         size = np.sqrt(fitted.n * (scaled @ scaled))

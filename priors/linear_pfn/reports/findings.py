@@ -12,7 +12,6 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.audit import audit, lacking_parts, selected_pairs
 from linear_pfn.analysis.result import Result
 from linear_pfn.engines.sampler.engine import SampledPosterior
-from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError
 
@@ -41,10 +40,6 @@ class Findings:
         except InputError as error:
             text = f"The interactions could not be tried under the robust model: {error}."
             self.later_notes.append(Note.warning("not_audited", text))
-            return
-        if lost := self.audit.query("not holds")["name"].tolist():
-            text = f"Under the robust model, these interactions do not hold: {listing(lost)}."
-            self.later_notes.append(Note.warning("false_interaction", text))
 
     @property
     def notes(self) -> list[Note]:

@@ -26,6 +26,9 @@ def as_text(found: Findings) -> str:
         lines.append(
             f"Not shown, with pip < {NEGLIGIBLE_PIP}: {hidden} more (see --csv or --json)."
         )
+    if found.audit is not None:
+        title = "The selected interactions under the robust model (--robust):"
+        lines += ["", title, *_aligned(formatting.audit_cells(found.audit))]
     means = (f"{n} {c:.6g}" for n, c in found.centers.items())
     lines += [
         "",
@@ -71,9 +74,6 @@ def _sampling(found: Findings) -> str:
 
 def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
     result, sections = found.result, []
-    if found.audit is not None:
-        title = "The selected interactions under the robust model (--robust):"
-        sections.append((title, formatting.audit_cells(found.audit)))
     if result.is_joint:
         sets = joint.credible_sets(result)
         if len(groups := sets[sets["effects"].map(len) > 1]):

@@ -1,7 +1,8 @@
 """A weights file as inference needs it. Only the cell transformer's makes this load torch."""
 
 import hashlib
-from dataclasses import dataclass
+import json
+from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from linear_pfn.engines.network.effect import EffectRunner
 from linear_pfn.engines.network.inputs import Runner
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import InputError, require
-from pfnkit.schema import checked
+from pfnkit.schema import checked, leaves
 from pfnkit.weights_format import read_weights, weights_file
 
 SHIPPED = Path(__file__).parents[2] / "weights" / "linearpfn.safetensors"
@@ -49,7 +50,10 @@ def _load(path: Path, sha256: str) -> TrainedNetwork:
     data, sizes = config["prior"], config["network"]
     named = data["name"]
     require(named == "linear_pfn", f"weights {path} are for the prior {named}, not for linear_pfn")
-    prior = checked(ModelPrior, data["model"], "prior.model.")
+    prior = ModelPrior()
+    usual = dict(leaves(json.loads(json.dumps(asdict(prior)))))
+    if any(value != usual.get(key) for key, value in leaves(data["model"])):  # checking is slow
+        prior = checked(ModelPrior, data["model"], "prior.model.")
 
     runner: Runner
     if sizes.pop("name") == "effect":
