@@ -65,7 +65,7 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
 
 def _effects(found: Findings, whole: Findings, shown: pd.Index) -> pd.DataFrame:
     table = formatting.term_cells(found, whole, shown)
-    titles = {"pip": "PIP", "coef": "coefficient", "coef_std": "standardized"}
+    titles = {"pip": "PIP", "coef": "coefficient", "coef_std": "std."}
     if found.result.is_joint:
         return table.drop(columns="pip_reference").rename(columns=titles)
     borrowed = {"pip_reference": "PIP †", "coef if in": "coef if in †", "95% if in": "95% if in †"}
