@@ -35,7 +35,7 @@ def as_text(found: Findings) -> str:
         "prior, pip: the probability that the effect is in the model, before and after the data.",
         "BF: the factor by which the data raised its odds. *: selected, as pip > 0.5.",
         "    Judge by pip, since BF includes what other effects imply: where many are in, even",
-        "    noise gets a BF of about 2, and an interaction gets the evidence for its parents.",
+        "    noise can get a BF of 2, and an interaction gets the evidence for its parents.",
         *_legend(found),
         "coef: the mean over all models, in the data's units, for predictors centred at their "
         f"means. Intercept: {formatting.number(result.intercept, 6)}.",
