@@ -58,8 +58,9 @@ if __name__ == "__main__":
         path = Path(folder, "table.csv")
         select = "-m", "linear_pfn", "select", path, "--target", "y"
         table(200, 8).to_csv(path, index=False)
-        pairs = [(seconds_of(*select), seconds_of("-c", "import torch")) for _ in range(9)]
-        ours, torch = np.median(pairs, axis=0)
-        print(f"select: {ours:.2f} s, {ours / torch:.2f} times `import torch` ({torch:.2f} s)")
+        runs = select, (*select, "--no-audit"), ("-c", "import torch")
+        audited, plain, torch = np.median([[seconds_of(*run) for run in runs] for _ in range(9)], 0)
+        print(f"select: {plain:.2f} s, {plain / torch:.2f} times `import torch` ({torch:.2f} s)")
+        print(f"with the audit of its interaction: {audited:.2f} s")
         table(1000, 5000).to_csv(path, index=False)
         print(f"5,000 columns refused in {seconds_of(*select, status=2):.1f} s")

@@ -4,9 +4,6 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar, cast
 
-from omegaconf import OmegaConf
-from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
-
 from pfnkit.errors import InputError, require
 
 T = TypeVar("T")
@@ -23,6 +20,10 @@ def leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, A
 
 def checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
     """A dataclass from nested or dotted keys. Errors name the key, after `prefix`."""
+    # Late, since a fit under the usual prior checks nothing, and this is slow to import.
+    from omegaconf import OmegaConf
+    from omegaconf.errors import ConfigAttributeError, ConfigKeyError, OmegaConfBaseException
+
     try:
         node = OmegaConf.structured(schema)
     except OmegaConfBaseException as error:

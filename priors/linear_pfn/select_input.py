@@ -15,7 +15,6 @@ from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.prepare import usable_columns
 from linear_pfn.model.names import find_name, folded, listing
 from pfnkit.errors import require
-from pfnkit.layers import merge_layers
 
 if TYPE_CHECKING:
     from linear_pfn.data.formulas import Formula
@@ -56,7 +55,6 @@ def _settings(args: Namespace) -> Settings:
     pairs, curves = args.interactions or ["all"], args.curves
     if curves is not None and [*map(folded, curves)] in ([], ["none"]):
         curves = not curves
-    constants = [word if "=" in word else f"name={word.lower()}" for word in args.prior]
     same = "method weights categorical always moderators tolerance budget robust factors noise"
     return Settings(
         **{key: getattr(args, key) for key in same.split()},
@@ -65,8 +63,14 @@ def _settings(args: Namespace) -> Settings:
         reference=dict(word.split("=", 1) for word in args.reference),
         interactions=pairs[0] if len(pairs) == 1 else pairs,  # one word may be "none"
         curves=curves,
-        prior=merge_layers([], constants) if constants else None,
+        prior=_prior(args.prior) if args.prior else None,
     )
+
+
+def _prior(words: Sequence[str]) -> dict[str, Any]:
+    from pfnkit.layers import merge_layers  # slow to import
+
+    return merge_layers([], [word if "=" in word else f"name={word.lower()}" for word in words])
 
 
 def _read(

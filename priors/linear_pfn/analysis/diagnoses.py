@@ -53,7 +53,8 @@ def odd_rows(result: Result, data: Prepared) -> Ints:
     signal, held = [], np.zeros(len(result.terms.predictors))
     for x in data.chunks():
         signal.append(result.terms.signal(x, coef))
-        held += np.vecdot(x.T, x.T * (np.abs(x.T) > _FAR))
+        if (is_far := np.abs(x) > _FAR).any():
+            held += np.vecdot(x.T, (x * is_far).T)
     errors = data.y - result.intercept - result.likelihood.factor * np.concatenate(signal)
 
     is_odd = np.zeros(n, dtype=bool)

@@ -39,6 +39,7 @@ class Analysis:
         self.settings = settings
         self.network = network or Network(TrainedNetwork.load(settings.weights))
         self.prior = settings.prior_from(self.network.trained.prior)
+        self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
     def fit(self, X: Any, y: Any, diagnose: bool = True) -> Result:
         (outcome,) = self.fit_each([(X, y, self.settings.next_seed())], diagnose=diagnose)
@@ -102,7 +103,9 @@ class Analysis:
         settings = self.settings
         takes_all = settings.predictors is settings.categorical is settings.reference is None
         if takes_all and (data := prepare_plain(X, y)):
-            return Question.of(settings, position_names(X.shape[1]), named=False), data
+            if (width := X.shape[1]) not in self._by_width:
+                self._by_width[width] = Question.of(settings, position_names(width), named=False)
+            return self._by_width[width], data
         frame, named = as_frame(X)
         question = Question.of(settings, frame.columns.tolist(), named)
         return question, prepare(frame, as_outcome(y, len(frame)), question.choices)

@@ -96,19 +96,23 @@ def summarize_each(
 
     With `as_rows`, each row counts as_rows / n times.
     """
-    n, z_sum, zz, zy = 0, np.zeros(1), np.zeros(1), np.zeros(1)
-    step = max(2048, _CHUNK_CELLS // len(terms.effects))
+    n, d = 0, len(terms.effects)
+    z_sum, gram, moments = np.zeros(d), np.zeros((d, d)), np.zeros((outcomes.shape[1], d))
+    step = max(2048, _CHUNK_CELLS // d)
     for x in chunks:
         for start in range(0, len(x), step):
             z = terms.design(x[start : start + step])
-            z_sum, zz, zy = z_sum + z.sum(axis=0), zz + z.T @ z, zy + outcomes[n : n + len(z)].T @ z
+            z_sum += z.sum(axis=0)
+            gram += z.T @ z
+            moments += outcomes[n : n + len(z)].T @ z
             n += len(z)
 
     copies, n = (as_rows or n) / n, as_rows or n
     w = n + 1 / prior.intercept_variance
-    z_bar, y_bar = copies * z_sum / w, copies * outcomes.sum(axis=0) / w
-    gram = copies * zz - w * (z_bar[:, None] * z_bar)
-    moments = copies * zy - w * (y_bar[:, None] * z_bar)
+    z_bar, y_bar = z_sum * (copies / w), outcomes.sum(axis=0) * (copies / w)
+    gram *= copies
+    gram -= w * np.dot(z_bar[:, None], z_bar[None])
+    moments = copies * moments - (w * y_bar[:, None]) * z_bar
     totals = copies * np.einsum("nc,nc->c", outcomes, outcomes) - w * y_bar**2
     return [
         Problem(terms, prior, n, z_bar, mean, gram, moment, total)

@@ -13,7 +13,7 @@ from scipy.special import expit, log_expit
 
 LIFTS = 1 + 1e-14, 1 + 1e-12
 
-log, exp, sqrt, tanh, asinh = np.log, np.exp, np.sqrt, np.tanh, np.asinh
+log, exp, sqrt, tanh = np.log, np.exp, np.sqrt, np.tanh
 sigmoid, log_sigmoid, softplus = expit, log_expit, partial(np.logaddexp, 0)
 at_least, at_most = np.maximum, np.minimum
 concat, stack, detach = np.concatenate, np.array, np.asarray
@@ -26,6 +26,12 @@ def silu(x: np.ndarray) -> np.ndarray:
     np.exp(result, out=result)
     result += 1
     return np.divide(x, result, out=result)
+
+
+def asinh(x: np.ndarray) -> np.ndarray:
+    """NumPy's own is not vectorized on most processors."""
+    size = np.abs(x)
+    return np.copysign(np.log(size + np.sqrt(size * size + 1)), x)
 
 
 def normalize(x: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
 MAX_ATTENDED_ROWS = 5000  # attention down a column takes time in the square of this
-_EFFECTS_AT_ONCE = 2500  # more would overflow the processor's cache
+_EFFECTS_AT_ONCE = 4000  # more would overflow the processor's cache
 _QUERY_ROWS_AT_ONCE = 2048
 # Draws from the prior pass each of these all but about twice in 100.
 _HEAVY_PRODUCT = 10  # its variance, which is 1 for independent predictors
@@ -82,7 +82,8 @@ class Network(Engine):
             return "limited interactions, which a factor with three or more levels also implies"
         if problem.noise_variance is not None:
             return "a known noise variance"
-        return None if problem.prior == self.trained.prior else "other prior constants"
+        is_same = problem.prior is self.trained.prior or problem.prior == self.trained.prior
+        return None if is_same else "other prior constants"
 
 
 class NetworkPosterior(Posterior):
