@@ -87,6 +87,7 @@ def test_long_tables_in_blocks_give_the_same(monkeypatch):
     X, noise = correlated(0, 2500)
     y = X["a"] ** 2 + noise * np.exp(X["c"])
     whole = LinearPFN(robust=True).fit(X, y)
+    assert whole.notes_ == []  # its wide residuals are where the variance is high
     monkeypatch.setattr(robust, "_BLOCK_CELLS", 10)
     np.testing.assert_allclose(LinearPFN(robust=True).fit(X, y).coef_, whole.coef_, atol=1e-8)
 

@@ -56,16 +56,19 @@ def odd_rows(result: Result, data: Prepared) -> Ints:
         if (is_far := np.abs(x) > _FAR).any():
             held += np.vecdot(x.T, (x * is_far).T)
     errors = data.y - result.intercept - result.likelihood.factor * np.concatenate(signal)
+    if result.problem.weight is not None:  # a noisy region is not odd once it is modelled
+        errors /= np.sqrt(np.concatenate([*map(result.likelihood.spread, data.chunks())]))
 
     is_odd = np.zeros(n, dtype=bool)
-    for j in np.flatnonzero(held > 0.8 * n):  # a predictor's squares sum to n
+    for j in (held > 0.8 * n).nonzero()[0]:  # a predictor's squares sum to n
         column = np.concatenate([x[:, j] for x in data.chunks()])
         is_far = np.abs(column) > _FAR
         is_odd |= is_far & (np.ptp(column[~is_far]) > 0)  # a rare category is not odd
-    if (errors * errors).max() > 16 * (errors @ errors) / n:
+    if (errors * errors).max() > 16 * (errors @ errors) / n:  # a quick first sign
         squares, is_far = _far_out(errors)
         is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
-    return np.flatnonzero(is_odd) if is_odd.sum() <= _MOST_ODD * n else np.empty(0, int)
+    odd = is_odd.nonzero()[0]
+    return odd if len(odd) <= _MOST_ODD * n else odd[:0]
 
 
 def _bulk_holds_all(result: Result, data: Prepared) -> bool:

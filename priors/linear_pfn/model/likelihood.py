@@ -45,6 +45,10 @@ class Likelihood(ABC):
         """The sums with every row counted once."""
         return problem
 
+    def spread(self, x: Floats) -> Floats:
+        """Each row's noise variance, as a multiple of the problem's."""
+        return np.ones(len(x))
+
     @abstractmethod
     def cautions(self, prior: ModelPrior, y: Floats) -> list[Note]:
         """Signs that the outcome does not suit this likelihood."""
@@ -75,10 +79,6 @@ class Gaussian(Likelihood):
     ) -> tuple[Self, Problem]:
         own = cls.of(y, scale_y)
         return own, summarize(terms, prior, chunks(), (y - own.shift) / own.factor)
-
-    def spread(self, x: Floats) -> Floats:
-        """Each row's noise variance, as a multiple of the problem's."""
-        return np.ones(len(x))
 
     def cautions(self, prior: ModelPrior, y: Floats) -> list[Note]:
         notes = []

@@ -187,8 +187,9 @@ class Terms:
 
     def scales(self, sd: Floats) -> Floats:
         """The predictors' scales (p,) as the effects', (d,). A curve's shapes have no units."""
-        scales = np.ones(len(self.effects))
-        scales[: self._factors.shape[1]] = np.append(sd, 1)[self._factors].prod(axis=0)
+        scales, padded = np.ones(len(self.effects)), np.concatenate([sd, [1.0]])
+        leads, others = padded[self._factors]
+        scales[: len(leads)] = leads * others
         return scales
 
     def design(self, x: Floats) -> Floats:

@@ -45,14 +45,16 @@ def _dependent(correlations: Floats, n: int) -> Iterable[int]:
 
 def _suspects(x: Floats, y: Floats) -> list[int]:
     """The few columns (columns, n) along which y turns at most once, or stays put within ties."""
-    if len(np.unique(y)) > len(y) / 4 + 1:  # too many values for the latter, so few rows tell
+    has_levels = len(np.unique(y)) <= len(y) / 4 + 1
+    if not has_levels:  # only the former can hold, and a few rows tell
         x, y = x[:, :_GLANCED_ROWS], y[:_GLANCED_ROWS]
-    x, along = np.sort(x, axis=1), y.take(x.argsort(axis=1))
-    steps, tied = np.abs(along[:, 1:] - along[:, :-1]), x[:, 1:] == x[:, :-1]
+    along = y.take(x.argsort(axis=1))
+    steps = np.abs(along[:, 1:] - along[:, :-1])
     is_suspect = steps.sum(axis=1) <= 2.5 * (y.max() - y.min())
-    if tied.any():
+    if has_levels:
+        tied = np.diff(np.sort(x, axis=1)) == 0
         is_suspect |= tied.any(axis=1) & (np.vecdot(steps, tied) == 0)
-    return np.flatnonzero(is_suspect).tolist()
+    return is_suspect.nonzero()[0].tolist()
 
 
 def _determines(x: Floats, y: Floats) -> bool:
