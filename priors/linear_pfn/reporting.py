@@ -13,6 +13,5 @@ def write_report(fit: LinearPFN, X: Any, y: Any, path: str | Path) -> None:
     """Write a self-contained HTML report on a fit, given the X and y that it was fitted to."""
     found = Findings(result_of(fit))
     check_writable(Path(path))
-    result_of(fit).fitted_rows(X, y)  # refuses any others
     found.add_audit(X, y)
     write_atomically(Path(path), as_page(found, X, y).encode())

@@ -22,6 +22,8 @@ _SWING = 0.25  # in a PIP, beyond any method's own error
 
 def prior_conflict(result: Result) -> list[Note]:
     """A prior that cannot believe in so little noise shrinks the coefficients too much."""
+    if result.settings.has("prior"):
+        return []
     problem, is_in = result.problem, result.posterior.pip > 0.5
     effects = np.flatnonzero(is_in[result.terms.owner])
     freedom, prior = problem.n - 1 - len(effects), problem.prior
@@ -33,7 +35,7 @@ def prior_conflict(result: Result) -> list[Note]:
     if 2 * prior.noise_scale + coef @ coef / prior.slab_median < squares:  # all that it could add
         return []
     ours, plain = Mixture(problem, is_in[None], np.ones(1)).noise_sd(), np.sqrt(squares / freedom)
-    if ours <= _CONFLICT * plain or result.settings.has("prior"):
+    if ours <= _CONFLICT * plain:
         return []
     unit = result.likelihood.factor
     text = (

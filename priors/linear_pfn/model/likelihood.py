@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -16,7 +16,10 @@ from linear_pfn.model.problem import Problem, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
-Chunks: TypeAlias = Callable[[], Iterable[Floats]]  # each call gives all z-scored rows, (m, p) each
+
+class Chunks(Protocol):
+    def __call__(self, step: int = 1) -> Iterable[Floats]:
+        """Every so-manyth z-scored row, in parts (m, p)."""
 
 
 class Quality(NamedTuple):

@@ -47,7 +47,7 @@ class RobustGaussian(Gaussian):
         rows, flat = _Rows(terms, chunks, (y - scale.shift) / scale.factor), prior.widened()
         weights, step = np.ones(len(y)), 1 + len(y) // _VARIANCE_ROWS
         sums = rows.sums(weights)
-        plain, sample = _as_problem(terms, prior, len(y), sums), rows.sample(step)
+        plain, sample = _as_problem(terms, prior, len(y), sums), np.vstack([*chunks(step)])
         pilot = Pilot.of(plain.under(flat))
         errors = rows.errors(pilot, weights)
         has_bulk = (y == np.median(y)).mean() < 0.5  # or else the outliers are all that there is
@@ -82,14 +82,6 @@ class _Rows:
     def __init__(self, terms: Terms, chunks: Chunks, y: Floats) -> None:
         self._terms, self._chunks, self._y = terms, chunks, y
         self._kept = [*self._form()] if len(y) * len(terms.effects) <= _BLOCK_CELLS else None
-
-    def sample(self, step: int) -> Floats:
-        """Every so-manyth row of the predictors."""
-        parts, seen = [], 0
-        for x in self._chunks():
-            parts.append(x[-seen % step :: step].copy())
-            seen += len(x)
-        return np.vstack(parts)
 
     def sums(self, weights: Floats) -> Floats:
         """A'WA for A = [1, Z, y], (d + 2, d + 2)."""

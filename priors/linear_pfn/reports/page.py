@@ -29,7 +29,8 @@ _TRUSTED_GAP = 0.1
 def as_page(found: Findings, X: Any, y: Any) -> str:
     result, terms = found.result, found.result.terms
     frame, outcome = result.fitted_rows(X, y)
-    found, whole = replace(found, later_notes=[*found.later_notes]), Findings(result.reference)
+    found = replace(found, later_notes=[*found.later_notes])
+    whole = found if result.is_joint else Findings(result.reference)
     is_checkable = not result.engines.network.objection(result.problem)
     check = found.keep_notes(*check_network(result)) if is_checkable else None
     if found.sensitivity is None:
