@@ -9,6 +9,7 @@ import pandas as pd
 from linear_pfn import LinearPFN
 
 TOLERANCE = 0.003  # the sampler's
+LATER_NOTES = "prior_conflict", "deciding_rows", "imputable"
 
 
 def _table(seed, n, p, shared=0.6, noise=1.0):
@@ -70,7 +71,8 @@ CASES = {  # the data, the question, and the methods that take it
 
 def _released(fit):
     """The notes, but for kinds that came later."""
-    return fit.notes().query("kind not in ('prior_conflict', 'deciding_rows')")["text"].tolist()
+    notes = fit.notes()
+    return notes["text"][~notes["kind"].isin(LATER_NOTES)].tolist()
 
 
 def answers(case, method):

@@ -70,6 +70,16 @@ def table(seed, n=80, p=4):
     return x, 0.3 + 0.4 * x[:, 0] - 0.2 * x[:, -1] * (1 - x[:, 0]) + 0.7 * rng.standard_normal(n)
 
 
+def outcomes(family, n=200, p=4):
+    """Such predictors and effects, with an outcome of any family."""
+    rng, (x, y) = np.random.default_rng(1), table(0, n, p)
+    eta = 0.3 + 0.6 * x[:, 0] - 0.3 * x[:, -1] * (1 - x[:, 0])
+    noise = rng.gamma(2, 0.5, n) if family == "negative_binomial" else 1
+    if family == "binomial":
+        return x, 1.0 * (rng.logistic(size=n) < 1.5 * eta)
+    return x, y if family == "gaussian" else 1.0 * rng.poisson(noise * np.exp(eta))
+
+
 def named_table(n=150):
     """The same with three named predictors, in units far from z-scores."""
     x, y = table(0, n, p=3)

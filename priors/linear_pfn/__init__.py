@@ -1,17 +1,24 @@
 """Bayesian variable selection for linear models with pairwise interactions.
 
-`LinearPFN`, `write_report` and the module `plots` are the public interface. The rest is internal.
+The names in `__all__` and the module `plots` are the public interface. The rest is internal.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from linear_pfn.classifier import LinearPFNClassifier
     from linear_pfn.estimator import LinearPFN
     from linear_pfn.reporting import write_report
+    from linear_pfn.selector import LinearPFNSelector
 
-__all__ = ["LinearPFN", "write_report"]
-_HOMES = {"LinearPFN": "estimator", "write_report": "reporting"}
+__all__ = ["LinearPFN", "LinearPFNClassifier", "LinearPFNSelector", "write_report"]
+_HOMES = {
+    "LinearPFN": "estimator",
+    "LinearPFNClassifier": "classifier",
+    "LinearPFNSelector": "selector",
+    "write_report": "reporting",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -53,12 +53,27 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the workbook's sheet, if several hold the outcome")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', if the file is unclear")
 
+    add = select.add_argument_group("the rows").add_argument
+    add("--cluster", metavar="NAME", help="rows with one value here form a group, as in one school")
+    add("--case-weights", metavar="NAME", help="the column with each row's weight")
+    add("--weight-type", **_one_of("survey", "frequency"), help="of those weights; default survey")
+    add(
+        "--missing",
+        **_one_of("drop", "impute"),
+        default="drop",
+        help="rows with gaps; default drop",
+    )
+    add("--imputations", type=int, metavar="N", help="how many, with --missing impute; default 10")
+
     add = select.add_argument_group("the question").add_argument
     add("--always", **_NAMES, help="predictors that are in every model")
     add("--moderators", **_NAMES, help="allow only the interactions with one of these")
     add("--interactions", **pairs, help="allow only these pairs, or 'none'")
 
     add = select.add_argument_group("the model").add_argument
+    families = _one_of("gaussian", "binomial", "poisson", "negative_binomial")
+    add("--family", **families, default="gaussian", metavar="F", help="%(choices)s")
+    add("--exposure", metavar="NAME", help="for counts: the column with each row's time or size")
     add("--robust", action="store_true", help="the model for real data: it turns on the next four")
     for flag, (plain, robust), meaning in (
         ("--factors", ("levels", "whole"), "'whole' gives a factor one pip"),
@@ -70,7 +85,7 @@ def _select_options(select: argparse.ArgumentParser) -> None:
 
     add = select.add_argument_group("the method").add_argument
     add("--method", default="auto", type=str.lower, metavar="M", help="auto, pfn, exact or mcmc")
-    add("--weights", metavar="FILE", help="a weights file or run folder; default: the shipped ones")
+    add("--weights", metavar="FILE", help="the network's: a file or run folder; default: shipped")
     add("--seed", type=int, default=0, metavar="N", help="of the sampler; default 0")
     add("--tolerance", **amount, default=0.01, help="its error in a pip; default 0.01")
     add("--budget", **amount, default=60, help="its most work, in about seconds; default 60")
@@ -85,6 +100,14 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--predict", **file, help="predict the outcome for the rows of a second table")
     add("--predict-sheet", metavar="NAME", help="that table's sheet")
     add("--predictions", **file, help="save those predictions as CSV")
+    add("--unseen-levels", **_one_of("error", "average"), default="error", help="in that table")
+
+
+def _one_of(*words: str) -> dict[str, Any]:
+    def spelt(text: str) -> str:
+        return "_".join(text.lower().replace("-", " ").split())
+
+    return {"type": spelt, "choices": words}
 
 
 def _bench_options(bench: argparse.ArgumentParser) -> None:
@@ -137,6 +160,9 @@ def _select(args: argparse.Namespace) -> int:
     require(
         args.predict or not args.predictions, "--predictions needs the new rows: --predict FILE"
     )
+    require(args.case_weights or not args.weight_type, "--weight-type needs --case-weights NAME")
+    imputes = args.missing == "impute"
+    require(imputes or args.imputations is None, "--imputations needs --missing impute")
     taken = [Path(path) for path in (args.table, args.predict, args.weights) if path]
     endings = {"report": (".html", ".htm"), "csv": (".csv",), "predictions": (".csv",)}
     for flag, allowed in endings.items():

@@ -7,29 +7,33 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from linear_pfn.estimator import LinearPFN, result_of
+from linear_pfn.base_estimator import BaseLinearPFN, result_of
 from linear_pfn.reports import figures
 
 __all__ = ["coefficients", "curves", "inclusion", "interactions", "residuals", "slopes"]
 
 
-def inclusion(fit: LinearPFN, figure: Figure | None = None) -> Figure:
+def inclusion(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
     """The most probable effects' PIPs, against their prior probabilities."""
     return figures.inclusion(result_of(fit), figure)
 
 
-def interactions(fit: LinearPFN, figure: Figure | None = None) -> Figure:
+def interactions(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
     """A heat map of every pair's PIP. Pairs that the question does not allow are grey."""
     return figures.interactions(result_of(fit), figure)
 
 
-def coefficients(fit: LinearPFN, figure: Figure | None = None) -> Figure:
+def coefficients(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
     """Standardized coefficients with 95% intervals. Needs the method "exact" or "mcmc"."""
     return figures.coefficients(result_of(fit), figure)
 
 
 def slopes(
-    fit: LinearPFN, X: Any, predictor: str | int, moderator: str | int, figure: Figure | None = None
+    fit: BaseLinearPFN,
+    X: Any,
+    predictor: str | int,
+    moderator: str | int,
+    figure: Figure | None = None,
 ) -> Figure:
     """The outcome along one column at values of another, with 95% bands, inside the range of X.
 
@@ -38,11 +42,11 @@ def slopes(
     return figures.slopes(result_of(fit), X, predictor, moderator, figure)
 
 
-def curves(fit: LinearPFN, X: Any = None, figure: Figure | None = None) -> Figure:
+def curves(fit: BaseLinearPFN, X: Any = None, figure: Figure | None = None) -> Figure:
     """The outcome along each column whose curve is likely, with a 95% band. X adds a rug."""
     return figures.curves(result_of(fit), X, figure)
 
 
-def residuals(fit: LinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:
+def residuals(fit: BaseLinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:
     """Residuals against fitted values, and against the normal quantiles that they should follow."""
     return figures.residuals(result_of(fit), X, y, figure)

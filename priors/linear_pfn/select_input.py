@@ -3,12 +3,14 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from linear_pfn.analysis.question import Question
+from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.files.reading import Contents, DataFile
 from linear_pfn.data.tables.coding import Coding
@@ -26,9 +28,10 @@ class Input(NamedTuple):
     settings: Settings
     formula: "Formula | None" = None
 
-    def new_rows(self, codings: Sequence[Coding], args: Namespace) -> tuple[pd.DataFrame, ...]:
+    def new_rows(self, result: Result, args: Namespace) -> tuple[pd.DataFrame, ...]:
         """The fitted columns of the file to predict, transformed alike, and its identifiers."""
-        fitted = {coding.column: coding for coding in codings}
+        fitted = {name: Coding.of_numbers(name, np.zeros(1)) for name in result.needed_columns}
+        fitted |= {coding.column: coding for coding in result.scaling.codings}
         variables = [v for v in self.formula.predictors if v.name in fitted] if self.formula else []
         for variable in (variable for variable in variables if variable.tree):
             del fitted[variable.name]
@@ -45,6 +48,10 @@ def read_input(args: Namespace) -> Input:
     else:
         file = DataFile.open(args.table, args.target, args.sheet, args.decimal)
         given = Input(file, _read(file, args.target, args, settings), settings)
+    if args.weights and not Path(args.weights).exists():
+        is_column = folded(args.weights) in map(folded, given.file.names)
+        advice = f"for the column, use --case-weights {args.weights}"
+        require(not is_column, f"--weights takes a network's file; {advice}")
     typed = settings.reference or {}
     levels = {name: given.file.level(name, level) for name, level in typed.items()}
     return given._replace(settings=replace(given.settings, reference=levels))
@@ -56,9 +63,12 @@ def _settings(args: Namespace) -> Settings:
     if curves is not None and [*map(folded, curves)] in ([], ["none"]):
         curves = not curves
     same = "method weights categorical always moderators tolerance budget robust factors noise"
+    same += " family exposure missing unseen_levels"
     return Settings(
         **{key: getattr(args, key) for key in same.split()},
         random_state=args.seed,
+        weight_type=args.weight_type or "survey",
+        imputations=Settings.imputations if args.imputations is None else args.imputations,
         predictors=args.predictors or None,
         reference=dict(word.split("=", 1) for word in args.reference),
         interactions=pairs[0] if len(pairs) == 1 else pairs,  # one word may be "none"
@@ -77,13 +87,32 @@ def _read(
     file: DataFile, target: str, args: Namespace, settings: Settings, numeric: Sequence[str] = ()
 ) -> Contents:
     target = find_name(target, file.names)
-    choices = Question.of(settings, file.names, named=True).choices
-    named = {*choices.asked, *choices.factors}
+    reference = {n: v for n, v in (settings.reference or {}).items() if folded(n) != folded(target)}
+    choices = Question.of(replace(settings, reference=reference), file.names, named=True).choices
+    named, design = {*choices.asked, *choices.factors}, _design_columns(file, args)
     dropped = {find_name(name, file.names) for name in args.drop}
     require(target not in named, f"{target!r} cannot be both the outcome and a predictor")
-    both = sorted(named & dropped)
+    require(
+        target not in design.values(), f"{target!r} cannot be the outcome and describe the rows"
+    )
+    both = sorted((named | {*design.values()}) & dropped)
     require(not both, f"{listing(both)} cannot be both used and dropped")
-    return file.table(target, choices, dropped, [*args.numeric, *numeric])
+
+    as_text = [design["cluster"]] if "cluster" in design and design["cluster"] not in named else []
+    labels = file.source.value_labels.get(target, {})
+    if args.family == "binomial" and not labels.keys() <= {0, 1} and target not in numeric:
+        as_text.append(target)  # codes such as 1 and 2 do not say which is the event
+    amounts = [name for key, name in design.items() if key != "cluster"]
+    choices = choices._replace(
+        asked={*choices.asked, *design.values()},
+        factors=dict.fromkeys(as_text) | {**choices.factors},
+    )
+    return file.table(target, choices, dropped, [*args.numeric, *numeric, *amounts])
+
+
+def _design_columns(file: DataFile, args: Namespace) -> dict[str, str]:
+    typed = {key: getattr(args, key) for key in ("cluster", "case_weights", "exposure")}
+    return {key: find_name(name, file.names) for key, name in typed.items() if name is not None}
 
 
 def _by_formula(args: Namespace, settings: Settings) -> Input:
@@ -91,17 +120,18 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
 
     target = outcome_column(args.formula)
     file = DataFile.open(args.table, target, args.sheet, args.decimal)
-    in_file = {*map(folded, file.names)}
-    declared = [n for n in (*args.categorical, *(settings.reference or {})) if folded(n) in in_file]
+    in_file, design = {*map(folded, file.names)}, [*_design_columns(file, args).values()]
+    referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
+    declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
     reading, dot = Settings(categorical=declared), []
     if has_dot(args.formula):  # it stands for what would be used without a formula
-        frame = _read(file, target, args, reading).predictors
+        frame = _read(file, target, args, reading).predictors.drop(columns=design)
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)
     formula = Formula.parse(args.formula, file.names, dot)
 
     variables, names = [formula.outcome, *formula.predictors], [v.name for v in formula.predictors]
     curves = args.curves if settings.curves else []
-    for name in (*args.always, *args.categorical, *(settings.reference or {}), *curves):
+    for name in (*args.always, *args.categorical, *referenced, *curves):
         find_name(name, names, "predictor of the formula")
     target, sources = formula.outcome.columns[0], {name for v in variables for name in v.columns}
     as_is = [*declared, *(name for name in formula.factors if name in file.names)]
@@ -109,7 +139,8 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     computed = [name for variable in variables if variable.tree for name in variable.columns]
     table = _read(file, target, args, reading, computed)
     frame = table.predictors.assign(**{target: table.outcome})
-    table = table._replace(predictors=formula.table(frame), outcome=formula.outcome.read(frame))
+    predictors = formula.table(frame).assign(**{name: frame[name] for name in design})
+    table = table._replace(predictors=predictors, outcome=formula.outcome.read(frame))
 
     asked: dict[str, Any] = {
         "predictors": names,

@@ -11,6 +11,7 @@ from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.data.files.writing import as_csv
+from linear_pfn.model.likelihoods.discrete import DiscreteLaw
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.reports.findings import Findings
@@ -24,7 +25,9 @@ from pfnkit.files import write_together
 def select(args: Namespace) -> None:
     given = read_input(args)
     table = given.table
-    result = Analysis(given.settings).fit(table.predictors, table.outcome)
+    result = Analysis(given.settings).fit(
+        table.predictors, table.outcome, args.case_weights, args.cluster
+    )
     account = replace(result.account, columns=[*result.account.columns, *table.unread])
     result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
     found = _findings(result, given, args)
@@ -73,11 +76,15 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
 
 def _predictions(result: Result, given: Input, args: Namespace) -> pd.DataFrame:
     try:
-        rows, labels = given.new_rows(result.scaling.codings, args)
+        rows, labels = given.new_rows(result, args)
         mean = result.predict(rows)
     except InputError as error:
         raise InputError(f"in {args.predict}: {error}") from error
-    lower, upper = result.predictive(rows, quick=True).interval(0.95)
+    law = result.predictive(rows, quick=True)
+    if isinstance(law, DiscreteLaw) and result.settings.family == "binomial":
+        lower, upper = law.mean_interval(0.95)  # the outcome's own would run from 0 to 1
+    else:
+        lower, upper = law.interval(0.95)
     columns = {"row": rows.index, "prediction": mean, "lower": lower, "upper": upper}
     table = pd.DataFrame(columns, rows.index)
     return pd.concat([labels.drop(columns="row", errors="ignore"), table], axis=1)

@@ -9,8 +9,9 @@ import pytest
 
 from linear_pfn import LinearPFN, write_report
 from linear_pfn.cli import main
-from linear_pfn.model import robust
-from linear_pfn.model.pilot import Pilot
+from linear_pfn.model.likelihoods import passes, weighted
+from linear_pfn.model.likelihoods.pilot import Pilot
+from linear_pfn.model.likelihoods.sandwich import discounted
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
@@ -27,15 +28,15 @@ def pair_pips(fit):
     return fit.terms().query("kind == 'interaction'").set_index("name")["pip"]
 
 
-def test_the_sandwich_is_mullers_where_rows_are_many_and_noise_is_higher():
+def test_the_sandwich_is_mullers_where_noise_is_higher():
     rng = np.random.default_rng(0)
     a, squares = np.c_[np.ones(50), rng.standard_normal((50, 4))], 1 + rng.exponential(3, 50)
     sums, meat = a.T @ a, (a.T * squares) @ a
-    found, gram = robust._sandwich(sums, meat, n=10**12), sums[:-1, :-1]
+    found, gram = discounted(sums, meat).sums, sums[:-1, :-1]
     np.testing.assert_allclose(
         found[:-1], gram @ np.linalg.solve(meat[:-1, :-1], sums[:-1]), atol=1e-6
     )
-    np.testing.assert_allclose(robust._sandwich(sums, sums / 2, n=50), sums)
+    np.testing.assert_allclose(discounted(sums, sums / 2).sums, sums)
 
 
 def test_the_pilots_errors_are_those_of_leaving_each_row_out():
@@ -44,15 +45,14 @@ def test_the_pilots_errors_are_those_of_leaving_each_row_out():
     pilot, z = Pilot.of(problem_of(x, y, ModelPrior().widened())), design(x)
     used = np.flatnonzero(pilot.coef)
     assert used.tolist()[:4] == [0, 1, 2, 3]
-    a, centred = np.c_[np.ones(40), z[:, used]], z[:, used] - z[:, used].mean(axis=0)
-    ridge = np.linalg.inv(pilot.whitener[used] @ pilot.whitener[used].T) - centred.T @ centred
-    np.testing.assert_allclose(ridge, ridge[0, 0] * np.eye(len(used)), atol=1e-5)
-    precision = a.T @ a + np.diag([0, *ridge.diagonal()])
+    a = np.c_[np.ones(40), z[:, used]]
+    precision = a.T @ a + np.diag([0, *pilot.prior_root[used].diagonal() ** -2])
     expected = [
         y[i] - a[i] @ np.linalg.solve(precision - np.outer(a[i], a[i]), a.T @ y - a[i] * y[i])
         for i in range(40)
     ]
-    np.testing.assert_allclose(pilot.held_out_errors(z, y, np.ones(40), 40), expected, atol=1e-5)
+    found = pilot.held_out_errors(np.c_[np.ones(40), z, y].T, np.ones(40))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
 
 
 def test_unequal_variance_passes_for_no_interaction_and_hides_no_real_one():
@@ -88,7 +88,11 @@ def test_long_tables_in_blocks_give_the_same(monkeypatch):
     y = X["a"] ** 2 + noise * np.exp(X["c"])
     whole = LinearPFN(robust=True).fit(X, y)
     assert whole.notes_ == []  # its wide residuals are where the variance is high
-    monkeypatch.setattr(robust, "_BLOCK_CELLS", 10)
+    groups = np.arange(2500) // 60
+    grouped = LinearPFN(robust=True).fit(X, y + groups % 3, groups=groups).coef_
+    monkeypatch.setattr(passes, "_BLOCK_CELLS", 10)
+    in_blocks = LinearPFN(robust=True).fit(X, y + groups % 3, groups=groups).coef_
+    np.testing.assert_allclose(in_blocks, grouped, atol=1e-8)
     np.testing.assert_allclose(LinearPFN(robust=True).fit(X, y).coef_, whole.coef_, atol=1e-8)
 
 
@@ -129,7 +133,7 @@ def test_a_long_tail_keeps_its_weight_so_the_fit_is_of_the_mean(share):
 
 def test_an_outliers_limit_is_a_share_of_the_sum_after_the_cut():
     squares = np.append(np.random.default_rng(0).chisquare(1, 997), [1e3, 1e6, 1e12])
-    cut = squares / np.maximum(robust._excess(squares), 1)
+    cut = squares / np.maximum(weighted._excess(squares, np.ones(len(squares))), 1)
     np.testing.assert_allclose(cut, [*squares[:-3], *[0.1 * cut.sum()] * 3])
 
 

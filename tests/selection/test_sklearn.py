@@ -3,19 +3,23 @@ import shutil
 
 import numpy as np
 import pytest
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from linear_pfn import LinearPFN
+from linear_pfn import LinearPFN, LinearPFNClassifier, LinearPFNSelector
 from linear_pfn.engines.network.trained import SHIPPED
+from pfnkit import InputError
 from support import named_table, table
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_it_passes_the_estimator_checks():
-    results = check_estimator(LinearPFN())
+@pytest.mark.parametrize("estimator", [LinearPFN(), LinearPFNClassifier(), LinearPFNSelector()])
+def test_it_passes_the_estimator_checks(estimator):
+    results = check_estimator(estimator)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
@@ -60,3 +64,47 @@ def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
 def test_the_robust_model_passes_the_estimator_checks():
     results = check_estimator(LinearPFN(robust=True, tolerance=0.1, budget=0.02))
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_a_pipeline_selects_columns():
+    x, y = named_table(400)
+    x.insert(0, "id", range(400))
+    with pytest.warns(UserWarning, match="identifier"):
+        pipeline = make_pipeline(LinearPFNSelector(), Ridge()).fit(x, y)
+    assert list(pipeline[0].get_feature_names_out()) == ["age", "cost"]
+    assert pipeline.score(x, y) > 0.1
+    fit = pipeline[0].estimator_
+    np.testing.assert_array_equal(fit.feature_importances_, [0, *fit.pip_[:3]])
+    step = SelectFromModel(
+        fit, threshold=0.5, prefit=True, importance_getter="feature_importances_"
+    )
+    assert step.get_support().tolist() == [False, True, False, True]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_rare_level_has_a_remedy_in_cross_validation():
+    x, y = named_table()
+    x["city"] = ["Jena", *["Ulm", "Bonn"] * 74, "Ulm"]
+    with pytest.raises(InputError, match="unseen_levels='average'"):
+        LinearPFN().fit(x[1:], y[1:]).predict(x)
+    model = LinearPFN(unseen_levels="average")
+    assert cross_val_score(model, x, y, error_score="raise").mean() > 0.1
+    each = model.fit(x[1:], y[1:] + 3 * (x["city"][1:] == "Ulm")).predict(
+        x.iloc[[0] * 150].assign(city=x["city"].to_numpy())
+    )
+    assert each[0] == pytest.approx(each[1:].mean())
+    assert np.ptp(each) > 1
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("labels", [(0, 1), (False, True), ("no", "yes"), ("no", "Yes"), (7, -1)])
+def test_the_classifier_takes_any_two_labels(labels):
+    x, y = named_table()
+    expected = LinearPFN(family="binomial").fit(x, y > 9).predict(x)
+    fit = LinearPFNClassifier().fit(x, named := np.array(labels)[1 * (y > 9)])
+    assert fit.classes_.tolist() == sorted(labels)
+    np.testing.assert_allclose(
+        fit.predict_proba(x)[:, sorted(labels).index(labels[1])], expected, atol=0.005
+    )
+    assert fit.score(x, named) == np.mean(fit.predict(x) == named) > 0.65
+    assert fit.predict(x.assign(age=np.nan))[0] in labels

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN
+from linear_pfn import LinearPFN, LinearPFNClassifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -49,3 +49,48 @@ def test_the_two_police_budgets_are_one_finding(read):
     logged = np.log(data.drop(columns="So")).assign(So=data["So"])
     fit = LinearPFN(interactions="none").fit(logged.drop(columns="y"), logged["y"])
     assert {"Po1", "Po2"} in [{*effects} for effects in fit.credible_sets()["effects"]]
+
+
+# The next four compare with lme4 1.1.31, and with R's glm and MASS::glm.nb.
+def agrees(fit, estimates, errors, within=0.25):
+    """The coefficients within that share of a standard error, and those errors within 8%."""
+    table = fit.intervals(given_inclusion=True)
+    assert (np.abs(table["mean"] - estimates) < within * np.array(errors)).all()
+    np.testing.assert_allclose(table["sd"], errors, rtol=0.08)
+
+
+def test_reaction_times_agree_with_a_mixed_model(read):
+    data = read("lme4__sleepstudy")
+    X, y = data[["Days", "Subject"]], data["Reaction"]
+    assert "--cluster Subject" in " ".join(LinearPFN().fit(X, y).notes_)
+    fit = LinearPFN().fit(X, y, groups="Subject")
+    agrees(fit, [10.467], [0.804])
+    assert fit.clusters_[2:4] == pytest.approx((37.124, 30.991), rel=0.002)
+    sloped = LinearPFN(robust=True, curves=False).fit(X, y, groups="Subject")
+    assert sloped.intervals()["sd"][0] == pytest.approx(1.546, rel=0.15)
+    assert sloped.clusters_.slope_sd["Days"] / X["Days"].std(ddof=0) == pytest.approx(5.92, rel=0.1)
+
+
+def test_pupils_in_schools_agree_with_a_mixed_model(read):
+    data = read("mlmRev__Hsb82")
+    fit = LinearPFN(predictors=["meanses", "sector"], moderators="cses")
+    fit.fit(data, data["mAch"], groups="school")
+    agrees(fit, [5.337, -1.225, 2.133, 1.044, 1.642], [0.369, 0.306, 0.109, 0.291, 0.233])
+    assert fit.clusters_[2:4] == pytest.approx((1.5412, 6.0635), rel=0.005)
+
+
+def test_volunteering_agrees_with_logistic_regression(read):
+    data = read("carData__Cowles")
+    X, y = data.drop(columns="volunteer"), data["volunteer"]
+    fit = LinearPFNClassifier(always=[*X], interactions=["neuroticism:extraversion"]).fit(X, y)
+    agrees(fit, [0.00496, 0.0687, -0.247, -0.00855], [0.01145, 0.01443, 0.1116, 0.00293])
+
+
+def test_articles_agree_with_negative_binomial_regression(read):
+    data = read("pscl__bioChemists")
+    X, y = data.drop(columns="art"), data["art"]
+    assert "count_outcome" in {*LinearPFN().fit(X, y).notes()["kind"]}
+    assert "overdispersion" in {*LinearPFN(family="poisson").fit(X, y).notes()["kind"]}
+    fit = LinearPFN(family="negative_binomial", always=[*X], interactions="none").fit(X, y)
+    agrees(fit, [-0.216, -0.150, -0.176, 0.0153, 0.0291], [0.0726, 0.0821, 0.0528, 0.0359, 0.00321])
+    assert fit.dispersion_ == pytest.approx(0.4416, rel=0.03)

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from linear_pfn.analysis.fitting import ROUGH_TOLERANCE, refit
+from linear_pfn.analysis.fitting import ROUGH, refit
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS
 from linear_pfn.model.notes import Note
@@ -20,6 +20,7 @@ _REASONS = {
     "factors": "it is not supported for the factor as a whole",
     "curves": "curves can explain it",
     "noise": "unequal variance or a few extreme rows can explain it",
+    "slopes": "slopes that vary by group, unequal variance or extreme rows can explain it",
 }
 
 
@@ -38,7 +39,7 @@ def lacking_parts(result: Result) -> list[str]:
 
 
 def audit(result: Result, X: Any, y: Any, explain: bool = True) -> tuple[pd.DataFrame, list[Note]]:
-    frame, outcome = result.fitted_rows(X, y)
+    fitted = result.fitted_rows(X, y)
     lacking = lacking_parts(result)
     on: dict[str, Any] = {
         "prior": result.settings.constants | {"name": "wide"},
@@ -51,8 +52,8 @@ def audit(result: Result, X: Any, y: Any, explain: bool = True) -> tuple[pd.Data
     def with_parts(count: int) -> Result:
         changes = {part: on[part] for part in lacking[:count]}
         if count < len(lacking):  # these only find a reason
-            changes["tolerance"] = ROUGH_TOLERANCE
-        return refit(result, frame, outcome, method="auto", **changes) if count else result
+            changes |= ROUGH
+        return refit(result, fitted, method="auto", **changes) if count else result
 
     rows, notes = [], []
     for j in selected_pairs(result):
@@ -76,10 +77,11 @@ def _reason(result: Result, j: int, parts: list[str], with_parts: Callable[[int]
     if (part := parts[count - 1]) == "curves" and curves:
         named = [name for name, is_own in curves.items() if is_own] or [*curves][:3]
         return f"{' and '.join(named)} can explain it"
+    reason = _REASONS["slopes" if part == "noise" and result.clusters else part]
     if part == "noise" and any(curves.values()):
         named = [name for name, is_own in curves.items() if is_own]
-        return f"{_REASONS[part]}, with {' and '.join(named)}"
-    return _REASONS[part]
+        return f"{reason}, with {' and '.join(named)}"
+    return reason
 
 
 def _pip_in(other: Result, result: Result, j: int) -> float:

@@ -9,9 +9,9 @@ import numpy as np
 
 from linear_pfn.analysis.question import Question
 from linear_pfn.data.tables.coding import Scaling
-from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.curves import Curve
 from linear_pfn.model.names import listing
+from linear_pfn.model.observed import Observed
 from linear_pfn.model.terms import Term, Terms, factor_root
 from pfnkit.errors import require
 
@@ -20,8 +20,7 @@ _KNOT_ROWS = 20_000  # that place a curve's knots
 Pairs = tuple[tuple[int, int], ...]
 
 
-def terms_for(question: Question, data: Prepared) -> Terms:
-    scaling = data.scaling
+def terms_for(question: Question, scaling: Scaling, data: Observed) -> Terms:
     named = *question.moderators, *sum(question.pairs or (), ()), *question.always
     unused = [n for n in dict.fromkeys(named + (question.curves or ())) if n not in scaling.sources]
     require(not unused, f"the question names {listing(unused)}, which is constant or empty")
@@ -78,12 +77,13 @@ def _allowed(
 
 
 def _curves(
-    question: Question, data: Prepared, terms: Terms, sources: Sequence[str]
+    question: Question, data: Observed, terms: Terms, sources: Sequence[str]
 ) -> dict[int, Curve]:
-    x, curves = np.vstack([*data.chunks(1 + len(data.y) // _KNOT_ROWS)]), {}
+    x, curves = data.x[data.sample(_KNOT_ROWS)], {}
     for j, column in enumerate(sources):
         if question.curves is None or column in question.curves:
-            if curve := Curve.through(x[:, terms.items[j].effects[0][0]]):
+            values = x[:, terms.items[j].effects[0][0]]
+            if curve := Curve.through(values[~np.isnan(values)]):
                 curves[j] = curve
             problem = f"{column!r} cannot curve: that takes numbers with three or more values"
             require(curve or question.curves is None, problem)

@@ -6,10 +6,12 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from linear_pfn.analysis.result import Result
-from linear_pfn.data.tables.prepare import Prepared
+from linear_pfn.model.likelihoods.gaussian import Gaussian
 from linear_pfn.model.mixture import Mixture
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
+from linear_pfn.model.pooled import Pooled
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares
@@ -22,7 +24,7 @@ _SWING = 0.25  # in a PIP, beyond any method's own error
 
 def prior_conflict(result: Result) -> list[Note]:
     """A prior that cannot believe in so little noise shrinks the coefficients too much."""
-    if result.settings.has("prior"):
+    if result.settings.has("prior") or result.settings.law:
         return []
     problem, is_in = result.problem, result.posterior.pip > 0.5
     effects = np.flatnonzero(is_in[result.terms.owner])
@@ -47,39 +49,56 @@ def prior_conflict(result: Result) -> list[Note]:
     return [Note.warning("prior_conflict", text)]
 
 
-def odd_rows(result: Result, data: Prepared) -> Ints:
+def imputation_error(result: Result) -> list[Note]:
+    """If other imputations could well move a term across the line."""
+    if not isinstance(result.posterior, Pooled):
+        return []
+    pip, error = result.posterior.pip, result.posterior.pip_error
+    close = np.flatnonzero((np.abs(pip - 0.5) < 2 * error) & (error > result.settings.tolerance))
+    if not len(close):
+        return []
+    names = [f"{result.terms.names[j]!r} ({pip[j]:.2f} ± {error[j]:.2f})" for j in close]
+    text = (
+        f"With {result.account.imputations} imputations, chance decides whether these are "
+        f"selected: {listing(names, 6, str)}. More --imputations lower that standard error."
+    )
+    return [Note.warning("few_imputations", text)]
+
+
+def odd_rows(result: Result, data: Observed) -> Ints:
     """Among the fitted rows, a few that hold much of the residuals' or a predictor's variance."""
-    n, coef = len(data.y), result.posterior.coef
-    if n < _FEWEST_ROWS or (data.whole is None and _bulk_holds_all(result, data)):
+    n, likelihood = len(data.y), result.likelihood
+    if n < _FEWEST_ROWS or (n > ROWS_AT_ONCE and _bulk_holds_all(result, data)):
         return np.empty(0, int)
     signal, held = [], np.zeros(len(result.terms.predictors))
     for x in data.chunks():
-        signal.append(result.terms.signal(x, coef))
+        signal.append(result.terms.signal(x, result.posterior.coef))
         if (is_far := np.abs(x) > _FAR).any():
             held += np.vecdot(x.T, (x * is_far).T)
-    errors = data.y - result.intercept - result.likelihood.factor * np.concatenate(signal)
-    if result.problem.weight is not None:  # a noisy region is not odd once it is modelled
-        errors /= np.sqrt(np.concatenate([*map(result.likelihood.spread, data.chunks())]))
 
     is_odd = np.zeros(n, dtype=bool)
     for j in (held > 0.8 * n).nonzero()[0]:  # a predictor's squares sum to n
         column = np.concatenate([x[:, j] for x in data.chunks()])
         is_far = np.abs(column) > _FAR
         is_odd |= is_far & (np.ptp(column[~is_far]) > 0)  # a rare category is not odd
-    if (errors * errors).max() > 16 * (errors @ errors) / n:  # a quick first sign
-        squares, is_far = _far_out(errors)
-        is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
+    if isinstance(likelihood, Gaussian):  # a rare event or a long tail of counts is not odd
+        errors = data.y - result.intercept - likelihood.factor * np.concatenate(signal)
+        if result.problem.weight is not None:  # nor is a noisy region, once it is modelled
+            errors /= np.sqrt(np.concatenate([*map(likelihood.spread, data.chunks())]))
+        if (errors * errors).max() > 16 * (errors @ errors) / n:  # a quick first sign
+            squares, is_far = _far_out(errors)
+            is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
     odd = is_odd.nonzero()[0]
     return odd if len(odd) <= _MOST_ODD * n else odd[:0]
 
 
-def _bulk_holds_all(result: Result, data: Prepared) -> bool:
+def _bulk_holds_all(result: Result, data: Observed) -> bool:
     """Whether a sample's usual rows have about all the variance, which spares a further pass."""
     step = 1 + len(data.y) // _SAMPLE
-    x = np.vstack([*data.chunks(step)])
+    x = data.x[::step]
     signal = result.likelihood.factor * result.terms.signal(x, result.posterior.coef)
     squares, is_far = _far_out(data.y[::step] - signal)
-    is_calm = squares[~is_far].mean() > 0.85 * result.quality.noise_sd**2
+    is_calm = result.settings.law or squares[~is_far].mean() > 0.85 * result.quality.noise_sd**2
     return bool(is_calm and (x * (np.abs(x) <= _FAR)).var(axis=0).min() > 0.3)
 
 
@@ -103,7 +122,8 @@ def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> 
             f"The selection is the same without {rows}, with values far from the rest. An outlying "
             "outcome gets little weight, so if such values are real, consider its logarithm."
         )
-        return [Note.routine("odd_rows", text)] if result.settings.has("noise") else []
+        is_trimmed = result.settings.has("noise") and not result.settings.law
+        return [Note.routine("odd_rows", text)] if is_trimmed else []
     text = (
         f"The result hangs on {rows}, with values far from the rest. Leaving that out moves the "
         f"PIP of {listing(changes, 6, show=str)}. Check for a typing error, or a code for a gap."

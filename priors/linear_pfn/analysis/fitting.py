@@ -1,5 +1,6 @@
 """The one path from datasets to results. A single fit is a batch of one."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,31 +8,34 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from linear_pfn.analysis import diagnoses
 from linear_pfn.analysis.candidates import terms_for
+from linear_pfn.analysis.dataset import Dataset, Trace
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
+from linear_pfn.analysis.reducing import reductions
 from linear_pfn.analysis.result import Case, Result
 from linear_pfn.analysis.settings import PARTS, Settings
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.data.tables.cautions import table_cautions
+from linear_pfn.data.tables.design import Design
+from linear_pfn.data.tables.hints import column_hints, outcome_hints
 from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, prepare
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.network.engine import Network
 from linear_pfn.engines.network.trained import TrainedNetwork
 from linear_pfn.engines.sampler.engine import Sampler
-from linear_pfn.model.likelihood import Gaussian
+from linear_pfn.model.likelihoods.gaussian import Gaussian
+from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.names import position_names
-from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import Observed
 from linear_pfn.model.posterior import Posterior
 from linear_pfn.model.problem import Problem
-from linear_pfn.model.robust import RobustGaussian
 from pfnkit.errors import InputError
 
-ROUGH_TOLERANCE = 0.03  # of a refit that only explains a result
+ROUGH = {"tolerance": 0.03, "imputations": 3}  # for a refit that only explains a result
 
 
 class Analysis:
@@ -41,21 +45,23 @@ class Analysis:
         self.prior = settings.prior_from(self.network.trained.prior)
         self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
-    def fit(self, X: Any, y: Any, diagnose: bool = True) -> Result:
-        (outcome,) = self.fit_each([(X, y, self.settings.next_seed())], diagnose=diagnose)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, diagnose: bool = True
+    ) -> Result:
+        dataset = Dataset(X, y, sample_weight, groups)
+        (outcome,) = self.fit_each([(dataset, self.settings.next_seed())], diagnose=diagnose)
         if isinstance(outcome, InputError):
             raise outcome
         return outcome
 
     def fit_each(
-        self, datasets: Sequence[tuple[Any, Any, int]], rough: bool = False, diagnose: bool = True
+        self, datasets: Sequence[tuple[Dataset, int]], rough: bool = False, diagnose: bool = True
     ) -> list[Result | InputError]:
-        """A result for each X, y and seed, or the reason why there is none."""
-        cases, tables, outcomes = dict[int, Case](), {}, dict[int, Result | InputError]()
-        for i, (X, y, seed) in enumerate(datasets):
+        """A result for each dataset and seed, or the reason why there is none."""
+        cases, rows, outcomes = dict[int, Case](), {}, dict[int, Result | InputError]()
+        for i, (dataset, seed) in enumerate(datasets):
             try:
-                question, tables[i] = self._read(X, y)
-                cases[i] = self._pose(question, tables[i], seed, order_caution(X, y))
+                cases[i], rows[i] = self._pose(*self._read(dataset), seed)
             except InputError as error:
                 outcomes[i] = error
         for i, posterior in self._solve(cases, rough):
@@ -64,64 +70,86 @@ class Analysis:
                 outcomes[i] = InputError(f"method {method!r} gave no finite answer for this table")
                 continue
             result = Result(**vars(cases[i]), posterior=posterior)
-            outcomes[i] = _diagnosed(result, tables[i], *datasets[i][:2]) if diagnose else result
+            outcomes[i] = _diagnosed(result, rows[i], datasets[i][0]) if diagnose else result
         return [outcomes[i] for i in range(len(datasets))]
 
-    def _pose(self, question: Question, data: Prepared, seed: int, notes: list[Note]) -> Case:
-        settings, terms = self.settings, terms_for(question, data)
-        outcome_model = RobustGaussian if settings.has("noise") else Gaussian
-        likelihood, problem = outcome_model.reduce(
-            terms, self.prior, data.chunks, data.y, settings.scale_y
-        )
-        if self.network.keeps_rows(problem.n):
-            rows = np.vstack([*data.chunks()]), (data.y - likelihood.shift) / likelihood.factor
-            problem = replace(problem, rows=rows)
+    def _pose(self, question: Question, table: Prepared, seed: int) -> tuple[Case, Observed]:
+        """Also gives the rows, with any gaps filled."""
+        settings, terms = self.settings, terms_for(question, table.scaling, table.observed)
+        kept = []
+        for data, reduction in reductions(settings, terms, self.prior, table, seed):
+            kept.append(self._with_rows(reduction, data))
+        (likelihood, problem), notes = kept[-1], [*table.notes]
 
         engines = Engines(self.network, Exact(), Sampler(seed, settings.tolerance, settings.budget))
         engine, method_notes = engines.choose(settings.method, problem)
-        if engine is not self.network and any(map(settings.has, PARTS)):
+        if engine is not self.network and (problem.weight or any(map(settings.has, PARTS))):
             method_notes = []  # nobody expected the network
-        notes = notes + data.notes + likelihood.cautions(self.prior, data.y)
-        notes += table_cautions(data, likelihood.unweighted(problem)) + method_notes
-        about_the_table = settings, question, data.scaling, data.account
-        return Case(*about_the_table, likelihood, problem, engines, engine, notes)
+        if isinstance(likelihood, Gaussian):
+            notes += outcome_hints(data.y) + likelihood.scale_caution(self.prior, data.y)
+        notes += table_cautions(data, table.scaling, likelihood.plain(problem)) + method_notes
+        about_the_table = question, table.scaling, table.account, Trace.of(table, kept[0])
+        return Case(settings, *about_the_table, kept, engines, engine, notes), data
+
+    def _with_rows(self, reduction: Reduction, data: Observed) -> Reduction:
+        """For a network that reads them."""
+        likelihood, problem = reduction
+        if not (self.network.keeps_rows(problem.n) and isinstance(likelihood, Gaussian)):
+            return reduction
+        every = data.sample(most=2 * math.ceil(problem.n))
+        rows = data.x[every], likelihood.scaled(data.y[every])
+        return Reduction(likelihood, replace(problem, rows=rows))
 
     def _solve(self, cases: dict[int, Case], rough: bool) -> Iterator[tuple[int, Posterior]]:
         """The network takes all problems of one width together."""
         waiting = defaultdict[int, dict[int, Problem]](dict)
         for i, case in cases.items():
-            if case.engine is self.network:
+            if case.engine is self.network and len(case.reductions) == 1:
                 waiting[len(case.terms)][i] = case.problem
             else:
-                yield i, case.engine.solve(case.problem)
+                yield i, case.solve(case.engine)
         for problems in waiting.values():
             yield from zip(
                 problems, self.network.solve_together([*problems.values()], rough), strict=True
             )
 
-    def _read(self, X: Any, y: Any) -> tuple[Question, Prepared]:
-        settings = self.settings
-        takes_all = settings.predictors is settings.categorical is settings.reference is None
-        if takes_all and (data := prepare_plain(X, y)):
+    def _read(self, dataset: Dataset) -> tuple[Question, Prepared]:
+        settings, (X, y, weights, groups) = self.settings, dataset
+        choices = settings.predictors, settings.categorical, settings.reference, settings.law
+        is_plain = all(choice is None for choice in (*choices, weights, groups))
+        if is_plain and (table := prepare_plain(X, y)):
             if (width := X.shape[1]) not in self._by_width:
                 self._by_width[width] = Question.of(settings, position_names(width), named=False)
-            return self._by_width[width], data
+            return self._by_width[width], table
+
         frame, named = as_frame(X)
-        question = Question.of(settings, frame.columns.tolist(), named)
-        return question, prepare(frame, as_outcome(y, len(frame)), question.choices)
+        outcome = as_outcome(y, len(frame))
+        question = Question.of(settings, frame.columns.tolist(), named, str(outcome.name))
+        design = Design.of(
+            frame, weights, groups, question.exposure, settings.weight_type == "survey"
+        )
+        table = prepare(frame, outcome, question.choices, design)
+        given = zip(dataset[1:], Dataset._fields[1:], strict=True)
+        notes = [note for values, name in given for note in order_caution(X, values, name)]
+        notes += table.notes + column_hints(frame, table, question.choices)
+        return question, replace(table, notes=notes)
 
 
-def refit(result: Result, X: pd.DataFrame, y: pd.Series, **changes: Any) -> Result:
+def refit(result: Result, dataset: Dataset, **changes: Any) -> Result:
     """The same question with these settings changed, on some or all of `result.fitted_rows`."""
-    return Analysis(result.restated(**changes), result.engines.network).fit(X, y, diagnose=False)
+    return Analysis(result.restated(**changes), result.engines.network).fit(
+        *dataset, diagnose=False
+    )
 
 
-def _diagnosed(result: Result, data: Prepared, X: Any, y: Any) -> Result:
-    notes = diagnoses.prior_conflict(result)
-    if len(odd := diagnoses.odd_rows(result, data)):
-        kept = np.delete(np.arange(len(data.y)), odd)
+def _diagnosed(result: Result, data: Observed, dataset: Dataset) -> Result:
+    notes = diagnoses.prior_conflict(result) + diagnoses.imputation_error(result)
+    notes += result.likelihood.checks(result.posterior)
+    is_repeated = len(data.y) != result.account.rows_used  # to impute each case of a row
+    if not is_repeated and len(odd := diagnoses.odd_rows(result, data)):
         with suppress(InputError):  # as when those rows alone made the outcome vary
-            frame, outcome = result.fitted_rows(X, y)
-            without = refit(result, frame.iloc[kept], outcome.iloc[kept], tolerance=ROUGH_TOLERANCE)
-            notes += diagnoses.deciding_rows(result, without, frame.index[odd].tolist())
+            fitted = result.fitted_rows(dataset.X, dataset.y)
+            others = fitted.take(np.delete(np.arange(len(data.y)), odd))
+            without = refit(result, others, **ROUGH)
+            notes += diagnoses.deciding_rows(result, without, fitted.X.index[odd].tolist())
     return replace(result, case_notes=[*result.case_notes, *notes]) if notes else result

@@ -37,11 +37,19 @@ def intervals(result: Result, level: float = 0.95, given_inclusion: bool = False
     joint = require_joint(result, "intervals")
     _require_share("level", level)
     pip = np.ones_like(result.pip) if given_inclusion else result.pip
-    columns = joint.mixture.coefficients.summarize(level, pip)
+    columns = joint.coefficients.summarize(level, pip)
     if not given_inclusion:
         columns[0] = joint.coef
     mean, sd, lower, upper = columns * result.units
     return result.by_effect(mean=mean, sd=sd, lower=lower, upper=upper)
+
+
+def ratios(result: Result, level: float = 0.95, given_inclusion: bool = True) -> pd.DataFrame:
+    require(result.settings.law, "odds and rate ratios need a binary or count family")
+    table = intervals(result, level, given_inclusion)
+    with np.errstate(over="ignore"):  # as for a predictor in tiny units
+        ratio, lower, upper = np.exp(table[["mean", "lower", "upper"]].to_numpy().T)
+    return result.by_effect(ratio=ratio, lower=lower, upper=upper)
 
 
 def top_models(result: Result, count: int = 10) -> pd.DataFrame:
@@ -80,7 +88,7 @@ def draws(result: Result, count: int, seed: int | None = None) -> Draws:
     names = result.terms.effect_names
     _require_count(count, most=_MAX_DRAWN_CELLS // len(names))
     rng = np.random.default_rng(result.engines.sampler.seed if seed is None else seed)
-    active, coef, intercept, noise_sd = joint.mixture.draw(rng, count)
+    active, coef, intercept, noise_sd = joint.draw(rng, count)
     return Draws(
         pd.DataFrame(active, columns=names),
         pd.DataFrame(coef * result.units, columns=names),
@@ -89,13 +97,19 @@ def draws(result: Result, count: int, seed: int | None = None) -> Draws:
     )
 
 
+def chains(result: Result) -> list[SampledPosterior]:
+    """The sampler's runs, if it answered: one, or one for each imputation."""
+    return [own for own in result.posterior.answers if isinstance(own, SampledPosterior)]
+
+
 def diagnostics(result: Result) -> pd.DataFrame:
-    if not isinstance(result.posterior, SampledPosterior):
+    if not (runs := chains(result)):
         raise InputError(
             f"the method {result.engine.name!r} runs no chains; 'mcmc' has diagnostics"
         )
-    by_term = result.posterior.diagnostics._asdict()
-    return result.by_effect(**{key: values[result.terms.owner] for key, values in by_term.items()})
+    r_hat, ess, mcse = np.stack([run.diagnostics for run in runs], axis=1)[..., result.terms.owner]
+    error = np.linalg.norm(mcse, axis=0) / len(runs)
+    return result.by_effect(r_hat=r_hat.max(axis=0), ess=ess.sum(axis=0), mcse=error)
 
 
 def _require_share(name: str, value: Any) -> None:

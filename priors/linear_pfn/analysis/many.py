@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
+from linear_pfn.analysis.dataset import Dataset
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS, Settings
@@ -58,7 +59,7 @@ class _Row(NamedTuple):
             result.coef,
             result.scaling.center,
             result.intercept,
-            result.problem.n,
+            result.account.rows_used,
             result.engine.name,
             doubtful=bool(result.posterior.doubt) or not result.posterior.converged,
             notes=tuple(note.text for note in result.notes),
@@ -92,11 +93,11 @@ def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[t
     """
     limits = settings.always, settings.moderators, settings.prior, settings.categorical
     is_open = isinstance(settings.interactions, str) and settings.interactions == "all"
-    is_open &= not any(map(settings.has, PARTS))
+    is_open &= not any(map(settings.has, PARTS)) and not settings.law and settings.missing == "drop"
     is_quick = settings.method in ("auto", "pfn") and is_open and all(v is None for v in limits)
     batch, cells = {}, 0
     for i, (x, y) in enumerate(datasets):
-        dataset = x, y, settings.next_seed()
+        dataset = Dataset(x, y), settings.next_seed()
         if not (is_quick and type(x) is type(y) is np.ndarray and x.ndim == 2):
             yield {i: dataset}, False
             continue

@@ -23,9 +23,12 @@ class Question:
     moderators: tuple[str, ...]
     pairs: tuple[tuple[str, str], ...] | None  # those listed, or None if any is allowed
     curves: tuple[str, ...] | None  # those listed, or None if any column may curve
+    exposure: str | None
 
     @classmethod
-    def of(cls, settings: Settings, columns: Sequence[str], named: bool) -> "Question":
+    def of(
+        cls, settings: Settings, columns: Sequence[str], named: bool, outcome: str | None = None
+    ) -> "Question":
         def names(key: str) -> tuple[str, ...]:
             return tuple(find_column(n, columns) for n in _several(getattr(settings, key), key))
 
@@ -38,6 +41,10 @@ class Question:
 
         reference = settings.reference or {}
         require(isinstance(reference, Mapping), "reference must map columns to their levels")
+        reference, outcome_reference = dict(reference), None
+        for key in [key for key in reference if outcome and folded(str(key)) == folded(outcome)]:
+            if key not in columns:
+                outcome_reference = reference.pop(key)
         factors = dict.fromkeys(names("categorical"))
         factors |= {find_column(name, columns): level for name, level in reference.items()}
         is_switch = isinstance(settings.curves, bool | np.bool_ | None)
@@ -45,9 +52,14 @@ class Question:
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
         asked |= {*(curves or ())}
         chosen = None if settings.predictors is None else asked | {*factors}
-        choices = Choices(chosen, asked, factors, named, whole_factors=settings.has("factors"))
+        imputations = settings.imputations if settings.missing == "impute" else 0
+        about_rows = settings.law, outcome_reference, imputations
+        choices = Choices(chosen, asked, factors, named, settings.has("factors"), *about_rows)
+        exposure = None if settings.exposure is None else find_column(settings.exposure, columns)
         is_open = (keyword == "all" or interactions is None) and not moderators
-        return cls(columns, choices, always, moderators, None if is_open else pairs, curves)
+        return cls(
+            columns, choices, always, moderators, None if is_open else pairs, curves, exposure
+        )
 
 
 def _several(value: Any, key: str) -> list[Any]:

@@ -1,5 +1,6 @@
 """A fit's one result. The estimator, reports, plots and `fit_many` read nothing else."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,21 +9,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linear_pfn.analysis.dataset import Dataset, Trace
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.account import Account
 from linear_pfn.data.tables.arrays import as_frame, as_outcome
-from linear_pfn.data.tables.coding import Scaling
+from linear_pfn.data.tables.coding import Scaling, ZScores
 from linear_pfn.data.tables.columns import floats
+from linear_pfn.data.tables.design import read_exposure
 from linear_pfn.engines.engine import Engine
+from linear_pfn.model.completion import completed
 from linear_pfn.model.inclusion import bayes_factors, inclusion
-from linear_pfn.model.likelihood import Likelihood, Quality
+from linear_pfn.model.likelihoods.clusters import Clusters
+from linear_pfn.model.likelihoods.likelihood import Likelihood, NewRows, Quality, Reduction
 from linear_pfn.model.names import folded
 from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import ROWS_AT_ONCE
+from linear_pfn.model.pooled import pooled
 from linear_pfn.model.posterior import JointPosterior, Posterior
 from linear_pfn.model.predictive import Predictive
-from linear_pfn.model.problem import Problem, summarize
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
@@ -30,21 +38,39 @@ from pfnkit.errors import require
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A question on a table, ready for its engine. It keeps no rows."""
+    """A question on a table, ready for its engine."""
 
     settings: Settings
     question: Question
     scaling: Scaling
     account: Account
-    likelihood: Likelihood
-    problem: Problem
+    trace: Trace
+    reductions: Sequence[Reduction]  # several if gaps were imputed
     engines: Engines
     engine: Engine
     case_notes: Sequence[Note]
 
     @property
+    def likelihood(self) -> Likelihood:
+        """With imputations the first one's, like the next. They share their scales and terms."""
+        return self.reductions[0].likelihood
+
+    @property
+    def problem(self) -> Problem:
+        return self.reductions[0].problem
+
+    @property
     def terms(self) -> Terms:
         return self.problem.terms
+
+    def solve(self, engine: Engine, prior: ModelPrior | None = None) -> Posterior:
+        """By any engine, and under any prior."""
+        count, parts = len(self.reductions), []
+        tolerance = self.settings.tolerance * math.sqrt(count)
+        for number, (likelihood, problem) in enumerate(self.reductions):
+            own = problem.under(prior) if prior else problem
+            parts.append(likelihood.posterior(own, engine.for_part(number, count).solve, tolerance))
+        return pooled(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +114,28 @@ class Result(Case):
 
     @property
     def intercept(self) -> float:
-        own = self.problem.intercept(self.posterior.coef)
-        return self.likelihood.shift + self.likelihood.factor * own
+        return self.likelihood.shift + self.likelihood.factor * self.posterior.intercept
 
     @cached_property
     def quality(self) -> Quality:
-        return self.likelihood.quality(self.posterior)
+        pairs = zip(self.reductions, self.posterior.parts, strict=True)
+        each = [likelihood.quality(problem, part) for (likelihood, problem), part in pairs]
+        return Quality._make(sum(values) / len(each) for values in zip(*each, strict=True))
+
+    @property
+    def clusters(self) -> Clusters | None:
+        each = [own for reduction in self.reductions if (own := reduction.likelihood.clusters)]
+        return Clusters.averaged(each) if each else None
+
+    @property
+    def dispersion(self) -> float | None:
+        return self.likelihood.dispersion(self.posterior)
+
+    def column_pips(self) -> Floats:
+        """For each column of X, the largest PIP of a term made from it, or 0 if it was not used."""
+        mains = self.pip[: len(self.scaling.sources)]  # no child is likelier than its parents
+        largest = pd.Series(mains).groupby(list(self.scaling.sources)).max()
+        return largest.reindex(self.question.columns, fill_value=0.0).to_numpy()
 
     def standardized(self, coef: Any) -> Any:
         """The user's coefficients (..., d) in sd of the outcome per sd of each predictor."""
@@ -129,17 +171,24 @@ class Result(Case):
         )
 
     def predict(self, X: Any) -> Floats:
-        if np.isnan(self.intercept):  # these weights give no coefficients
-            return self.predictive(X).mean()
-        signal = [self.terms.signal(x, self.posterior.coef) for x in self._new_rows(X)]
-        return self.intercept + self.likelihood.factor * np.concatenate(signal)
+        return np.concatenate(
+            [self.likelihood.predict(self.posterior, own) for own in self._new_rows(X)]
+        )
 
-    def predictive(self, X: Any, quick: bool = False) -> Predictive:
-        return self.likelihood.predictive(self.posterior, np.vstack([*self._new_rows(X)]), quick)
+    def predictive(self, X: Any, quick: bool = False, fill: bool = False) -> Predictive:
+        """`fill` completes rows with gaps even if the fit imputed none."""
+        rows = NewRows._make(map(np.concatenate, zip(*self._new_rows(X, fill), strict=True)))
+        return self.likelihood.predictive(self.posterior, rows, quick)
 
     def outcome(self, y: Any, rows: int) -> Floats:
         """Any form of the fitted outcome as numbers."""
         return floats(self.scaling.outcome.read(as_outcome(y, rows)))
+
+    @property
+    def needed_columns(self) -> list[str]:
+        """For a prediction."""
+        names = [*(coding.column for coding in self.scaling.codings), self.question.exposure]
+        return [name for name in dict.fromkeys(names) if name is not None]
 
     def frame(self, X: Any) -> pd.DataFrame:
         """X under the fitted names. Columns match by name if both have names, or by position."""
@@ -150,26 +199,24 @@ class Result(Case):
             require(width == expected, f"{message} as input")
             frame.columns = list(self.question.columns)
         spelling = {folded(name): name for name in frame.columns}
-        absent = [c.column for c in self.scaling.codings if c.column not in frame.columns]
+        absent = [name for name in self.needed_columns if name not in frame.columns]
         renamed = {spelling[folded(name)]: name for name in absent if folded(name) in spelling}
         return frame.rename(columns=renamed)
 
-    def fitted_rows(self, X: Any, y: Any) -> tuple[pd.DataFrame, pd.Series]:
-        """The complete rows and used columns of the X and y that were fitted. It stores none."""
-        frame = self.frame(X)
-        columns, outcome = self.scaling.read(frame), self.outcome(y, len(frame))
-        rows = np.flatnonzero(~np.isnan(sum(map(floats, columns), outcome)))
+    def fitted_rows(self, X: Any, y: Any) -> Dataset:
+        """The used rows and columns of the X and y that were fitted, as pandas objects."""
+        frame, rows = self.frame(X), self.trace.rows
+        columns, outcome = self.scaling.read(frame, "average"), self.outcome(y, len(frame))
         refusal = "this needs the X and y that were fitted"
-        require(len(rows) == self.problem.n, refusal)
-
-        fitted = self.likelihood.unweighted(self.problem)
-        mains = Terms.singles(self.terms.predictors, pairs=())
-        scaled = (outcome[rows] - self.likelihood.shift) / self.likelihood.factor
-        given = summarize(mains, fitted.prior, self.scaling.chunks(columns, rows), scaled)
-        size = np.sqrt(fitted.n * (scaled @ scaled))
-        require(np.abs(given.moment - fitted.moment[: len(mains)]).max() <= 1e-4 * size, refusal)
-        used = frame[[coding.column for coding in self.scaling.codings]].iloc[rows]
-        return used, pd.Series(outcome[rows], used.index, name=self.scaling.outcome.column)
+        require(rows is None or len(frame) == self.account.rows_read, refusal)
+        if rows is None:
+            rows = np.flatnonzero(~np.isnan(sum(map(floats, columns), outcome)))
+        require(len(rows) == self.account.rows_used, refusal)
+        require(self.trace.matches(ZScores(self.scaling, columns, rows), outcome[rows]), refusal)
+        require({*self.needed_columns} <= {*frame.columns}, refusal)
+        used = frame[self.needed_columns].iloc[rows]
+        observed = as_outcome(y, len(frame)).iloc[rows].set_axis(used.index)
+        return self.trace.with_design(used, observed)
 
     def restated(self, **changes: Any) -> Settings:
         """The settings that ask the same of `fitted_rows`, or of some of those."""
@@ -179,6 +226,7 @@ class Result(Case):
             "random_state": self.engines.sampler.seed,
             "categorical": None,
             "reference": {coding.column: coding.levels[0] for coding in codings if coding.levels},
+            "exposure": question.exposure,
             "always": question.always,
             "moderators": question.moderators,
             "interactions": "all" if question.pairs is None else question.pairs,
@@ -186,10 +234,25 @@ class Result(Case):
         }
         return replace(self.settings, **same | changes)
 
-    def _new_rows(self, X: Any) -> Iterator[Floats]:
-        return self.scaling.chunks(self.scaling.read(self.frame(X)))
+    def _new_rows(self, X: Any, fill: bool = False) -> Iterator[NewRows]:
+        frame, terms, coef = self.frame(X), self.terms, self.posterior.coef
+        columns = self.scaling.read(frame, self.settings.unseen_levels)
+        x, log_exposure = (
+            ZScores(self.scaling, columns, np.arange(len(frame))),
+            np.zeros(len(frame)),
+        )
+        if (name := self.question.exposure) is not None:
+            require(name in frame.columns, f"the new rows lack the exposure {name!r}")
+            log_exposure = np.log(floats(read_exposure(frame[name])))
+        for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
+            own = slice(start, start + ROWS_AT_ONCE)
+            part, doubt = x[own], np.zeros_like(log_exposure[own])
+            if (fill or self.settings.missing == "impute") and np.isnan(part).any():
+                part, doubt = completed(part, self.likelihood.plain(self.problem), terms, coef)
+            part[np.isnan(part).any(axis=1)] = np.nan
+            yield NewRows(part, log_exposure[own], doubt)
 
     @cached_property
     def _by_joint_engine(self) -> "Result":
         engine = self.engines.best_joint(self.problem)
-        return replace(self, engine=engine, posterior=engine.solve(self.problem))
+        return replace(self, engine=engine, posterior=self.solve(engine))

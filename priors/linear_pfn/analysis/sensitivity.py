@@ -16,7 +16,7 @@ from pfnkit.errors import require
 
 def check_network(result: Result) -> tuple[pd.DataFrame, list[Note]]:
     result.engines.require_able(result.engines.network, result.problem)
-    network = replace(result, posterior=result.engines.network.solve(result.problem))
+    network = replace(result, posterior=result.solve(result.engines.network))
     reference = result.reference
     table = result.by_effect(
         pip_network=network.pip,
@@ -42,7 +42,7 @@ def sensitivity(
     reference = result.reference
     pips, notes = {"fitted": reference.pip}, [*reference.posterior.notes]
     for label, prior in priors.items():
-        posterior = reference.engine.solve(result.problem.under(prior))
+        posterior = result.solve(reference.engine, prior)
         pips[label] = posterior.pip[result.terms.owner]
         notes += [note.within(f"Under the prior {label!r}") for note in posterior.notes]
     return result.by_effect(**pips), notes

@@ -9,6 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from linear_pfn.model.likelihoods.families import FAMILIES, Family
+from linear_pfn.model.names import listing
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import require
 from pfnkit.schema import checked, leaves
@@ -20,6 +22,12 @@ _CHOICES = {  # the paper's, and what `robust` turns on
     "factors": ("levels", "whole"),
     "noise": ("gaussian", "robust"),
     "prior": ("paper", "wide"),
+}
+_WORDS = {
+    "family": ("gaussian", *FAMILIES),
+    "weight_type": ("frequency", "survey"),
+    "missing": ("drop", "impute"),
+    "unseen_levels": ("error", "average"),
 }
 _Generator = np.random.RandomState | np.random.Generator | None
 
@@ -43,6 +51,12 @@ class Settings:
     factors: str | None = None
     curves: bool | ColumnChoice = None
     noise: str | None = None
+    family: str = "gaussian"
+    exposure: str | int | None = None
+    weight_type: str = "frequency"
+    missing: str = "drop"
+    imputations: int = 10
+    unseen_levels: str = "error"
 
     def __post_init__(self) -> None:
         method, tolerance, budget = self.method, self.tolerance, self.budget
@@ -57,6 +71,17 @@ class Settings:
             valid = value is None or (isinstance(value, str) and value in (plain, robust))
             also = ", or a dict such as {'slab_median': 0.3}" if key == "prior" else ""
             require(valid, f"{key} must be {plain!r} or {robust!r}{also}, not {value!r}")
+        for key, words in _WORDS.items():
+            value = getattr(self, key)
+            valid = isinstance(value, str) and value in words
+            require(valid, f"{key} must be one of {listing(words)}, not {value!r}")
+        counts = self.family in ("poisson", "negative_binomial")
+        require(
+            self.exposure is None or counts,
+            "an exposure needs the family 'poisson' or 'negative_binomial'",
+        )
+        valid = isinstance(self.imputations, Integral) and 2 <= self.imputations <= 200
+        require(valid, "imputations must be a whole number from 2 to 200")
         require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
         seed = self.random_state
         valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and int(seed) >= 0)
@@ -77,10 +102,17 @@ class Settings:
         changes = self.prior if isinstance(self.prior, Mapping) else {}
         return {key: value for key, value in changes.items() if key != "name"}
 
+    @property
+    def law(self) -> Family | None:
+        """The outcome's family, unless that is the Gaussian."""
+        return FAMILIES.get(self.family)
+
+    def named_prior(self, paper: ModelPrior) -> ModelPrior:
+        prior = paper.widened() if self.has("prior") else paper
+        return self.law.prior(prior) if self.law else prior
+
     def prior_from(self, paper: ModelPrior) -> ModelPrior:
-        return changed_prior(
-            paper.widened() if self.has("prior") else paper, self.constants or None
-        )
+        return changed_prior(self.named_prior(paper), self.constants or None)
 
     def _choice(self, key: str) -> Any:
         value = getattr(self, key)

@@ -76,6 +76,8 @@ class Formula:
     def parse(cls, text: str, columns: Sequence[str], dot: Sequence[str] = ()) -> "Formula":
         """`dot` are the columns that a full stop stands for."""
         require(len(text) <= _LONGEST, f"a formula can have at most {_LONGEST} characters")
+        require("|" not in _NAME.sub("", text), "a formula has no (1 | group); use --cluster NAME")
+        require("offset(" not in text, "a formula has no offset(); use --exposure NAME")
         plain = _NAME.sub(lambda name: _stand_in(name[2] or name[1], columns), text)
         left, terms = _sides(plain, [_stand_in(name, columns) for name in dot], columns)
         outcome, variables = _variable(left, columns)[1], dict[str, Variable]()

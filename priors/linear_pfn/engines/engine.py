@@ -18,3 +18,7 @@ class Engine(ABC):
     @abstractmethod
     def solve(self, problem: Problem) -> Posterior:
         """For a problem that it has no objection to."""
+
+    def for_part(self, number: int, count: int) -> "Engine":
+        """For one of so many problems, whose posteriors will be averaged."""
+        return self

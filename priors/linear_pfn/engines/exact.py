@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from linear_pfn.engines.engine import Engine
 from linear_pfn.model.evidence import Noise, log_bayes_factor, log_null_evidence
 from linear_pfn.model.mixture import Mixture, all_but_a_trace
-from linear_pfn.model.posterior import JointPosterior
+from linear_pfn.model.posterior import MixturePosterior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
@@ -76,7 +76,7 @@ class _Step(NamedTuple):
     multipliers: Floats  # (M, later effects + 1, nodes): its regression on those effects and y
 
 
-class ExactPosterior(JointPosterior):
+class ExactPosterior(MixturePosterior):
     is_exact = True
 
     def __init__(self, problem: Problem, nodes: int | None = None) -> None:

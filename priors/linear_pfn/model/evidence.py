@@ -17,7 +17,7 @@ import numpy as np
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
 
-_GAUSSIAN_DF = 1e9  # with so many degrees of freedom, a Student-t is a Gaussian
+GAUSSIAN_DF = 1e9  # with so many degrees of freedom, a Student-t is a Gaussian
 
 
 class Noise(NamedTuple):
@@ -30,7 +30,7 @@ class Noise(NamedTuple):
     @classmethod
     def of(cls, problem: Problem) -> "Noise":
         if problem.noise_variance is not None:
-            return cls(_GAUSSIAN_DF, 0.0, float(problem.noise_variance))
+            return cls(GAUSSIAN_DF, 0.0, float(problem.noise_variance))
         return cls(
             2.0 * problem.prior.noise_shape + problem.n, 2.0 * problem.prior.noise_scale, 0.0
         )

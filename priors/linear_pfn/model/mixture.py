@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from linear_pfn.model.coefficients import CoefficientLaws
+from linear_pfn.model.coefficients import CoefficientLaws, evenly
 from linear_pfn.model.evidence import Noise, log_bayes_factor
 from linear_pfn.model.predictive import StudentTMixture
 from linear_pfn.model.problem import Problem
@@ -108,23 +108,20 @@ class Mixture:
     @cached_property
     def coefficients(self) -> CoefficientLaws:
         """Given inclusion. Each effect's components are cut down to evenly spaced ones."""
-        d = len(self._problem.moment)
-        size = int(np.clip(2**18 // d, 256, 2048))
-        loc, scale = np.full((2, d, size), np.nan)
         marginals = [
-            (b, b.basis @ b.mean, b.basis**2 @ b.shrinkage * b.noise[:, None]) for b in self._blocks
+            (b, b.basis @ b.mean, np.sqrt(b.basis**2 @ b.shrinkage * b.noise[:, None]))
+            for b in self._blocks
         ]
-        for j in range(d):
+
+        def components(j: int) -> Floats:
             parts = []
-            for block, means, variances in marginals:
+            for block, means, scales in marginals:
                 m, slot = np.nonzero(block.members == j)
-                parts.append([block.mass[m], means[m, slot], variances[m, slot]])
-            mass, means, variances = np.concatenate(parts, axis=1).reshape(3, -1)
-            if mass.any():
-                order = means.argsort()
-                picks = order[evenly(mass[order], size)]
-                loc[j], scale[j] = means[picks], np.sqrt(variances[picks])
-        return CoefficientLaws(self._df, loc, scale)
+                parts.append([block.mass[m], means[m, slot], scales[m, slot]])
+            return np.concatenate(parts, axis=1).reshape(3, -1)
+
+        d = len(self._problem.moment)
+        return CoefficientLaws.thinned(self._df, d, map(components, range(d)))
 
     def _by_block(self, values: np.ndarray) -> list[tuple[_Block, np.ndarray]]:
         ends = np.cumsum([len(block.members) for block in self._blocks])
@@ -157,12 +154,6 @@ class _NewRows(StudentTMixture):
             variances.append(block.noise[kept, None] * (own_variance + leverage.mT[kept]))
         df = np.full((len(rows), 1), Noise.of(problem).df)
         return df, problem.y_bar + np.vstack(locs).T, np.sqrt(np.vstack(variances)).T
-
-
-def evenly(mass: Floats, count: int) -> Ints:
-    """Indices at equal steps of the cumulated mass: a sample with little noise and no seed."""
-    cumulated = mass.cumsum()
-    return cumulated.searchsorted((np.arange(count) + 0.5) / count * cumulated[-1])
 
 
 def all_but_a_trace(mass: Floats) -> Mask:

@@ -2,17 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from linear_pfn.model.mixture import Mixture
+from linear_pfn.model.coefficients import CoefficientLaws
+from linear_pfn.model.mixture import Mixture, Parameters
 from linear_pfn.model.notes import Note
-from linear_pfn.model.predictive import Predictive
+from linear_pfn.model.predictive import COMPONENTS, Predictive
 from linear_pfn.model.problem import Problem
-from linear_pfn.model.types import Floats, Mask
+from linear_pfn.model.types import Floats, Ints, Mask
 
-_COMPONENTS = 1024  # of a thinned predictive law, whose quantiles cost time for each
 _PURITIES = 1, 0.99, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1
 
 
@@ -28,11 +29,29 @@ class Posterior(ABC):
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.pip).all() and np.isfinite(self.coef).all())
 
+    @property
+    def intercept(self) -> float:
+        return self.problem.intercept(self.coef)
+
+    @property
+    def parts(self) -> Sequence["Posterior"]:
+        """One for each imputed table, if it is their average."""
+        return [self]
+
+    @property
+    def answers(self) -> Sequence["Posterior"]:
+        """The engine's own, which it was made from."""
+        return [self]
+
+
+class GaussianPosterior(Posterior):
+    """Of the problem as it stands, whose noise is Gaussian."""
+
     @abstractmethod
     def predictive(
-        self, x: Floats, quick: bool = False, spread: Floats | None = None
+        self, x: Floats, components: int | None = None, spread: Floats | None = None
     ) -> Predictive:
-        """For new rows (m, p), on the problem's scale. `quick` thins even an exact law.
+        """For new rows (m, p), on the problem's scale. `components` thins even an exact law.
 
         `spread` (m,) multiplies the noise variance, for a problem whose rows were weighted.
         """
@@ -47,11 +66,15 @@ class CredibleSet(NamedTuple):
 class JointPosterior(Posterior):
     models: Mask  # (M, T), all different
     probabilities: Floats  # (M,)
-    is_exact: bool
+    is_exact: bool = False  # whether those are all models, and not a sample
 
     @property
     @abstractmethod
-    def mixture(self) -> Mixture: ...
+    def coefficients(self) -> CoefficientLaws: ...
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, count: int) -> Parameters:
+        """Independent draws."""
 
     def __getstate__(self) -> dict[str, Any]:
         """As bits and without the mixture, a pickle is some tenth of the size."""
@@ -61,15 +84,6 @@ class JointPosterior(Posterior):
     def __setstate__(self, state: dict[str, Any]) -> None:
         models = np.unpackbits(state["models"], axis=1, count=len(state["pip"])).view(bool)
         vars(self).update(state, models=models)
-
-    def predictive(
-        self, x: Floats, quick: bool = False, spread: Floats | None = None
-    ) -> Predictive:
-        mean = self.problem.intercept(self.coef) + self.problem.terms.signal(x, self.coef)
-        components = None if self.is_exact and not quick else _COMPONENTS
-        return self.mixture.predictive(
-            x, mean, components, np.ones(len(x)) if spread is None else spread
-        )
 
     def probability_any(self, members: Sequence[int]) -> float:
         return min(float(self.probabilities[self.models[:, members].any(axis=1)].sum()), 1.0)
@@ -112,3 +126,47 @@ class JointPosterior(Posterior):
             if self.probability_any(rest := [j for j in members if j != member]) >= level:
                 members = rest
         return sorted(map(int, members), key=lambda j: -self.pip[j])
+
+
+class MixturePosterior(JointPosterior, GaussianPosterior):
+    """Given a model, all else follows from the problem."""
+
+    @property
+    @abstractmethod
+    def mixture(self) -> Mixture: ...
+
+    @property
+    def coefficients(self) -> CoefficientLaws:
+        return self.mixture.coefficients
+
+    def draw(self, rng: np.random.Generator, count: int) -> Parameters:
+        return self.mixture.draw(rng, count)
+
+    def predictive(
+        self, x: Floats, components: int | None = None, spread: Floats | None = None
+    ) -> Predictive:
+        mean = self.intercept + self.problem.terms.signal(x, self.coef)
+        components = components or (None if self.is_exact else COMPONENTS)
+        spread = np.ones(len(x)) if spread is None else spread
+        return self.mixture.predictive(x, mean, components, spread)
+
+
+class OneModel(MixturePosterior):
+    """Given that the model (T,) is the true one."""
+
+    is_exact = True
+
+    def __init__(self, problem: Problem, model: Mask) -> None:
+        self.problem, self.models, self.probabilities = problem, model[None], np.ones(1)
+        self.pip = model.astype(float)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return Mixture(self.problem, self.models, self.probabilities)
+
+
+def distinct_models(packed: np.ndarray, terms: int) -> tuple[Mask, Ints]:
+    """Of models as packed bits (M, bytes): the different ones, and each one's place among those."""
+    rows = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}").ravel()
+    distinct, places = np.unique(rows, return_inverse=True)
+    return np.unpackbits(distinct[:, None].view(np.uint8), axis=1, count=terms).view(bool), places

@@ -3,7 +3,7 @@
 import copy
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,14 +12,17 @@ from scipy import special
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
-_CHUNK_CELLS = 2**19  # an exact posterior can have 800,000 components per row
+COMPONENTS = 1024  # of a thinned law, whose quantiles cost time for each
+CHUNK_CELLS = 2**19  # an exact posterior can have 800,000 components per row
 
 
 class Predictive(ABC):
     """One law per row. Arguments broadcast against the rows."""
 
+    _support: tuple[float, float] = -math.inf, math.inf
+
     def __init__(self, mean: Floats, cells_per_row: int) -> None:
-        self._mean, self._rows_at_once = mean, max(1, _CHUNK_CELLS // cells_per_row)
+        self._mean, self._rows_at_once = mean, max(1, CHUNK_CELLS // cells_per_row)
         self._shift, self._factor = np.zeros_like(mean), 1.0
 
     def mean(self) -> Floats:
@@ -35,14 +38,13 @@ class Predictive(ABC):
         q = self._broadcast(q)
         inside = (q > 0) & (q < 1)
         y = self._per_row(self._ppf, np.where(inside, q, math.nan))
-        y = np.select([q == 0, q == 1], [-math.inf, math.inf], y)
+        y = np.select([q == 0, q == 1], self._support, y)
         return self._shift + self._factor * y
 
     def interval(self, level: ArrayLike) -> tuple[Floats, Floats]:
         """The central interval that holds `level` of the mass."""
-        mass = np.asarray(level, dtype=float)
-        require(np.all((mass >= 0) & (mass <= 1)), "level must be between 0 and 1")
-        return self.ppf((1 - mass) / 2), self.ppf((1 + mass) / 2)
+        lower, upper = tails(level)
+        return self.ppf(lower), self.ppf(upper)
 
     def _unscaled(self, y: ArrayLike) -> Floats:
         return (self._broadcast(y) - self._shift) / self._factor
@@ -70,6 +72,12 @@ class Predictive(ABC):
 
     @abstractmethod
     def _ppf(self, q: Floats, rows: Ints) -> Floats: ...
+
+
+def tails(level: ArrayLike) -> tuple[Floats, Floats]:
+    mass = np.asarray(level, dtype=float)
+    require(np.all((mass >= 0) & (mass <= 1)), "level must be between 0 and 1")
+    return (1 - mass) / 2, (1 + mass) / 2
 
 
 def rescaled(law: Predictive, shift: Floats, factor: float) -> Predictive:
@@ -137,3 +145,31 @@ class ListedMixture(StudentTMixture):
 
     def _components(self, rows: Ints) -> tuple[Floats, Floats, Floats]:
         return self._df[rows], self._loc[rows], self._scale[rows]
+
+
+class Averaged(Predictive):
+    """An equal mixture of continuous laws that are close to each other, and not yet rescaled."""
+
+    def __init__(self, laws: Sequence[Predictive]) -> None:
+        super().__init__(np.mean([law.mean() for law in laws], axis=0), 1)
+        self._laws, self._rows_at_once = laws, min(law._rows_at_once for law in laws)
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        each = [law._logpdf(y, rows) for law in self._laws]
+        return special.logsumexp(each, axis=0) - math.log(len(each))
+
+    def _cdf(self, y: Floats, rows: Ints) -> Floats:
+        return np.mean([law._cdf(y, rows) for law in self._laws], axis=0)
+
+    def _ppf(self, q: Floats, rows: Ints) -> Floats:
+        from scipy.optimize.elementwise import find_root  # late, as it is slow to import
+
+        each = np.array([law._ppf(q, rows) for law in self._laws])
+        bracket = each.min(axis=0), each.max(axis=0)
+        found = find_root(
+            lambda y, q, rows: self._cdf(y, rows.astype(int)) - q,
+            bracket,
+            args=(q, rows),
+            tolerances={"fatol": 1e-10},
+        )
+        return np.where(found.success, found.x, each.mean(axis=0))  # it fails if they are all equal

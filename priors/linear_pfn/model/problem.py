@@ -23,7 +23,7 @@ _CHUNK_CELLS = 2**20  # of the design matrix at a time
 class Problem:
     terms: Terms
     prior: ModelPrior
-    n: int
+    n: float  # whole, unless frequency weights are not
     z_bar: Floats  # (d,)
     y_bar: float
     gram: Floats  # (d, d)
@@ -60,7 +60,8 @@ class Problem:
         """The largest absolute correlation between the effects of each two terms, (T, T)."""
         scatter = self.under(replace(self.prior, intercept_variance=np.inf)).gram
         spread = scatter.diagonal()
-        spread = np.sqrt(np.where(spread > 1e-9 * self.n, spread, np.inf))  # a constant has none
+        is_constant = spread <= 1e-9 * (self.weight or self.n)
+        spread = np.sqrt(np.where(is_constant, np.inf, spread))
         similarity = self.terms.largest(np.abs(scatter / spread / spread[:, None]).clip(max=1))
         np.fill_diagonal(similarity, 1)
         return similarity
@@ -80,9 +81,25 @@ class Problem:
         )
 
 
-def summarize(terms: Terms, prior: ModelPrior, chunks: Iterable[Floats], y: Floats) -> Problem:
-    """For z-scored predictors in chunks of rows (m, p), and one outcome (n,)."""
-    return summarize_each(terms, prior, chunks, y[:, None])[0]
+def from_sums(terms: Terms, prior: ModelPrior, n: float, sums: Floats) -> Problem:
+    """From the weighted sums of products of [1, Z, y], (d + 2, d + 2)."""
+    w = sums[0, 0] + 1 / prior.intercept_variance
+    bar = sums[0, 1:] / w
+    centred = sums[1:, 1:] - w * np.outer(bar, bar)
+    gram, moment = centred[:-1, :-1].copy(), centred[:-1, -1].copy()
+    total, weight = centred[-1, -1], sums[0, 0]
+    return Problem(terms, prior, n, bar[:-1], bar[-1], gram, moment, total, weight=weight)
+
+
+def summarize(
+    terms: Terms,
+    prior: ModelPrior,
+    chunks: Iterable[Floats],
+    y: Floats,
+    counts: Floats | None = None,
+) -> Problem:
+    """For z-scored predictors in chunks of rows (m, p), one outcome (n,), and the rows' counts."""
+    return summarize_each(terms, prior, chunks, y[:, None], counts=counts)[0]
 
 
 def summarize_each(
@@ -91,6 +108,7 @@ def summarize_each(
     chunks: Iterable[Floats],
     outcomes: Floats,
     as_rows: int | None = None,
+    counts: Floats | None = None,
 ) -> list[Problem]:
     """For several outcomes (n, count), which share the costly Z'Z. Only the terms' part is formed.
 
@@ -99,22 +117,25 @@ def summarize_each(
     n, d = 0, len(terms.effects)
     z_sum, gram, moments = np.zeros(d), np.zeros((d, d)), np.zeros((outcomes.shape[1], d))
     step = max(2048, _CHUNK_CELLS // d)
+    weighted = outcomes if counts is None else outcomes * counts[:, None]
     for x in chunks:
         for start in range(0, len(x), step):
             z = terms.design(x[start : start + step])
-            z_sum += z.sum(axis=0)
-            gram += z.T @ z
-            moments += outcomes[n : n + len(z)].T @ z
-            n += len(z)
+            rows, n = slice(n, n + len(z)), n + len(z)
+            counted = z if counts is None else z * counts[rows, None]
+            z_sum += counted.sum(axis=0)
+            gram += counted.T @ z
+            moments += weighted[rows].T @ z
 
-    copies, n = (as_rows or n) / n, as_rows or n
-    w = n + 1 / prior.intercept_variance
-    z_bar, y_bar = z_sum * (copies / w), outcomes.sum(axis=0) * (copies / w)
+    cases = n if counts is None else counts.sum()
+    copies, cases = (as_rows or cases) / cases, as_rows or cases
+    w = cases + 1 / prior.intercept_variance
+    z_bar, y_bar = z_sum * (copies / w), weighted.sum(axis=0) * (copies / w)
     gram *= copies
     gram -= w * np.dot(z_bar[:, None], z_bar[None])
     moments = copies * moments - (w * y_bar[:, None]) * z_bar
-    totals = copies * np.einsum("nc,nc->c", outcomes, outcomes) - w * y_bar**2
+    totals = copies * np.einsum("nc,nc->c", weighted, outcomes) - w * y_bar**2
     return [
-        Problem(terms, prior, n, z_bar, mean, gram, moment, total)
+        Problem(terms, prior, cases, z_bar, mean, gram, moment, total)
         for mean, moment, total in zip(y_bar, moments, totals, strict=True)
     ]

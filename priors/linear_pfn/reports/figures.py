@@ -13,8 +13,10 @@ from linear_pfn.analysis.question import find_column
 from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.model.names import find_name
+from linear_pfn.model.types import Floats
 from linear_pfn.reports.findings import notable
 from linear_pfn.reports.slopes import along_curve, simple_slopes
+from linear_pfn.reports.wording import expectation
 from pfnkit.errors import require
 
 _BLUE, _GREY = "#0b62a4", "#8a8f98"
@@ -68,7 +70,9 @@ def coefficients(result: Result, figure: Figure | None) -> Figure:
         ax.hlines(rows, table["lower"] / unit, table["upper"] / unit, color)
         ax.scatter(table["mean"] / unit, rows, 18, color, label=label)
     ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_xlabel("standardized coefficient, with its 95% interval")
+    family = result.settings.law
+    label = f"{family.scale} per standard deviation" if family else "standardized coefficient"
+    ax.set_xlabel(f"{label}, with its 95% interval")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
@@ -96,7 +100,7 @@ def slopes(
             handles += ax.plot(x, mean, color=color)
     if focal.levels:
         ax.set_xticks(range(len(focal.levels)), [_literal(level) for level in focal.levels])
-    ax.set(xlabel=_literal(focal.column), ylabel=_literal(result.scaling.outcome.column))
+    ax.set(xlabel=_literal(focal.column), ylabel=_literal(expectation(result)))
     labels = [_literal(line.label) for line in lines]
     title = _literal(by.column)
     figure.legend(handles, labels, title=title, loc="outside right upper", frameon=False)
@@ -121,14 +125,16 @@ def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
             rug = seen[:: 1 + len(seen) // _MOST_POINTS]
             style = {"color": _GREY, "alpha": 0.5, "transform": ax.get_xaxis_transform()}
             ax.plot(rug, np.full(len(rug), 0.02), "|", rasterized=True, **style)
-        ax.set(xlabel=_literal(column), ylabel=_literal(result.scaling.outcome.column))
+        ax.set(xlabel=_literal(column), ylabel=_literal(expectation(result)))
         ax.set_title(f"PIP of the curve: {pip[j]:.2f}", size=9)
     return figure
 
 
 def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     fitted = result.predict(X)
-    errors = result.outcome(y, len(fitted)) - fitted
+    observed, is_discrete = result.outcome(y, len(fitted)), bool(result.settings.law)
+    errors = _quantile_residuals(result, X, observed) if is_discrete else observed - fitted
+    label = "quantile residual" if is_discrete else "residual"
     fitted, errors = fitted[~np.isnan(errors)], errors[~np.isnan(errors)]
     require(len(errors) > 1, "there are no complete rows to plot")
     order = errors.argsort()
@@ -140,11 +146,18 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     dots = {"s": 9, "color": _BLUE, "alpha": 0.45, "linewidths": 0, "rasterized": True}
     spread.scatter(fitted[shown], errors[shown], **dots)
     spread.axhline(0, color="black", linewidth=0.6)
-    spread.set(xlabel=f"fitted {_literal(result.scaling.outcome.column)}", ylabel="residual")
+    spread.set(xlabel=f"fitted {_literal(result.scaling.outcome.column)}", ylabel=label)
     quantiles.scatter(expected, errors[shown], **dots)
     quantiles.axline((0, 0), slope=1, color="black", linewidth=0.6)
-    quantiles.set(xlabel="normal quantile", ylabel="residual")
+    quantiles.set(xlabel="normal quantile", ylabel=label)
     return figure
+
+
+def _quantile_residuals(result: Result, X: Any, y: Floats) -> Floats:
+    """Dunn and Smyth's (1996): standard normal if the model holds, however discrete the outcome."""
+    law, shares = result.predictive(X), np.random.default_rng(0).random(len(y))
+    below = law.cdf(y) - shares * np.exp(law.logpdf(y))
+    return ndtri(below.clip(1e-12, 1 - 1e-12))
 
 
 def _notable(summary: pd.DataFrame) -> pd.DataFrame:

@@ -11,7 +11,6 @@ import pandas as pd
 from linear_pfn.analysis import joint
 from linear_pfn.analysis.audit import audit, lacking_parts, selected_pairs
 from linear_pfn.analysis.result import Result
-from linear_pfn.engines.sampler.engine import SampledPosterior
 from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError
 
@@ -70,6 +69,9 @@ class Findings:
         if result.is_joint:
             given = joint.intervals(result, given_inclusion=True).add_suffix("_if_in")
             parts += [joint.intervals(result).drop(columns=["name", "mean"]), given.iloc[:, 1:]]
+        if result.settings.law:
+            ratios = joint.ratios(result).iloc[:, 1:]
+            parts.append(ratios.set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1))
         if self.sampling:
             parts.append(joint.diagnostics(result).drop(columns="name"))
         table = pd.concat([result.summary(), *parts], axis=1)
@@ -80,11 +82,16 @@ class Findings:
     @cached_property
     def sampling(self) -> dict[str, float] | None:
         """The worst diagnostics, if there were chains."""
-        if not isinstance(sampled := self.result.posterior, SampledPosterior):
+        if not (runs := joint.chains(self.result)):
             return None
-        r_hat, ess, mcse = sampled.diagnostics
-        worst = {"r_hat": r_hat.max(), "ess": ess.min(), "mcse": mcse.max()}
-        return {"chains": sampled.chains, "sweeps": sampled.sweeps, **worst}
+        table = joint.diagnostics(self.result)
+        worst = {
+            "r_hat": table["r_hat"].max(),
+            "ess": table["ess"].min(),
+            "mcse": table["mcse"].max(),
+        }
+        chains = sum(run.chains for run in runs)
+        return {"chains": chains, "sweeps": min(run.sweeps for run in runs), **worst}
 
 
 def versions() -> dict[str, str]:

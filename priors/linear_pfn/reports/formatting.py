@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 
+from linear_pfn.model.likelihoods.families import Family
 from linear_pfn.reports.findings import Findings, notable
 
 
@@ -33,7 +34,7 @@ def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.Dat
 
     `whole` has the estimates given inclusion, unless it is the network's.
     """
-    terms, rows = found.result.terms, []
+    terms, family, rows = found.result.terms, found.result.settings.law, []
     audited = {} if found.audit is None else found.audit.set_index("name").to_dict("index")
     for j in shown:
         name, effects = terms.names[j], range(terms.starts[j], terms.starts[j + 1])
@@ -54,21 +55,34 @@ def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.Dat
         for k in effects:
             if len(effects) > 1:
                 rows.append({})
-            rows[-1] |= _estimates(found.effects.iloc[k], whole.effects.iloc[k])
+            rows[-1] |= _estimates(found.effects.iloc[k], whole.effects.iloc[k], family)
             rows[-1]["effect"] = "  " * (len(effects) > 1) + terms.effect_names[k]
     columns = ["effect", "prior", "pip", "pip_reference", "BF", "coef", "coef_std"]
-    columns += ["coef if in", "95% if in"] if whole.result.is_joint else []
+    columns += (
+        [family.ratio if family else "coef if in", "95% if in"] if whole.result.is_joint else []
+    )
     columns += ["robust", "selected"] if audited else ["selected"]
     return pd.DataFrame(rows, columns=columns).fillna("")
 
 
-def _estimates(own: pd.Series, joint: pd.Series) -> dict[str, str]:
+def _estimates(own: pd.Series, joint: pd.Series, family: Family | None) -> dict[str, str]:
     cells = {"coef": number(own["coef"], 4), "coef_std": share(own["coef_std"])}
-    if "mean_if_in" in joint:
+    if family:
+        ratio, low, high = joint[["ratio", "ratio_lower", "ratio_upper"]]
+        digits = _ratio_digits(high / low) if low > 0 else 3
+        cells[family.ratio] = number(ratio, digits)
+        ends = f"{number(low, digits)} to {number(high, digits)}"
+        cells["95% if in"] = "-" if math.isnan(low) else ends
+    elif "mean_if_in" in joint:
         low, high = joint["lower_if_in"], joint["upper_if_in"]
         cells["coef if in"] = number(joint["mean_if_in"], 4)
         cells["95% if in"] = "-" if math.isnan(low) else f"{number(low)} to {number(high)}"
     return cells
+
+
+def _ratio_digits(span: float) -> int:
+    """Enough to tell an interval's ends apart, which for a predictor in small units are near 1."""
+    return 3 + min(9, max(0, -math.floor(math.log10(min(span - 1, 1) + 1e-12)) - 1))
 
 
 def audit_cells(audit: pd.DataFrame) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.reports import figures, formatting
+from linear_pfn.reports import figures, formatting, wording
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable, versions
 from pfnkit.schema import leaves
 
@@ -28,7 +28,7 @@ _TRUSTED_GAP = 0.1
 
 def as_page(found: Findings, X: Any, y: Any) -> str:
     result, terms = found.result, found.result.terms
-    frame, outcome = result.fitted_rows(X, y)
+    frame, outcome, *_ = result.fitted_rows(X, y)
     found = replace(found, later_notes=[*found.later_notes])
     whole = found if result.is_joint else Findings(result.reference)
     is_checkable = not result.engines.network.objection(result.problem)
@@ -47,6 +47,7 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         found=found,
         result=result,
         whole=whole,
+        wording=wording,
         selected=own.query("pip > 0.5")["name"].tolist(),
         audit=None if found.audit is None else formatting.audit_cells(found.audit),
         effects=_effects(found, whole, shown),
@@ -74,8 +75,8 @@ def _effects(found: Findings, whole: Findings, shown: pd.Index) -> pd.DataFrame:
 
 
 def _changes(result: Result) -> list[str]:
-    """From the paper's prior, or from the wide one."""
-    base = ModelPrior().widened() if result.settings.has("prior") else ModelPrior()
+    """From the named prior of the family."""
+    base = result.settings.named_prior(ModelPrior())
     usual, own = (dict(leaves(asdict(prior))) for prior in (base, result.problem.prior))
     return [f"{key} = {value}" for key, value in own.items() if value != usual[key]]
 

@@ -17,15 +17,22 @@ FORMAT_VERSION = 1
 
 def as_json(found: Findings) -> str:
     result, account = found.result, found.result.account
-    rows = {key: getattr(account, key) for key in ("rows_read", "rows_dropped", "rows_used")}
+    rows = {
+        key: getattr(account, key)
+        for key in ("rows_read", "rows_dropped", "rows_used", "imputations")
+    }
     record = {
         "format_version": FORMAT_VERSION,
         "target": found.target,
         "method": result.engine.name,
         "converged": result.posterior.converged,
         "sampling": found.sampling,
-        "n_rows": result.problem.n,
+        "n_rows": result.account.rows_used,
         **result.quality._asdict(),
+        "family": result.settings.family,
+        "dispersion": result.dispersion,
+        "clusters": result.clusters and result.clusters._asdict(),
+        "weight_type": None if result.trace.weights is None else result.settings.weight_type,
         "account": rows | {"columns": [use._asdict() for use in account.columns]},
         "intercept": result.intercept,
         "center": found.centers,
@@ -59,8 +66,10 @@ def effects_csv(found: Findings) -> bytes:
         table = table.merge(found.network_check, how="left", on="name")
     if found.sensitivity is not None:
         table = table.join(found.sensitivity.drop(columns="name").add_prefix("pip_"))
+    if result.settings.law:
+        table = table.assign(family=result.settings.family)
     run = {"method": result.engine.name, "converged": result.posterior.converged}
-    run |= {"n_rows": result.problem.n, "format_version": FORMAT_VERSION}
+    run |= {"n_rows": result.account.rows_used, "format_version": FORMAT_VERSION}
     return as_csv(table.assign(intercept=result.intercept, **run))
 
 

@@ -65,10 +65,11 @@ def along_curve(result: Result, j: int) -> Line:
 def _band(result: Result, rows: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean outcome of z-scored rows (m, p), and the ends of its 95% interval."""
     draws, z = _draws(result), result.terms.design(rows) * result.likelihood.factor / result.units
-    lower, upper = np.quantile(
-        draws.intercept + z @ draws.coef.to_numpy().T, [0.025, 0.975], axis=1
+    ends = np.quantile(draws.intercept + z @ draws.coef.to_numpy().T, [0.025, 0.975], axis=1)
+    mean, lower, upper = map(
+        result.likelihood.expected, (result.intercept + z @ result.coef, *ends)
     )
-    return result.intercept + z @ result.coef, lower, upper
+    return mean, lower, upper
 
 
 @lru_cache(maxsize=1)  # a page draws many bands from one result

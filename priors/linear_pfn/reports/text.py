@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from linear_pfn.analysis import joint
-from linear_pfn.reports import formatting
+from linear_pfn.reports import formatting, wording
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable
 
 _SHOWN_PREDICTIONS = 20
@@ -49,6 +49,7 @@ def as_text(found: Findings) -> str:
 def _legend(found: Findings) -> Iterator[str]:
     if found.result.is_joint:
         yield "if in: the mean and its credible interval, over only the models with the effect."
+    yield from wording.scale_legend(found.result)
     if found.result.terms.is_curve.any():
         yield "curve(a): the slope of a changes along its range. --report draws it."
 
@@ -56,12 +57,14 @@ def _legend(found: Findings) -> Iterator[str]:
 def _heading(found: Findings) -> list[str]:
     result, (r2, noise_sd) = found.result, found.result.quality
     lines = [str(result.account), *(note.text for note in found.remarks if note.kind != "method")]
-    if parts := [label for key, label in _PARTS.items() if result.settings.has(key)]:
+    parts = [f"{family.title} regression"] if (family := result.settings.law) else []
+    if parts := parts + [label for key, label in _PARTS.items() if result.settings.has(key)]:
         lines.append(f"Model: {', '.join(parts)}.")
     lines.append(f"Method: {result.engine.title}{_sampling(found)}.")
     if any(note.kind == "method" for note in found.remarks):
         lines[-1] += " The network does not cover this question or table."
-    return [*lines, f"R²: {formatting.share(r2)}. Residual sd: {formatting.number(noise_sd, 4)}."]
+    lines.append(f"R²: {formatting.share(r2)}. Residual sd: {formatting.number(noise_sd, 4)}.")
+    return lines + wording.fit_summary(result)
 
 
 def _sampling(found: Findings) -> str:
@@ -91,7 +94,10 @@ def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
     if found.predictions is not None:
         shown = found.predictions.head(_SHOWN_PREDICTIONS)
         count = f"{len(shown)} of {len(found.predictions)}"
-        title = f"Predictions of {found.target} with 95% intervals, {count}"
+        target = (
+            wording.expectation(result) if result.settings.family == "binomial" else found.target
+        )
+        title = f"Predictions of {target} with 95% intervals, {count}"
         rounded = shown.map(lambda v: formatting.number(v, 6) if isinstance(v, float) else str(v))
         sections.append((f"{title} (--predictions saves all):", rounded))
     return sections

@@ -12,7 +12,7 @@ import pandas as pd
 from linear_pfn.bench.command import chosen, read_tables
 from linear_pfn.bench.datasets import Design, generator
 from linear_pfn.bench.interactions.methods import ROBUST, SCORERS
-from linear_pfn.bench.interactions.outcomes import VARIANTS, Source, sources
+from linear_pfn.bench.interactions.outcomes import CLUSTERED, VARIANTS, Source, sources
 from linear_pfn.bench.methods import problem_of
 from linear_pfn.bench.running import complete
 from linear_pfn.bench.store import FORMAT_VERSION, Record, Store, key_of
@@ -36,17 +36,20 @@ def bench_interactions(args: Namespace) -> None:
         store.claim(design, SUITE)
         records, rows, jobs = store.read(), [], []
         for source in sources(design.tables, draws, args.seed):
-            for variant in variants:
+            for variant in filter(source.has, variants):
+                own = [n for n in methods if variant in CLUSTERED or not _BY_NAME[n].takes_groups]
                 case = {"variant": variant, "dataset": source.number}
                 facts = case | {"table": source.table.name, "half": source.half}
-                rows += [facts | {"method": name} for name in methods]
-                stored = [records.get((variant, source.number, name)) for name in methods]
+                rows += [facts | {"method": name} for name in own]
+                stored = [records.get((variant, source.number, name)) for name in own]
                 if lacking := [
-                    n for n, r in zip(methods, stored, strict=True) if not r or "problem" in r
+                    n for n, r in zip(own, stored, strict=True) if not r or "problem" in r
                 ]:
                     jobs.append((source, variant, lacking, args.seed))
         require(
-            rows, "no table suits: it takes 4 to 16 columns, and 60 rows with 6 for each column"
+            rows,
+            "no table suits: it takes 4 to 16 columns, and 60 rows with 6 for each column "
+            "(400 rows for groups)",
         )
         records |= complete(store, _work, jobs, len(jobs), args.jobs or -1)
         results = pd.DataFrame([row | records[key_of(row)] for row in rows])
@@ -63,7 +66,7 @@ def bench_interactions(args: Namespace) -> None:
 
     for half, table in sheets["rates"].groupby("half"):
         datasets, tables = results[results["half"] == half][["dataset", "table"]].nunique()
-        print(f"\n{half}: {datasets} datasets a variant, from {tables} tables")
+        print(f"\n{half}: up to {datasets} datasets a variant, from {tables} tables")
         table = table.drop(columns="half").set_index("method").T
         print(table.to_string(na_rep="-", float_format="{:.3f}".format))
     for (method, problem), count in results.value_counts(["method", "problem"]).items():
@@ -92,15 +95,14 @@ def rates(results: pd.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def _work(source: Source, variant: str, methods: list[str], seed: int) -> list[Record]:
-    (x, y, pair), records = source.outcome(variant, seed), []
+    (x, y, pair, groups), records = source.outcome(variant, seed), []
     for name in methods:
         record: Record = {"variant": variant, "dataset": source.number, "method": name}
         try:
             _warm_up(name)
             start = time.perf_counter()
-            scores = _BY_NAME[name].scores(
-                x, y, generator(seed, source.number, f"{variant} {name}")
-            )
+            scorer, rng = _BY_NAME[name], generator(seed, source.number, f"{variant} {name}")
+            scores = scorer.scores(x, y, rng, *([groups] if scorer.takes_groups else []))
             record["seconds"] = time.perf_counter() - start
             record["false"] = np.delete(scores, [] if pair is None else pair).max()
             record["found"] = None if pair is None else scores[pair]

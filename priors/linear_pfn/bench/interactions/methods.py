@@ -15,7 +15,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.baselines.susie import susie
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 
 ROBUST = "robust"
 _PIPS, _P_VALUES = (0.5, 0.9), (-np.log10(0.05), -np.log10(0.01))
@@ -23,16 +23,22 @@ _PIPS, _P_VALUES = (0.5, 0.9), (-np.log10(0.05), -np.log10(0.01))
 
 class Scorer(NamedTuple):
     name: str
-    scores: Callable[[Floats, Floats, np.random.Generator], Floats]
+    scores: Callable[
+        ..., Floats
+    ]  # of x, y and a generator, and then of the groups if it takes them
     cuts: tuple[float, float] = _PIPS
+    takes_groups: bool = False
 
 
-def _fit(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Result:
-    return Analysis(Settings(random_state=int(rng.integers(2**32)), **settings)).fit(x, y)
+def _fit(
+    x: Floats, y: Floats, rng: np.random.Generator, groups: Ints | None = None, **settings: Any
+) -> Result:
+    analysis = Analysis(Settings(random_state=int(rng.integers(2**32)), **settings))
+    return analysis.fit(x, y, groups=groups)
 
 
-def _pips(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Floats:
-    result = _fit(x, y, rng, **settings)
+def _pips(*data: Any, **settings: Any) -> Floats:
+    result = _fit(*data, **settings)
     return result.posterior.pip[result.terms.is_pair]
 
 
@@ -71,6 +77,8 @@ SCORERS = [
     Scorer(ROBUST, partial(_pips, robust=True)),
     Scorer("paper", _pips),
     Scorer("paper_mcmc", partial(_pips, method="mcmc")),
+    Scorer("grouped", _pips, takes_groups=True),
+    Scorer("robust_grouped", partial(_pips, robust=True), takes_groups=True),
     Scorer("audited", _audited),
     Scorer("susie", lambda x, y, rng: susie(x, y, rng).score[x.shape[1] :]),
     Scorer("hc3", lambda x, y, _: holm(hc3(x, y)), _P_VALUES),

@@ -15,17 +15,22 @@ from scipy.stats import rankdata
 
 from linear_pfn.bench.datasets import generator
 from linear_pfn.bench.tables import Table
-from linear_pfn.model.types import Floats
+from linear_pfn.model.terms import z_score
+from linear_pfn.model.types import Floats, Ints
 
-VARIANTS = "null", "skewed_null", "clean", "planted", "planted_clean"
+CLUSTERED = "clustered", "clustered_slopes", "planted_cross_level"
+VARIANTS = "null", "skewed_null", "clean", "planted", "planted_clean", *CLUSTERED
 _DEGREE = 4
 _PLANTED_T = 5
+_GROUPS, _GROUPED_ROWS = 40, 400
+_GROUP_SHARE, _SLOPE_SD = 0.25, 0.4  # of the noise variance, and in units of its sd
 
 
 class Outcome(NamedTuple):
     x: Floats  # (n, p) z-scored
     y: Floats  # (n,)
     pair: int | None  # the planted one, by its place among the pairs
+    groups: Ints | None = None  # (n,)
 
 
 class Source(NamedTuple):
@@ -40,9 +45,14 @@ class Source(NamedTuple):
         """The robust model was tuned on one half of the tables, whatever the seed."""
         return "held_out" if zlib.crc32(self.table.name.encode()) % 2 else "tuning"
 
+    def has(self, variant: str) -> bool:
+        return variant not in CLUSTERED or len(self.table.x) >= _GROUPED_ROWS
+
     def outcome(self, variant: str, seed: int) -> Outcome:
         rng, fit = generator(seed, self.number, variant), _Additive.of(self.table.x, self.column)
         x, n = fit.x, len(fit.x)
+        if variant in CLUSTERED:
+            return _clustered(fit, variant, rng)
         if variant.endswith("clean"):
             line = x @ np.linalg.lstsq(x, fit.y)[0]
             mean, sd = line, np.full(n, (fit.y - line).std(ddof=x.shape[1] + 1))
@@ -60,6 +70,33 @@ class Source(NamedTuple):
         size = rng.choice([-1, 1]) * _PLANTED_T * np.linalg.norm(new * sd) / (new @ new)
         place = [*combinations(range(x.shape[1]), 2)].index((a, b))
         return Outcome(x, mean + size * x[:, a] * x[:, b] + sd * noise, place)
+
+
+def _clustered(fit: "_Additive", variant: str, rng: np.random.Generator) -> Outcome:
+    """The linear fit of rows in equal groups, where half the predictors are their group's."""
+    (n, p), coef = fit.x.shape, np.linalg.lstsq(fit.x, fit.y)[0]
+    sd, groups = (fit.y - fit.x @ coef).std(), rng.permutation(n) % _GROUPS
+    shared, own = np.split(rng.permutation(p), [p // 2])
+    x = fit.x.copy()
+    for j in shared:
+        while np.ptp(values := rng.choice(fit.x[:, j], _GROUPS)) == 0:
+            pass
+        x[:, j] = z_score(values[groups])
+
+    u = np.full((n, 1), np.sqrt(_GROUP_SHARE))  # the random effects' columns
+    u = u if variant == "clustered" else np.hstack([u, _SLOPE_SD * x[:, own]])
+    noise = np.vecdot(u, rng.standard_normal((_GROUPS, u.shape[1]))[groups])
+    y = x @ coef + sd * (noise + np.sqrt(1 - _GROUP_SHARE) * rng.standard_normal(n))
+    if not variant.startswith("planted"):
+        return Outcome(x, y, None, groups)
+
+    a, b = sorted([shared[0], own[0]])
+    z, information = np.column_stack([np.ones(n), x, x[:, a] * x[:, b]]), np.zeros((p + 2, p + 2))
+    for rows in (groups == group for group in range(_GROUPS)):
+        covariance = u[rows] @ u[rows].T + (1 - _GROUP_SHARE) * np.eye(rows.sum())
+        information += z[rows].T @ np.linalg.solve(covariance, z[rows])
+    size = rng.choice([-1, 1]) * _PLANTED_T * sd * np.sqrt(np.linalg.pinv(information)[-1, -1])
+    return Outcome(x, y + size * z[:, -1], [*combinations(range(p), 2)].index((a, b)), groups)
 
 
 def sources(tables: Sequence[Table], draws: int, seed: int) -> Iterator[Source]:

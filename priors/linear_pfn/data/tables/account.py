@@ -6,12 +6,15 @@ from typing import NamedTuple
 
 from linear_pfn.model.names import listing
 
+DESIGN_ROLES = "weight", "cluster", "exposure"
+
 
 class Use(NamedTuple):
     column: str
-    role: str  # "outcome", "numeric", "factor" or "left out"
+    role: str  # "outcome", "numeric", "factor", "weight", "cluster", "exposure" or "left out"
     detail: str  # the coding, or the reason
     missing: int | None = None  # values, among all rows read
+    imputed: int = 0  # values, among the rows used
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,20 @@ class Account:
     rows_read: int
     rows_used: int
     columns: Sequence[Use]  # the outcome first
+    imputations: int = 0
 
     @property
     def rows_dropped(self) -> int:
         return self.rows_read - self.rows_used
+
+    @property
+    def imputation(self) -> str:
+        counts = [f"{use.imputed} in {use.column!r}" for use in self.columns if use.imputed]
+        return (
+            f"Imputed {self.imputations} times: {listing(counts, 60, str)}. This assumes that they "
+            "are missing at random: given a row's outcome and other values, a gap says nothing "
+            "about the value that belongs there."
+        )
 
     def __str__(self) -> str:
         outcome, *others = self.columns
@@ -32,6 +45,12 @@ class Account:
             f"Outcome {outcome.column!r}: {outcome.detail}.",
             *([f"Numeric: {listing(numeric, most=60)}."] if numeric else []),
             *(f"Factor {use.column!r}: {use.detail}." for use in others if use.role == "factor"),
+            *(
+                f"{use.role.title()} {use.column!r}: {use.detail}."
+                for use in others
+                if use.role in DESIGN_ROLES
+            ),
+            *([self.imputation] if self.imputations else []),
             *left_out(others),
         ]
         return "\n".join(lines)

@@ -27,28 +27,35 @@ def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
 
 def as_outcome(y: Any, rows: int) -> pd.Series:
     require(y is not None, "LinearPFN requires y to be passed, but the target y is None")
-    if not isinstance(y, pd.Series | pd.DataFrame):
-        y = _as_array(y, "y")
-    shape = y.shape
-    require(
-        shape in ((rows,), (rows, 1)), f"y must have one value for each of {rows} rows: {shape}"
-    )
-    if isinstance(y, np.ndarray) and y.ndim == 2:
+    column = as_column(y, rows, "y")
+    if not isinstance(y, pd.Series | pd.DataFrame) and np.asarray(y).ndim == 2:
         from sklearn.exceptions import DataConversionWarning
 
         message = "A column-vector y was passed when a 1d array was expected."
         warnings.warn(message, DataConversionWarning, stacklevel=3)
-    column = pd.DataFrame(y).iloc[:, 0]
-    return column.rename(column.name if isinstance(column.name, str) else "y")
+    return column
 
 
-def order_caution(X: Any, y: Any) -> list[Note]:
+def as_column(values: Any, rows: int, name: str) -> pd.Series:
+    """Another argument with a value for each row."""
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        values = _as_array(values, name)
+    shape = values.shape
+    require(
+        shape in ((rows,), (rows, 1)),
+        f"{name} must have one value for each of {rows} rows: {shape}",
+    )
+    column = pd.DataFrame(values).iloc[:, 0]
+    return column.rename(column.name if isinstance(column.name, str) else name)
+
+
+def order_caution(X: Any, y: Any, name: str = "y") -> list[Note]:
     """For pandas objects with the same row labels in different orders."""
     if not (isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame)):
         return []
     if X.index.equals(y.index) or not X.index.isin(y.index).all():
         return []
-    text = "X and y have their row labels in different orders. Rows were paired by position."
+    text = f"X and {name} have their row labels in different orders. Rows were paired by position."
     return [Note.warning("row_order", text)]
 
 

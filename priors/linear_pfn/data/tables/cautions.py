@@ -5,27 +5,36 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from linear_pfn.data.tables.prepare import Prepared
+from linear_pfn.data.tables.coding import Scaling
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import Observed
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
 
 _SCREENED_ROWS, _GLANCED_ROWS = 2000, 48
+_FEW_GROUPS = 15
 
 
-def table_cautions(data: Prepared, problem: Problem) -> list[Note]:
-    y, names, n, notes = data.y, data.scaling.predictors, problem.n, []
-    p = len(names)
-    step = 1 + n // _SCREENED_ROWS
-    x, codings = np.concatenate(list(data.chunks(step))).T, data.scaling.codings
+def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[Note]:
+    names, codings, n, notes = scaling.predictors, scaling.codings, problem.n, []
+    p, step = len(names), 1 + len(data.y) // _SCREENED_ROWS
+    x, y = data.x[::step].T, data.y
     if len(codings) < p:  # a factor's levels become distinct numbers
-        by_column = [x[data.scaling.owners == j] for j in range(len(codings))]
+        by_column = [x[scaling.owners == j] for j in range(len(codings))]
         x = np.array([np.sqrt(np.arange(1, len(own) + 1)) @ own for own in by_column])
     sources = [codings[j].column for j in _suspects(x, y[::step]) if _determines(x[j], y[::step])]
     if sources:
         text = f"The outcome is an exact function of {listing(sources)}, or has its order."
         notes.append(Note.warning("determined_outcome", text))
+
+    if data.groups is not None and (count := data.groups.max() + 1) < _FEW_GROUPS:
+        text = (
+            f"There are only {count} groups. With fewer than {_FEW_GROUPS}, their variance is "
+            "poorly known, and the evidence for what differs between groups may be overstated. "
+            "Consider the groups as a factor instead."
+        )
+        notes.append(Note.warning("few_groups", text))
 
     if dependent := [names[j] for j in _dependent(problem.gram[:p, :p] / n, n)]:
         text = f"Linearly dependent, so they share their evidence: {listing(dependent)}."
@@ -33,7 +42,7 @@ def table_cautions(data: Prepared, problem: Problem) -> list[Note]:
     return notes
 
 
-def _dependent(correlations: Floats, n: int) -> Iterable[int]:
+def _dependent(correlations: Floats, n: float) -> Iterable[int]:
     p = len(correlations)
     if n <= p:  # some dependence is then inevitable, so only copies are worth a note
         return np.flatnonzero((np.abs(correlations) > 1 - 1e-10).sum(axis=1) > 1)

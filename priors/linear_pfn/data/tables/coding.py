@@ -1,6 +1,6 @@
 """From columns to z-scored predictors, for the fitted rows and for new ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeAlias
@@ -14,7 +14,10 @@ from linear_pfn.model.names import find_name, folded, listing
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
-ROWS_AT_ONCE = 2**15
+_REMEDY = (
+    ". To predict such a row as for an average level, use --unseen-levels average (in Python, "
+    "unseen_levels='average')"
+)
 Column: TypeAlias = pd.Series | np.ndarray
 
 
@@ -28,13 +31,19 @@ class Coding:
     sd: Floats
 
     @classmethod
-    def of_numbers(cls, name: str, values: Floats) -> "Coding":
-        return cls(name, (), values.mean(keepdims=True), values.std(keepdims=True))
+    def of_numbers(cls, name: str, values: Floats, weights: Floats | None = None) -> "Coding":
+        mean = np.average(values, weights=weights, keepdims=True)
+        variance = np.average((values - mean) ** 2, weights=weights, keepdims=True)
+        return cls(name, (), mean, np.sqrt(variance))
 
     @classmethod
-    def of_factor(cls, column: pd.Series, reference: object = None) -> "Coding":
+    def of_factor(
+        cls, column: pd.Series, reference: object = None, weights: Floats | None = None
+    ) -> "Coding":
         """From three levels on the reference matters, and the commonest is the most precise."""
-        counts = column.value_counts(sort=False).loc[lambda count: count > 0]
+        levels = column.cat.categories
+        counts = pd.Series(np.bincount(column.cat.codes, weights, len(levels)), levels)
+        counts = counts[counts > 0]
         first = counts.idxmax() if len(counts) > 2 else counts.index[0]
         if reference is not None:
             first = find_name(str(reference), list(counts.index), f"level of {column.name!r}")
@@ -51,8 +60,11 @@ class Coding:
             return "numbers"
         return f"0/1 for {listing(self.levels[1:])}, against the reference {self.levels[0]!r}"
 
-    def read(self, column: pd.Series) -> pd.Series:
-        """Any form of this column as numbers. A factor gives positions in `levels`."""
+    def read(self, column: pd.Series, unseen: str = "error", remedy: str = "") -> pd.Series:
+        """Any form of this column as numbers. A factor gives positions in `levels`.
+
+        With `unseen="average"`, any other level is -1, which stands for the mean of them all.
+        """
         if not self.levels:
             return as_numbers(column)
         # Not `as_levels`: a few new rows cannot show whether case or a lone "-" matters.
@@ -60,10 +72,13 @@ class Coding:
         known = {key(level): float(place) for place, level in enumerate(self.levels)}
         for code, label in enumerate(labels):
             if key(label) not in known and folded(label) not in MISSING:
+                if unseen == "average":
+                    known[key(label)] = -1.0
+                    continue
                 row = column.index[np.argmax(codes == code)]
                 raise InputError(
                     f"column {self.column!r} holds the level {label!r} in row {row}, "
-                    f"but the fit saw only {listing(self.levels)}"
+                    f"but the fit saw only {listing(self.levels)}{remedy}"
                 )
         positions = [known.get(key(label), np.nan) for label in labels]
         return pd.Series(np.append(positions, np.nan).astype(np.float32)[codes])
@@ -76,7 +91,8 @@ class Coding:
         """What `read` gave (m,), as (predictors, m)."""
         if not self.levels:
             return values[None]
-        return np.where(np.isnan(values), np.nan, values == np.arange(1, len(self.levels))[:, None])
+        indicators = values == np.arange(1, len(self.levels))[:, None]
+        return np.select([np.isnan(values), values < 0], [np.nan, self.mean[:, None]], indicators)
 
 
 @dataclass(frozen=True)
@@ -108,22 +124,27 @@ class Scaling:
     def sd(self) -> Floats:
         return np.concatenate([coding.sd for coding in self.codings])
 
-    def read(self, frame: pd.DataFrame) -> list[pd.Series]:
+    def read(self, frame: pd.DataFrame, unseen: str = "error") -> list[pd.Series]:
         absent = [c.column for c in self.codings if c.column not in frame.columns]
         require(not absent, f"the new rows lack {listing(absent)}")
-        return [coding.read(frame[coding.column]) for coding in self.codings]
+        return [coding.read(frame[coding.column], unseen, _REMEDY) for coding in self.codings]
 
-    def chunks(self, columns: Sequence[Column], rows: Ints | None = None) -> Iterator[Floats]:
-        """What `read` gave, as z-scored rows (m, p). An incomplete row is all NaN."""
-        count = len(columns[0] if rows is None else rows)
-        for start in range(0, max(count, 1), ROWS_AT_ONCE):
-            part = slice(start, start + ROWS_AT_ONCE)
-            values = (_take(column, part if rows is None else rows[part]) for column in columns)
-            x = np.concatenate([c.unscaled(v) for c, v in zip(self.codings, values, strict=True)]).T
-            x -= self.center
-            x /= self.sd
-            x[np.isnan(x).any(axis=1)] = np.nan
-            yield x
+
+@dataclass(frozen=True, eq=False)
+class ZScores:
+    """Some rows of what `Scaling.read` gave, as predictors (rows, p) that are made on demand."""
+
+    scaling: Scaling
+    columns: Sequence[Column]
+    rows: Ints
+
+    def __getitem__(self, part: slice | Ints) -> Floats:
+        rows, scaling = self.rows[part], self.scaling
+        pairs = zip(scaling.codings, self.columns, strict=True)
+        x = np.concatenate([coding.unscaled(_take(column, rows)) for coding, column in pairs]).T
+        x -= scaling.center
+        x /= scaling.sd
+        return x
 
 
 def _take(column: Column, rows: slice | Ints) -> Floats:

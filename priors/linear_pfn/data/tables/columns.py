@@ -38,10 +38,11 @@ class Unusable(Exception):
     """A column that is no predictor. The message completes "left out as"."""
 
 
-def interpret(column: pd.Series, asked: bool, guess: bool) -> pd.Series:
+def interpret(column: pd.Series, asked: bool, guess: bool, copies: float = 1) -> pd.Series:
     """As a numeric or a categorical Series.
 
     A column that was `asked` for is used if it can be. With `guess`, numbers too may be labels.
+    A row stands for `copies` cases on average.
     """
     name = str(column.name)
     if guess and not asked and UNNAMED.fullmatch(name):
@@ -62,7 +63,7 @@ def interpret(column: pd.Series, asked: bool, guess: bool) -> pd.Series:
             raise Unusable("a date or time")
         if count > 2 and (IDENTIFIER.fullmatch(name) or _DATE_NAME.fullmatch(name)):
             raise Unusable("a name or identifier")
-        if count > min(MAX_LEVELS, max(2, filled / 2)):
+        if count > min(MAX_LEVELS, max(2, copies * filled / 2)):
             raise Unusable("text with too many different values")
         if 2 * filled <= len(column):
             raise Unusable("text that is mostly missing")

@@ -11,6 +11,7 @@ from linear_pfn.data.tables.coding import Coding, Scaling
 from linear_pfn.data.tables.columns import LARGEST
 from linear_pfn.data.tables.prepare import MAX_PREDICTORS, MIN_ROWS, Prepared
 from linear_pfn.model.names import position_names
+from linear_pfn.model.observed import Observed
 
 _MOST_CELLS = 2**20  # that are copied
 
@@ -37,8 +38,8 @@ def prepare_plain(x: Any, y: Any) -> Prepared | None:
 
     *codings, outcome = map(Coding, [*position_names(p), "y"], repeat(()), mean, sd)
     scaling, account = Scaling(codings, outcome), Account(n, n, list(_uses(p)))
-    whole = (values[:-1] / sd[:-1]).T
-    return Prepared(scaling, (), np.arange(n), y.astype(float), account, [], whole)
+    observed = Observed((values[:-1] / sd[:-1]).T, y.astype(float))
+    return Prepared(scaling, np.arange(n), observed, account, [])
 
 
 @cache

@@ -1,6 +1,6 @@
 """A user's table as numbers, with an account of its rows and columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,10 +8,14 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.account import Account, Use, left_out
-from linear_pfn.data.tables.coding import ROWS_AT_ONCE, Coding, Column, Scaling
+from linear_pfn.data.tables.coding import Coding, Scaling, ZScores
 from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpret, is_factor
+from linear_pfn.data.tables.design import Design
+from linear_pfn.data.tables.outcome import interpret_outcome
+from linear_pfn.model.likelihoods.families import Binomial, Family
 from linear_pfn.model.notes import Note
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
+from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import InputError, require
 
 MAX_PREDICTORS = 60  # 1,830 effects; the network's time grows with the cube of that
@@ -19,6 +23,7 @@ MAX_COLUMNS = 10 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
 _HARMLESS_LOSS = 0.05  # the share of rows that can be dropped without a warning
 _CONSTANT = "constant or empty"
+_NO_DESIGN = Design()
 
 
 class Choices(NamedTuple):
@@ -29,23 +34,18 @@ class Choices(NamedTuple):
     factors: Mapping[str, object]  # to the reference level, or None
     named: bool  # whether the columns have names of their own; only then may numbers be labels
     whole_factors: bool  # whether a factor counts as one predictor
+    family: Family | None = None  # of the outcome, unless that is Gaussian
+    outcome_reference: object = None
+    imputations: int = 0  # none means that a gap in a predictor drops its row
 
 
 @dataclass(frozen=True)
 class Prepared:
     scaling: Scaling
-    columns: Sequence[Column]  # as `Scaling.read` gives them
-    rows: Ints  # (n,) the complete ones
-    y: Floats  # (n,) in the user's units
+    rows: Ints  # those used, among all that were read
+    observed: Observed  # with NaN for each gap that is to be imputed
     account: Account
     notes: list[Note]
-    whole: Floats | None  # (n, p) z-scored, unless the table is long
-
-    def chunks(self, step: int = 1) -> Iterable[Floats]:
-        """Z-scored rows (m, p). A long table is never copied whole."""
-        if self.whole is not None:
-            return [self.whole[::step]]
-        return self.scaling.chunks(self.columns, self.rows[::step])
 
 
 def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
@@ -56,28 +56,32 @@ def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns"
     )
 
 
-def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices) -> Prepared:
+def prepare(
+    frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: Design = _NO_DESIGN
+) -> Prepared:
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
-    columns, reasons = _interpret_all(frame, choices)
-    outcome = _interpret_outcome(outcome)
-    rows, gaps, notes = _complete_rows([outcome, *columns.values()])
+    special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
+    is_counted = design.weights is not None and not design.is_survey
+    copies = max(float(np.nanmean(floats(design.weights))), 1) if is_counted else 1
+    names = [name for name in frame.columns if name not in special]
+    columns, reasons = _interpret_all(frame[names] if special else frame, choices, copies)
+    outcome = interpret_outcome(outcome, choices.family)
+    needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
+    rows, notes = _usable_rows(
+        needed + ([] if choices.imputations else [*columns.values()]), design
+    )
+    fields = design.on_rows(rows)
+    weights = fields.get("counts", fields.get("survey"))
 
-    outcome = outcome.iloc[rows] if notes else outcome
-    require(_varies(outcome), "the outcome is constant, so there is nothing to explain")
-    y_coding = _coding(outcome)
-    y = floats(y_coding.read(outcome))
+    y_coding = _coding(outcome, rows, weights, choices.outcome_reference)
+    if y_coding is None:
+        only = " (it has one class)" if isinstance(choices.family, Binomial) else ""
+        raise InputError(f"the outcome is constant{only}, so there is nothing to explain")
+    found = {n: _coding(c, rows, weights, choices.factors.get(n)) for n, c in columns.items()}
+    codings = {name: coding for name, coding in found.items() if coding}
+    reasons |= dict.fromkeys(found.keys() - codings.keys(), _CONSTANT)
 
-    codings = {}
-    for name, column in columns.items():
-        if _varies(used := column.iloc[rows] if notes else column):
-            codings[name] = _coding(used, choices.factors.get(name))
-        else:
-            reasons[name] = _CONSTANT
-
-    missing = dict(zip(columns, gaps[1:], strict=True))
-    fates = {name: ("left out", reason) for name, reason in reasons.items()}
-    fates |= {name: ("factor" if c.levels else "numeric", str(c)) for name, c in codings.items()}
-    uses = [Use(name, *fates[name], missing.get(name)) for name in frame.columns]
+    uses = [_use(name, columns.get(name), codings.get(name), reasons, rows) for name in names]
     unasked = left_out([use for use in uses if use.detail != "not chosen"])
     all_constant = {*reasons.values()} == {_CONSTANT}
     problem = "every predictor is constant." if all_constant else "no predictor is usable."
@@ -91,14 +95,21 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices) -> Prepar
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
-    target = Use(y_coding.column, "outcome", str(y_coding), gaps[0])
-    account = Account(len(frame), len(rows), [target, *uses])
+    uses.insert(0, Use(y_coding.column, "outcome", str(y_coding), int(_gaps(outcome).sum())))
+    for role, column in design.roles():
+        uses.append(
+            Use(str(column.name), role, design.describe(role, rows), int(_gaps(column).sum()))
+        )
+    imputations = choices.imputations if any(use.imputed for use in uses) else 0
+    account = Account(len(frame), len(rows), uses, imputations)
+
     read = [
         c.read(columns[name].cat.set_categories(c.levels)) if c.levels else columns[name]
         for name, c in codings.items()
     ]
-    whole = next(scaling.chunks(read, rows)) if len(rows) <= ROWS_AT_ONCE else None
-    return Prepared(scaling, read, rows, y, account, notes, whole)
+    x, y = ZScores(scaling, read, rows), floats(y_coding.read(_on(outcome, rows)))
+    is_kept = len(rows) <= ROWS_AT_ONCE or imputations
+    return Prepared(scaling, rows, Observed(x[:] if is_kept else x, y, **fields), account, notes)
 
 
 def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
@@ -107,7 +118,7 @@ def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
 
 
 def _interpret_all(
-    frame: pd.DataFrame, choices: Choices
+    frame: pd.DataFrame, choices: Choices, copies: float = 1
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """The usable columns, and the reasons for the others."""
     chosen = frame.columns if choices.predictors is None else choices.predictors
@@ -117,7 +128,9 @@ def _interpret_all(
     for name in (name for name in frame.columns if name in chosen):
         column, asked, declared = frame[name], name in choices.asked, name in choices.factors
         try:
-            column = as_levels(column) if declared else interpret(column, asked, choices.named)
+            column = (
+                as_levels(column) if declared else interpret(column, asked, choices.named, copies)
+            )
         except Unusable as reason:
             require(not asked, f"column {name!r} cannot be a predictor: it holds {reason}")
             reasons[name] = str(reason)
@@ -131,42 +144,69 @@ def _interpret_all(
     return columns, reasons
 
 
-def _interpret_outcome(column: pd.Series) -> pd.Series:
-    try:
-        outcome = interpret(column, asked=True, guess=False)
-    except Unusable as reason:
-        raise InputError(f"the outcome {column.name!r} holds {reason}, not numbers") from reason
-    if is_factor(outcome) and len(levels := outcome.cat.categories) > 2:
-        raise InputError(
-            f"the outcome {column.name!r} holds text such as {levels[0]!r}, not numbers"
-        )
-    return outcome
-
-
-def _complete_rows(columns: list[pd.Series]) -> tuple[Ints, list[int], list[Note]]:
-    """Also gives each column's number of gaps, and a note if there are any."""
-    complete, gaps, notes = np.ones(len(columns[0]), dtype=bool), [], []
+def _usable_rows(columns: list[pd.Series], design: Design) -> tuple[Ints, list[Note]]:
+    """Those with a value in each of these columns, and with some weight."""
+    read, notes = len(columns[0]), []
+    counts, complete = [], np.ones(read, dtype=bool)
+    if design.weights is not None:
+        complete = floats(design.weights) != 0
+        if zeros := read - complete.sum():
+            text = f"Dropped {zeros} of {read} rows for a weight of 0."
+            notes.append(Note.routine("weightless_rows", text))
+    weighted = complete.copy()
     for column in columns:
-        missing = column.isna().to_numpy() if is_factor(column) else np.isnan(floats(column))
-        complete &= ~missing
-        gaps.append(int(missing.sum()))
-    n, read = complete.sum(), len(complete)
-    if n < read:
-        counts = pd.Series(gaps, [column.name for column in columns]).nlargest(5)
-        most = ", ".join(f"{count} in {name!r}" for name, count in counts[counts > 0].items())
-        note = Note.warning if read - n > _HARMLESS_LOSS * read else Note.routine
+        is_gap = _gaps(column) & weighted
+        complete &= ~is_gap
+        counts.append(int(is_gap.sum()))
+    if lost := weighted.sum() - complete.sum():
+        most = pd.Series(counts, [column.name for column in columns]).nlargest(5)
+        where = ", ".join(f"{count} in {name!r}" for name, count in most[most > 0].items())
+        note = Note.warning if lost > _HARMLESS_LOSS * read else Note.routine
         notes.append(
-            note("dropped_rows", f"Dropped {read - n} of {read} rows for missing values: {most}.")
+            note("dropped_rows", f"Dropped {lost} of {read} rows for missing values: {where}.")
         )
-    too_few = f"{n} complete rows are too few; at least {MIN_ROWS} are needed."
-    require(n >= MIN_ROWS, " ".join([too_few, *(note.text for note in notes)]))
-    return np.flatnonzero(complete), gaps, notes
+    too_few = f"{complete.sum()} complete rows are too few; at least {MIN_ROWS} are needed."
+    require(complete.sum() >= MIN_ROWS, " ".join([too_few, *(note.text for note in notes)]))
+    return np.flatnonzero(complete), notes
 
 
-def _coding(column: pd.Series, reference: object = None) -> Coding:
+def _use(
+    name: str,
+    column: pd.Series | None,
+    coding: Coding | None,
+    reasons: Mapping[str, str],
+    rows: Ints,
+) -> Use:
+    if column is None:
+        return Use(name, "left out", reasons[name])
+    is_gap = _gaps(column)
+    missing = int(np.count_nonzero(is_gap))
+    if coding is None:
+        return Use(name, "left out", reasons[name], missing)
+    role = "factor" if coding.levels else "numeric"
+    return Use(name, role, str(coding), missing, missing and int(is_gap[rows].sum()))
+
+
+def _coding(
+    column: pd.Series, rows: Ints, weights: Floats | None, reference: object
+) -> Coding | None:
+    """From its values in these rows, unless it has only one."""
+    column = _on(column, rows)
+    if (is_gap := _gaps(column)).any():
+        column, weights = column[~is_gap], None if weights is None else weights[~is_gap]
+    if not _varies(column):
+        return None
     if is_factor(column):
-        return Coding.of_factor(column, reference)
-    return Coding.of_numbers(str(column.name), floats(column))
+        return Coding.of_factor(column, reference, weights)
+    return Coding.of_numbers(str(column.name), floats(column), weights)
+
+
+def _on(column: pd.Series, rows: Ints) -> pd.Series:
+    return column if len(rows) == len(column) else column.iloc[rows]
+
+
+def _gaps(column: pd.Series) -> Mask:
+    return column.isna().to_numpy() if is_factor(column) else np.isnan(floats(column))
 
 
 def _varies(column: pd.Series) -> bool:

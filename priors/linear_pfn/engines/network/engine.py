@@ -9,7 +9,7 @@ from linear_pfn.engines.engine import Engine
 from linear_pfn.engines.network.inputs import Inputs
 from linear_pfn.engines.network.trained import TrainedNetwork
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.posterior import GaussianPosterior, Posterior
 from linear_pfn.model.predictive import Predictive
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
@@ -30,7 +30,7 @@ class Network(Engine):
 
     trained: TrainedNetwork
 
-    def keeps_rows(self, n: int) -> bool:
+    def keeps_rows(self, n: float) -> bool:
         """Whether it needs a problem's rows, and can take this many."""
         return self.trained.runner.reads_rows and n <= max(MAX_ATTENDED_ROWS, self.trained.rows[1])
 
@@ -56,7 +56,7 @@ class Network(Engine):
         if rows[0] <= n <= rows[1] and widths[0] <= p <= widths[1]:
             return None
         trained = "{:,} to {:,} rows and {} to {} predictors".format(*rows, *widths)
-        return f"This {n} by {p} table is outside the network's trained range of {trained}"
+        return f"This {n:.0f} by {p} table is outside the network's trained range of {trained}"
 
     def solve(self, problem: Problem) -> Posterior:
         return self.solve_together([problem], rough=False)[0]
@@ -76,17 +76,19 @@ class Network(Engine):
         if problem.terms.forced.any():
             return "predictors that are always in"
         terms = problem.terms
-        if problem.weight is not None or terms.is_curve.any() or len(terms) < len(terms.effects):
+        if problem.noise_variance is not None:
+            return "a known noise variance, which binary and count outcomes imply"
+        if terms.is_curve.any() or len(terms) < len(terms.effects):
             return "whole factors, curves or robust noise"
+        if problem.weight is not None:
+            return "robust noise, clusters or survey weights"
         if not problem.terms.is_complete:
             return "limited interactions, which a factor with three or more levels also implies"
-        if problem.noise_variance is not None:
-            return "a known noise variance"
         is_same = problem.prior is self.trained.prior or problem.prior == self.trained.prior
         return None if is_same else "other prior constants"
 
 
-class NetworkPosterior(Posterior):
+class NetworkPosterior(GaussianPosterior):
     def __init__(
         self, trained: TrainedNetwork, problem: Problem, pip: Floats, coef: Floats, drift: float
     ) -> None:
@@ -109,7 +111,7 @@ class NetworkPosterior(Posterior):
         return super().is_finite
 
     def predictive(
-        self, x: Floats, quick: bool = False, spread: Floats | None = None
+        self, x: Floats, components: int | None = None, spread: Floats | None = None
     ) -> Predictive:
         require(
             "predictive" not in self._trained.losses_off,

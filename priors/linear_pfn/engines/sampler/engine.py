@@ -16,10 +16,11 @@ from linear_pfn.engines.engine import Engine
 from linear_pfn.engines.network.engine import Network
 from linear_pfn.engines.network.trained import TrainedNetwork
 from linear_pfn.engines.sampler.convergence import diagnose
-from linear_pfn.model.mixture import Mixture, evenly
+from linear_pfn.model.coefficients import evenly
+from linear_pfn.model.mixture import Mixture
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posterior import JointPosterior
+from linear_pfn.model.posterior import MixturePosterior, distinct_models
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Mask
 
@@ -37,14 +38,35 @@ class Sampler(Engine):
     seed: int
     tolerance: float
     budget: float
+    chains: int = CHAINS
 
     def solve(self, problem: Problem) -> "SampledPosterior":
         """Half the chains start from a guess at the PIPs, and half from the prior."""
         rng, terms = np.random.default_rng(self.seed), problem.terms
-        guessed = (rng.random((CHAINS // 2, len(terms))) < _guess(problem)) | terms.forced
+        guessed = (rng.random((self.chains // 2, len(terms))) < _guess(problem)) | terms.forced
         guessed[:, terms.mains :] &= terms.eligible(guessed[:, : terms.mains])
         starts = [*guessed, *(problem.prior.active.draw(rng, terms) for _ in guessed)]
         return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)
+
+    def for_part(self, number: int, count: int) -> "Sampler":
+        """Averaging independent runs lowers their error, so each may be rougher."""
+        if count == 1:
+            return self
+        tolerance = self.tolerance * math.sqrt(count)
+        return Sampler(self.seed + number, tolerance, self.budget / count, CHAINS // 2)
+
+
+def wander(problem: Problem, model: Mask, rng: np.random.Generator, sweeps: int) -> Mask:
+    """Where one chain is after so many sweeps from this model (T,)."""
+    from linear_pfn.engines.sampler.chain import Chain
+    from linear_pfn.engines.sampler.state import State
+    from linear_pfn.engines.sampler.target import Target
+
+    target = Target.of(problem)
+    chain = Chain(target, model, problem.prior.slab_median, int(rng.integers(2**63)), sweeps)
+    while chain.sweeps < sweeps:
+        chain.advance(target, State.empty(target), sweeps - chain.sweeps)
+    return np.unpackbits(chain.draws_after(0)[-1], count=len(model)).view(bool)
 
 
 def _guess(problem: Problem) -> Floats:
@@ -55,9 +77,7 @@ def _guess(problem: Problem) -> Floats:
     return Network(shipped).solve(problem.under(shipped.prior)).pip
 
 
-class SampledPosterior(JointPosterior):
-    is_exact = False
-
+class SampledPosterior(MixturePosterior):
     def __init__(
         self,
         problem: Problem,
@@ -110,9 +130,8 @@ class SampledPosterior(JointPosterior):
         self.coef = problem.terms.times_root(
             (coef_sums[sweeps] - coef_sums[warm_up]) / (sweeps - warm_up)
         )
-        rows = np.ascontiguousarray(draws).view(f"V{draws.shape[2]}").ravel()
-        distinct, counts = np.unique(rows, return_counts=True)
-        self.models = np.unpackbits(distinct[:, None].view(np.uint8), axis=1, count=size).view(bool)
+        self.models, places = distinct_models(draws.reshape(-1, draws.shape[2]), size)
+        counts = np.bincount(places)
         self.probabilities = counts / counts.sum()
         self.pip = np.einsum("m,md->d", counts, self.models) / counts.sum()
         self.notes = [] if self.converged else [self._unconverged(tolerance)]

@@ -7,6 +7,7 @@ has the most evidence. Curves go first, so that a pair never takes the place of 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from linear_pfn.model.evidence import Noise, log_bayes_factor
 from linear_pfn.model.problem import Problem
@@ -18,13 +19,15 @@ _VARIANCES = np.geomspace(0.01, 1e5, 30)
 
 
 class Pilot(NamedTuple):
-    z_bar: Floats  # (d,)
-    y_bar: float
+    is_in: Mask  # (T,)
     coef: Floats  # (d,)
-    whitener: Floats  # (d, k): a centred row's leverage is the squared length of its image
+    intercept: float
+    prior_root: Floats  # (d, k): the coefficients are this times k independent ones of variance s2
+    whitener: Floats  # (d + 1, k + 1): the leverage of a row [1, z] is its image's squared length
 
     @classmethod
-    def of(cls, problem: Problem) -> "Pilot":
+    def of(cls, problem: Problem, grow: bool = True) -> "Pilot":
+        """Without `grow`, it keeps to the main terms."""
         (gram, moment), terms = problem.independent(), problem.terms
         noise = Noise(problem.n - 1, 1e-12 * problem.total, 0.0)
 
@@ -40,7 +43,7 @@ class Pilot(NamedTuple):
         ridged = gram + np.eye(len(gram)) / variance
         left = np.block([[ridged, moment[:, None]], [moment, problem.total]])
         added = slice(terms.starts[terms.mains])
-        while True:  # `left` is what the terms so far leave unexplained of the others and y
+        while grow:  # `left` is what the terms so far leave unexplained of the others and y
             left -= left[:, added] @ np.linalg.solve(left[added, added], left[added])
             gains = _gains(terms, left, is_in, variance, noise)
             j = np.where(terms.is_curve, gains, 0).argmax()
@@ -49,21 +52,22 @@ class Pilot(NamedTuple):
                 break
             is_in[j], added = True, terms.span(int(j))
 
-        own = np.flatnonzero(is_in[terms.owner])
-        precision = gram[np.ix_(own, own)] + np.eye(len(own)) / variance_for(is_in)
-        whitener = np.zeros((len(gram), len(own)))
-        whitener[own] = np.linalg.inv(np.linalg.cholesky(precision)).T
-        coef = terms.times_root(whitener @ (moment @ whitener))
-        return cls(problem.z_bar, problem.y_bar, coef, terms.times_root(whitener))
+        own, variance = np.flatnonzero(is_in[terms.owner]), variance_for(is_in)
+        chosen = np.zeros((len(gram), len(own)))
+        chosen[own, range(len(own))] = 1
+        precision = gram[np.ix_(own, own)] + np.eye(len(own)) / variance
+        basis, inverse_root = terms.times_root(chosen), np.linalg.inv(np.linalg.cholesky(precision))
+        slopes = basis @ inverse_root.T
+        coef = slopes @ (inverse_root @ moment[own])
+        whitener = block_diag(problem.intercept_precision**-0.5, slopes)
+        whitener[0, 1:] = -problem.z_bar @ slopes
+        return cls(is_in, coef, problem.intercept(coef), basis * np.sqrt(variance), whitener)
 
-    @property
-    def intercept(self) -> float:
-        return float(self.y_bar - self.z_bar @ self.coef)
-
-    def held_out_errors(self, z: Floats, y: Floats, weights: Floats, n: int) -> Floats:
-        """Each row's residual, had it been left out. The weights of all n rows sum to n."""
-        leverage = weights * ((((z - self.z_bar) @ self.whitener) ** 2).sum(axis=1) + 1 / n)
-        return (y - self.intercept - z @ self.coef) / (1 - leverage.clip(max=0.999))
+    def held_out_errors(self, a: Floats, weights: Floats) -> Floats:
+        """Each row's residual had it been left out, from [1, Z, y]' (d + 2, m)."""
+        leverage = weights * ((self.whitener.T @ a[:-1]) ** 2).sum(axis=0)
+        errors = a[-1] - self.intercept * a[0] - self.coef @ a[1:-1]
+        return errors / (1 - leverage.clip(max=0.999))
 
 
 def ridge_evidence(

@@ -10,7 +10,7 @@ import numpy as np
 
 from linear_pfn.model.curves import mid_ranks
 from linear_pfn.model.evidence import Noise
-from linear_pfn.model.pilot import ridge_evidence
+from linear_pfn.model.likelihoods.pilot import ridge_evidence
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
@@ -26,6 +26,7 @@ class VarianceModel:
     ranks: list[tuple[Floats, Floats]]  # values and their ranks, by predictor and then for the mean
     coef: Floats  # (features,)
     intercept: float
+    unit: float = 1.0
 
     @classmethod
     def fit(cls, terms: Terms, mean_coef: Floats, x: Floats, errors: Floats) -> "VarianceModel":
@@ -44,9 +45,13 @@ class VarianceModel:
         coef = np.linalg.solve(gram + np.eye(len(gram)) / variance, moment)
         return replace(model, coef=coef, intercept=-means @ coef)
 
+    def times(self, factor: float) -> "VarianceModel":
+        return replace(self, unit=factor * self.unit)
+
     def __call__(self, x: Floats) -> Floats:
-        """For z-scored rows (m, p), relative to the fitted rows' geometric mean."""
-        return np.maximum(np.exp(self.intercept + self._features(x) @ self.coef), _FLOOR)
+        """For z-scored rows (m, p). The fitted rows' geometric mean is about `unit`."""
+        variance = np.exp(self.intercept + self._features(x) @ self.coef)
+        return self.unit * np.maximum(variance, _FLOOR)
 
     def _features(self, x: Floats) -> Floats:
         def ranked(values: Floats, j: int) -> list[Floats]:

@@ -1,0 +1,84 @@
+"""From prepared rows to what an engine needs: one problem, or one for each imputation."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from linear_pfn.analysis.settings import Settings
+from linear_pfn.data.tables.prepare import Prepared
+from linear_pfn.engines.sampler.engine import wander
+from linear_pfn.model.imputation import Evidence, Gaps, first_fill, sweep
+from linear_pfn.model.likelihoods.gaussian import reduce_gaussian
+from linear_pfn.model.likelihoods.generalized import reduce_generalized
+from linear_pfn.model.likelihoods.likelihood import Reduction
+from linear_pfn.model.likelihoods.weighted import reduce_weighted
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.posterior import JointPosterior, OneModel
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints, Mask
+
+_WARM_UP = 6  # rounds of the imputation chain
+_SWEEPS = 30  # of the sampler, between two rounds
+_MOST_REPEATED = 10**6  # cases that frequency weights stand for
+
+
+def reduce(settings: Settings, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
+    """For complete rows."""
+    robust = settings.has("noise")
+    if settings.law:
+        return reduce_generalized(terms, prior, data, settings.law, robust)
+    if robust or data.survey is not None or data.groups is not None:
+        return reduce_weighted(terms, prior, data, settings.scale_y, robust)
+    return reduce_gaussian(terms, prior, data, settings.scale_y)
+
+
+def reductions(
+    settings: Settings, terms: Terms, prior: ModelPrior, table: Prepared, seed: int
+) -> Iterator[tuple[Observed, Reduction]]:
+    """Each complete version of the table, and its reduction.
+
+    Gaps are filled by data augmentation: in turn, draw a model and its parameters given the filled
+    table, and fill the gaps given those.
+    """
+    if not table.account.imputations:
+        yield table.observed, reduce(settings, terms, prior, table.observed)
+        return
+    data, owners, rng = _repeated(table.observed), table.scaling.owners, np.random.default_rng(seed)
+    incomplete = np.unique(owners[np.isnan(data.x[:]).any(axis=0)])
+    gaps = [Gaps.of(data, np.flatnonzero(owners == j)) for j in incomplete]
+    x, model = first_fill(data, gaps, rng), np.arange(len(terms)) < terms.mains
+    for number in range(_WARM_UP + table.account.imputations):
+        filled = replace(data, x=x.copy())
+        reduction = reduce(settings, terms, prior, filled)
+        if number >= _WARM_UP:
+            yield filled, reduction
+        model = wander(reduction.problem, model, rng, _SWEEPS)
+        sweep(x, data, gaps, _evidence(reduction, model, filled, rng), rng)
+
+
+def _evidence(
+    reduction: Reduction, model: Mask, data: Observed, rng: np.random.Generator
+) -> Evidence:
+    (likelihood, problem), terms = reduction, reduction.problem.terms
+    posterior = likelihood.posterior(problem, lambda own: OneModel(own, model), tolerance=0.1)
+    assert isinstance(posterior, JointPosterior)
+    drawn = posterior.draw(rng, 1)
+    density = likelihood.row_density(terms, data, drawn)
+
+    def evidence(rows: Ints, x: Floats) -> Floats:
+        signal = terms.signal(x.reshape(-1, x.shape[2]), drawn.coef[0])
+        return density(rows, drawn.intercept + signal.reshape(x.shape[:2]))
+
+    return evidence
+
+
+def _repeated(data: Observed) -> Observed:
+    """With a row for each case that whole frequency weights stand for, as each has its own gaps."""
+    if data.counts is None or (data.counts % 1).any() or data.n > _MOST_REPEATED:
+        return data
+    rows = np.repeat(np.arange(len(data.y)), data.counts.astype(int))
+    groups = None if data.groups is None else data.groups[rows]
+    exposure = None if data.log_exposure is None else data.log_exposure[rows]
+    return Observed(data.x[rows], data.y[rows], groups=groups, log_exposure=exposure)

@@ -1,0 +1,174 @@
+"""Signs that a table needs an option that was not given. They never change the model."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.special import fdtrc
+
+from linear_pfn.data.tables.account import DESIGN_ROLES
+from linear_pfn.data.tables.columns import floats, is_factor
+from linear_pfn.data.tables.prepare import Choices, Prepared
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from linear_pfn.model.types import Floats
+
+_ROWS = 20_000  # that are looked at
+_MANY_DROPPED = 0.1
+# These match a name's words in lower case, joined by spaces.
+_WEIGHT = re.compile(
+    r"(.* )?(per|pers|person|hh|household|samp|sample|sampling|survey|svy|design|final|fin|post"
+    r"|pop|population|case|ind|analysis|calib|raked?|ip|[padfiw]) ?(weight|wt)s?( ?\d+)?"
+    r"|.*(wgh?t|gewichtung).*|wt ?(ss|mec|int|fa|saf|final|samp).*|w fstuwt|asecwt|llcpwt|ipt?w"
+)
+_MAYBE_WEIGHT = re.compile(r"(.* )?(weights?|wts?|gewicht|peso|poids)( .*)?|w")
+_FREQUENCY = re.compile(r"freq|frequency|f ?weight|freq ?(weight|wt)")
+_GROUP = re.compile(
+    r"(school|class|classroom|teacher|clinic|hospital|cent(er|re)|site|village|cluster|psu|family"
+    r"|household|hh|firm|team|county|district|state|country|region|neighbou?rhood|herd|litter"
+    r"|batch|plot|block|group|subj|subject|person|individual|child|animal|item)"
+    r" ?(id|no|nr|num|number|code)?"
+)
+_CATEGORY = re.compile(
+    r"(.* )?(race|ethnic|ethnicity|region|state|country|province|city|occupation|occ|industry"
+    r"|sector|marital|marstat|religion|relig|party|type|category|cat|code|group|arm|condition"
+    r"|site|brand|colou?r|species|origin|language|department|dept|nationality)( status)?"
+)
+
+
+def outcome_hints(y: Floats) -> list[Note]:
+    """For an outcome that was taken to be Gaussian."""
+    low, high = y.min(), y.max()
+    if ((y == low) | (y == high)).all():
+        text = "The outcome takes only two values, but the model assumes Gaussian noise."
+        advice = "Use --family binomial (in Python, LinearPFNClassifier)."
+        return [Note.warning("two_valued_outcome", f"{text} {advice}")]
+    if low < 0 or y[0] % 1 or (y % 1).any():
+        return []
+    mean, sd = y.mean(), y.std()
+    is_skewed = np.mean(((y - mean) / sd) ** 3) > 0.25
+    # Ratings start at 1 and end by 10. Larger counts show by a variance of about their mean.
+    if not (is_skewed and (low == 0 or (high > 10 and (low == 1 or 0.7 < sd**2 / mean < 2)))):
+        return []
+    text = (
+        "The outcome looks like a count, but the model assumes Gaussian noise. If it is one, use "
+        "--family negative_binomial or poisson (in Python, `family`)."
+    )
+    return [Note.warning("count_outcome", text)]
+
+
+def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
+    roles, notes = {use.role for use in data.account.columns}, list[Note]()
+    rows = data.rows[:: 1 + len(data.rows) // _ROWS]
+    y, coded = data.observed.y[:: 1 + len(data.rows) // _ROWS], []
+    for use in data.account.columns[1:] if choices.named else ():
+        if use.role in DESIGN_ROLES or use.detail == "not chosen":
+            continue
+        name, words = use.column, _words(use.column)
+        if (
+            use.role == "numeric"
+            and "weight" not in roles
+            and (flags := _weight_flags(words, frame[name]))
+        ):
+            text = (
+                f"{name!r} looks like a weight, but is used as a predictor. If it is one, use "
+                f"--case-weights {_quoted(name)}{flags[0]} (in Python, `sample_weight`{flags[1]})."
+            )
+            notes.append(Note.warning("weight_column", text))
+        elif "cluster" not in roles and (
+            count := _groups_in(use.role, use.detail, words, frame[name])
+        ):
+            text = (
+                f"{name!r} repeats, in {count} groups, but rows are taken to be independent. "
+                f"If they are clustered, use --cluster {_quoted(name)} (in Python, `groups`)."
+            )
+            notes.append(Note.warning("repeated_identifier", text))
+        elif use.role == "numeric" and _holds_codes(words, frame[name].iloc[rows], y):
+            coded.append(name)
+    if coded:
+        text = (
+            f"Used as numbers, but perhaps codes of categories: {listing(coded)}. If so, use "
+            f"--categorical {' '.join(map(_quoted, coded))} (in Python, `categorical`)."
+        )
+        notes.append(Note.warning("category_codes", text))
+    return [*notes, *_gap_hint(data, choices)]
+
+
+def _gap_hint(data: Prepared, choices: Choices) -> Iterator[Note]:
+    account = data.account
+    gaps = sum(use.missing or 0 for use in account.columns if use.role in ("numeric", "factor"))
+    lost = min(gaps, account.rows_dropped - (account.columns[0].missing or 0))
+    if not choices.imputations and lost > _MANY_DROPPED * account.rows_read:
+        text = "To keep the rows with gaps, use --missing impute (in Python, missing='impute')."
+        yield Note.routine("imputable", text)
+    for use in (use for use in account.columns if 2 * use.imputed > account.rows_used):
+        text = (
+            f"Over half of {use.column!r} is imputed, so its result rests on the imputation model."
+        )
+        yield Note.warning("mostly_imputed", text)
+
+
+def _weight_flags(words: str, column: pd.Series) -> tuple[str, str] | None:
+    """What else the command and the estimator need, if it looks like a weight."""
+    patterns = _FREQUENCY, _WEIGHT, _MAYBE_WEIGHT
+    is_frequency, is_sure, is_possible = (pattern.fullmatch(words) for pattern in patterns)
+    if not (is_frequency or is_sure or is_possible) or column.dtype.kind not in "iuf":
+        return None
+    values = floats(column.dropna())
+    if values.min() < 0:
+        return None
+    if is_frequency:
+        return None if (values % 1).any() else (" --weight-type frequency", "")
+    # A body's weight neither averages 1 nor spans so wide a range.
+    is_likely = abs(values.mean() - 1) < 0.1 or values.max() > 15 * values[values > 0].min()
+    return ("", " with weight_type='survey'") if is_sure or is_likely else None
+
+
+def _groups_in(role: str, detail: str, words: str, column: pd.Series) -> int:
+    """How many, if the column may label clusters."""
+    is_label = detail in ("a name or identifier", "text with too many different values")
+    if not (is_label or (role in ("numeric", "factor") and _GROUP.fullmatch(words))):
+        return 0
+    if role == "numeric" and (
+        column.dtype.kind not in "iuf" or (floats(column.dropna()) % 1).any()
+    ):
+        return 0
+    sizes = (column.astype(str) if column.dtype == object else column)[
+        column.notna()
+    ].value_counts()
+    repeats = sizes[sizes > 1].sum() >= 0.5 * len(column)
+    return len(sizes) if repeats and len(sizes) >= (3 if is_label else 13) else 0
+
+
+def _holds_codes(words: str, column: pd.Series, y: Floats) -> bool:
+    """A few whole numbers, with a category's name or type, or along which the outcome zigzags."""
+    if not is_factor(column) and column.dtype.kind not in "iuf":
+        return False
+    values = floats(
+        pd.to_numeric(column.astype(object), errors="coerce") if is_factor(column) else column
+    )
+    values, y = values[~np.isnan(values)], y[~np.isnan(values)]
+    if not len(values) or values[0] % 1 or (values % 1).any():
+        return False
+    codes, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    if not 3 <= len(codes) <= min(60, len(values) / 4):
+        return False
+    if _CATEGORY.fullmatch(words) or (is_factor(column) and not column.cat.ordered):
+        return True
+    if not 4 <= len(codes) <= 12:
+        return False
+    means, shapes = np.bincount(places, y) / sizes, np.vander(codes - codes.mean(), 3)
+    smooth = shapes @ np.linalg.lstsq(shapes * np.sqrt(sizes)[:, None], means * np.sqrt(sizes))[0]
+    jagged, total = sizes @ (means - smooth) ** 2, sizes @ (means - y.mean()) ** 2
+    freedom = len(codes) - 3, len(y) - len(codes)
+    ratio = jagged / freedom[0] / max(((y - means[places]) ** 2).sum() / freedom[1], 1e-300)
+    return bool(jagged > total / 3 and fdtrc(*freedom, ratio) < 1e-4)
+
+
+def _words(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name))).lower()
+
+
+def _quoted(name: str) -> str:
+    return name if re.fullmatch(r"[\w.]+", name) else repr(name)

@@ -1,0 +1,72 @@
+"""The rows of one fit as numbers, with how they were observed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from linear_pfn.model.types import Floats, Ints
+
+ROWS_AT_ONCE = 2**15
+
+
+class Predictors(Protocol):
+    """An array (rows, p) of z-scores, or something that makes its rows on demand."""
+
+    def __getitem__(self, rows: slice | Ints, /) -> Floats: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Observed:
+    """All arrays are (rows,). A row is one case, or with `counts` that many equal ones."""
+
+    x: Predictors
+    y: Floats  # in the user's units
+    counts: Floats | None = None  # frequency weights
+    survey: Floats | None = None  # sampling weights, of mean 1
+    groups: Ints | None = None  # numbered from 0
+    log_exposure: Floats | None = None
+
+    @cached_property
+    def n(self) -> float:
+        """The number of cases."""
+        if self.counts is None:
+            return len(self.y)
+        total = float(self.counts.sum())
+        return int(total) if total.is_integer() else total
+
+    @cached_property
+    def copies(self) -> Floats:
+        return np.ones(len(self.y)) if self.counts is None else self.counts
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Of either kind. They sum to n."""
+        return self.copies if self.survey is None else self.survey
+
+    @cached_property
+    def typical_log_exposure(self) -> float:
+        return (
+            0.0 if self.log_exposure is None else float(self.weights @ self.log_exposure / self.n)
+        )
+
+    @cached_property
+    def offset(self) -> Floats:
+        """The centred log exposure, so that no prior depends on the exposure's unit."""
+        if self.log_exposure is None:
+            return np.zeros(len(self.y))
+        return self.log_exposure - self.typical_log_exposure
+
+    def chunks(self) -> Iterator[Floats]:
+        """All rows, in parts (m, p). A long table is never copied whole."""
+        for start in range(0, len(self.y), ROWS_AT_ONCE):
+            yield self.x[start : start + ROWS_AT_ONCE]
+
+    def sample(self, most: int) -> slice | Ints:
+        """The rows of evenly spaced cases: all of them, if there are fewer than `most`."""
+        step = 1 + int(self.n // most)
+        if self.counts is None:
+            return slice(None, None, step)
+        return self.counts.cumsum().searchsorted(np.arange(0.5, self.n, step))
