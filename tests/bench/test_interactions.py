@@ -1,6 +1,7 @@
 """The false-interaction benchmark."""
 
 import shutil
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy import stats
 
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.interactions import command, methods
-from linear_pfn.bench.interactions.outcomes import _Additive, sources
+from linear_pfn.bench.interactions.outcomes import Source, _Additive, sources
 from linear_pfn.bench.selection import Unavailable
-from linear_pfn.bench.tables import from_folder
+from linear_pfn.bench.tables import Table, from_folder
 from linear_pfn.cli import main
+from linear_pfn.model.terms import z_score
 from support import ROOT, refusal, table
 
 BENCH = ["bench", "--false-interactions", "--tables=tables", "--out=out", "--jobs=1", "--draws=2"]
@@ -45,11 +47,34 @@ def test_outcomes_keep_the_real_fit_and_plant_a_pair_at_a_t_of_five(tables):
 
     t = []
     for seed in range(150):
-        x, y, pair = source.outcome("planted", seed)
+        x, y, pair, _ = source.outcome("planted", seed)
         z = np.c_[x[:, [[0, 1], [0, 2], [1, 2]][pair]].prod(axis=1), fit.basis]
         row = np.linalg.pinv(z)[0]
         t.append(abs(row @ y) / np.linalg.norm(row * fit.residuals))
     assert np.mean(t) == pytest.approx(5, abs=0.25)
+
+
+def test_clustered_outcomes_have_group_predictors_and_a_pair_at_a_t_of_five():
+    x, y = table(0, 400, 4)
+    source, t, shares = Source(Table("t", "", z_score(np.c_[x, y])), 0, 4), [], []
+    for seed in range(100):
+        x, y, _, groups = source.outcome("clustered", seed)
+        errors = pd.Series(y - x @ np.linalg.lstsq(source.table.x[:, :4], source.table.x[:, 4])[0])
+        shares.append(1 - errors.groupby(groups).var().mean() / errors.var())
+        x, y, pair, groups = source.outcome("planted_cross_level", seed)
+        is_shared = (pd.DataFrame(x).groupby(groups).nunique() == 1).all().to_numpy()
+        a, b = [*combinations(range(4), 2)][pair]
+        assert (is_shared.sum(), is_shared[[a, b]].sum()) == (2, 1)
+        u = np.c_[np.full(400, 0.5), 0.4 * x[:, ~is_shared]]
+        covariance = (groups[:, None] == groups) * (u @ u.T) + 0.75 * np.eye(400)
+        z = np.linalg.solve(
+            np.linalg.cholesky(covariance), np.c_[np.ones(400), x, x[:, a] * x[:, b], y]
+        )
+        coef, (squares,), *_ = np.linalg.lstsq(z[:, :-1], z[:, -1])
+        t.append(
+            abs(coef[-1]) / np.sqrt(np.linalg.inv(z[:, :-1].T @ z[:, :-1])[-1, -1] * squares / 394)
+        )
+    assert (np.mean(shares), np.mean(t) / 5) == pytest.approx((0.25, 1), abs=0.05)
 
 
 def test_hc3_and_holm_follow_their_formulas():

@@ -91,7 +91,7 @@ def test_a_columns_name_is_never_run(frame, capsys):
         ("wage ~ a.b +", "cannot read the formula"),
         ("wage ~ log(my age)", "`backticks`"),
         ("a.b + log", "one outcome, a tilde and terms"),
-        ("wage ~ a.b | code", "one outcome, a tilde and terms"),
+        ("wage ~ a.b | code", "use --cluster"),
         ("wage ~ a.b * log * code", "joins more than two"),
         ("wage ~ a.b - 1", "always has an intercept"),
         ("wage ~ . - agee", "no column is named 'agee'"),

@@ -71,8 +71,9 @@ def test_a_pipeline_selects_columns():
     x.insert(0, "id", range(400))
     with pytest.warns(UserWarning, match="identifier"):
         pipeline = make_pipeline(LinearPFNSelector(), Ridge()).fit(x, y)
-    assert list(pipeline[0].get_feature_names_out()) == ["age", "cost"]
-    assert pipeline.score(x, y) > 0.1
+    kept = list(pipeline[0].get_feature_names_out())
+    assert kept == ["age", "cost"]
+    assert pipeline.score(x, y) == pytest.approx(Ridge().fit(x[kept], y).score(x[kept], y))
     fit = pipeline[0].estimator_
     np.testing.assert_array_equal(fit.feature_importances_, [0, *fit.pip_[:3]])
     step = SelectFromModel(

@@ -67,7 +67,7 @@ def test_reaction_times_agree_with_a_mixed_model(read):
     agrees(fit, [10.467], [0.804])
     assert fit.clusters_[2:4] == pytest.approx((37.124, 30.991), rel=0.002)
     sloped = LinearPFN(robust=True, curves=False).fit(X, y, groups="Subject")
-    assert sloped.intervals()["sd"][0] == pytest.approx(1.546, rel=0.15)
+    assert 1 <= sloped.intervals()["sd"][0] / 1.546 < 1.2  # the sandwich can only widen
     assert sloped.clusters_.slope_sd["Days"] / X["Days"].std(ddof=0) == pytest.approx(5.92, rel=0.1)
 
 
