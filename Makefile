@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/python examples/diabetes.py $(DEMO_RUN)
 
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -96,7 +96,7 @@ def _fits(rng: np.random.Generator, n: int) -> dict[str, Callable[[], Any]]:
         "survey weights": ({"weight_type": "survey"}, (x, y, weights)),
         "imputation": ({"missing": "impute"}, (with_gaps(rng, x, y), y)),
     }
-    fits = {"gaussian by mcmc": partial(LinearPFN("mcmc").fit, x, y)}
+    fits: dict[str, Callable[[], Any]] = {"gaussian by mcmc": partial(LinearPFN("mcmc").fit, x, y)}
     for name, (settings, data) in cases.items():
         fits[name] = partial(LinearPFN(**settings).fit, *data)
         fits[f"{name}, robust"] = partial(LinearPFN(robust=True, **settings).fit, *data)

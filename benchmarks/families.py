@@ -39,7 +39,7 @@ def simulate(
             size = np.exp(-rng.normal(np.log(0.3), 1.5))
             noise = 1 if family == "poisson" else rng.gamma(size, 1 / size, n)
             y = rng.poisson(np.minimum(np.exp(eta) * noise, 1e13))
-        if 0 < np.ptp(y) <= 1e9:
+        if y.min() < y.max() <= 1e9:
             return x, y.astype(float), truth.active, coef
 
 
@@ -104,7 +104,7 @@ def against_the_reference(seed: int, datasets: int = 12) -> None:
 
 def calibration(seed: int, datasets: int = 600) -> None:
     for family in UNITS:
-        rng, pips, truths, hits = np.random.default_rng(seed), [], [], []
+        rng, pips, truths, hits = np.random.default_rng(seed), list[float](), list[bool](), []
         for events in ["common", "common", "rare"] * (datasets // 3):
             n, p = int(np.exp(rng.uniform(np.log(60), np.log(1000)))), int(rng.integers(2, 11))
             x, y, active, coef = simulate(rng, family, n, p, events)

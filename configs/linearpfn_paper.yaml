@@ -30,11 +30,12 @@ network:
   blocks: 8
   head_width: 1024
   bins: 512
+  checkpointing: true
 
 loss: {predictive: 1.0, selection: 1.0, coefficients: 1.0, drafts: 0.0, balanced: false}
 
 optimizer:
-  muon: {lr: 0.02, momentum: 0.96, weight_decay: 0.1, newton_schulz_steps: 5}
+  muon: {lr: 0.02, momentum: 0.96, weight_decay: 0.1, newton_schulz_steps: 5, float32: true}
   adamw: {lr: 0.001, betas: [0.9, 0.999], weight_decay: 0.01}
   warmup_steps: 4000
   decay: cosine

@@ -12,7 +12,7 @@ prior:
   batch_size: 8
   label_sweeps: 32
 
-network: {width: 32, heads: 2, mlp_width: 64, blocks: 3, head_width: 64, bins: 128}
+network: {checkpointing: false, width: 32, heads: 2, mlp_width: 64, blocks: 3, head_width: 64, bins: 128}
 
 loss: {selection: 2.0, coefficients: 20.0}
 

@@ -6,22 +6,48 @@ neither Lightning nor torch.
 
 from __future__ import annotations
 
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pfnkit.errors import InputError
 from pfnkit.plugin import Plugin
-from pfnkit.regression.batch import RegressionBatch
 from pfnkit.report import Criterion, Report
+from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch
 
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["Criterion", "InputError", "Plugin", "RegressionBatch", "Report", "load_network"]
+    from pfnkit.estimators import PFNClassifier, PFNRegressor
+    from pfnkit.notebook import fit
+
+__all__ = [
+    "ClassificationBatch",
+    "Criterion",
+    "InputError",
+    "PFNClassifier",
+    "PFNRegressor",
+    "ParameterBatch",
+    "Plugin",
+    "RegressionBatch",
+    "Report",
+    "fit",
+    "load_network",
+]
+_HOMES = {"PFNClassifier": "estimators", "PFNRegressor": "estimators", "fit": "notebook"}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def load_network(source: str | Path) -> torch.nn.Module:
-    """A trained network, on the CPU in evaluation mode, from a weights file or a run folder."""
+    """A trained network, on the CPU in evaluation mode.
+
+    From a weights file, a checkpoint, a run folder, or the name of a plugin that ships weights.
+    """
     from pfnkit.weights import load_weights
 
     return load_weights(source)[0]

@@ -12,11 +12,12 @@ import torch
 from torch import nn
 
 from pfnkit import leaks
-from pfnkit.batches import draw, fingerprint, non_finite, tensors
+from pfnkit.batches import datasets_in, draw, fingerprint, for_network, non_finite, tensors
 from pfnkit.config import Config
 from pfnkit.errors import InputError
-from pfnkit.regression.batch import RegressionBatch, require_well_formed
-from pfnkit.regression.validation import solve
+from pfnkit.tasks.choice import Task, task_of
+from pfnkit.tasks.kinds import RegressionBatch, require_well_formed
+from pfnkit.tasks.regression.validation import has_labels
 
 BATCHES = 20
 
@@ -41,7 +42,7 @@ def check(config: Config) -> Iterator[Finding]:
     yield _verdict(
         "no global random state",
         used and f"sample() used that of {' and '.join(used)}; draw from `rng` alone",
-        "those of Python, NumPy and torch are untouched",
+        "those of Python and NumPy are untouched",
     )
 
     start = time.perf_counter()  # the second time, when anything compiled is ready
@@ -51,21 +52,26 @@ def check(config: Config) -> Iterator[Finding]:
     if not (shapes.passed and finite.passed):
         return
 
+    if isinstance(batches[0], RegressionBatch) and has_labels(batches):
+        advice = "for labels, return a pfnkit.ClassificationBatch"
+        yield Finding("outcome", False, f"y takes only a few whole values; {advice}")
+
     try:
         network = config.network.build(config.prior).eval()
     except InputError as error:
         yield Finding("loss", False, str(error))
         return
     smallest = min(batches, key=lambda batch: sum(t.numel() for _, t in tensors(batch)))
+    smallest = for_network(smallest, network, config.loss)
     yield _loss(config, network, smallest)
-    if isinstance(smallest, RegressionBatch) and hasattr(config.prior, "exact"):
-        yield _exact(config, batches)
+    if (task := task_of(smallest)) and hasattr(config.prior, "exact"):
+        yield _exact(task, config, batches)
     if leaks.labels(smallest) is None:
-        yield Finding("no leak of query labels", None, f"the batch has no {leaks.LABELS}")
+        yield Finding("no leak of query labels", None, "the batch has no y_query")
     else:
         leak = leaks.in_data(batches) or leaks.in_network(config.loss, network, smallest)
         yield _verdict("no leak of query labels", leak, "none found in the data or the network")
-    datasets = sum(len(torch.atleast_1d(next(tensors(batch))[1])) for batch in batches)
+    datasets = sum(map(datasets_in, batches))
     yield Finding("speed", True, f"{datasets / seconds:,.0f} datasets per second in one process")
 
 
@@ -77,16 +83,15 @@ def _global_states() -> dict[str, bytes]:
     return {
         "Python": pickle.dumps(random.getstate()),
         "NumPy": pickle.dumps(np.random.get_state()),  # noqa: NPY002
-        "torch": torch.get_rng_state().numpy().tobytes(),
     }
 
 
 def _shapes(batches: list[Any]) -> Finding:
     shapes = defaultdict(list)
     for batch in batches:
-        if isinstance(batch, RegressionBatch):
+        if task := task_of(batches[0]):
             try:
-                require_well_formed(batch)
+                require_well_formed(batch, task.validation.kind)
             except InputError as error:
                 return Finding("shapes", False, str(error))
         for name, tensor in tensors(batch):
@@ -128,10 +133,10 @@ def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
     return Finding("loss", bool(loss.isfinite()), f"{loss.item():.3f} before training")
 
 
-def _exact(config: Config, batches: list[RegressionBatch]) -> Finding:
+def _exact(task: Task, config: Config, batches: list[Any]) -> Finding:
     try:
-        solved = [solve(config.prior, batch) for batch in batches]
+        solved = task.validation().solve(config.prior, batches)
     except InputError as error:
         return Finding("exact posterior", False, str(error))
-    gain = np.concatenate([s.marginal_nll - s.exact_nll for s in solved]).mean()
-    return Finding("exact posterior", bool(gain > 0), f"gains {gain:.3f} nats over the marginal")
+    gain = np.concatenate([own.baseline - own.exact for own in solved]).mean()
+    return Finding("exact posterior", bool(gain > 0), f"gains {gain:.3f} nats from the data")

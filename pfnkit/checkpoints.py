@@ -1,7 +1,6 @@
-"""Checkpoints: written atomically, and read without running pickled code."""
+"""Saving checkpoints atomically, and resuming from them."""
 
 import io
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,12 @@ import torch
 from lightning.pytorch.callbacks import Checkpoint
 from lightning.pytorch.plugins import TorchCheckpointIO
 
+from pfnkit.checkpoint_format import FILE_NAME, read_checkpoint
 from pfnkit.config import Config
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 from pfnkit.files import write_atomically
 from pfnkit.schema import leaves
 
-FORMAT_VERSION = 1
-FILE_NAME = "last.ckpt"
 # What decides the weights. Anything else, such as the length or the ranks, may change on resuming.
 _FIXED = (
     "seed",
@@ -28,6 +26,7 @@ _FIXED = (
     "trainer.accumulate_grad_batches",
     "trainer.gradient_clip_",
 )
+_FREE = "network.checkpointing", "optimizer.muon.float32"  # they change only memory and rounding
 
 
 class AtomicIO(TorchCheckpointIO):
@@ -36,6 +35,7 @@ class AtomicIO(TorchCheckpointIO):
     ) -> None:
         buffer = io.BytesIO()
         torch.save(checkpoint, buffer)
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
         write_atomically(Path(path), buffer.getvalue())
 
 
@@ -47,10 +47,6 @@ class SaveEveryEpoch(Checkpoint):
 def save_checkpoint(trainer: lightning.Trainer) -> None:
     """All ranks call this, and rank 0 writes."""
     trainer.save_checkpoint(Path(trainer.default_root_dir) / FILE_NAME, weights_only=False)
-
-
-def stamp(checkpoint: dict[str, Any], config: Config) -> None:
-    checkpoint["pfnkit"] = {"format_version": FORMAT_VERSION, "config": config.to_dict()}
 
 
 def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epoch: int) -> None:
@@ -65,32 +61,27 @@ def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epo
 
 def resumable_step(path: Path, config: Config) -> int:
     """The checkpoint's step. Refuses one that is damaged, or that `config` would not have made."""
-    try:
-        with zipfile.ZipFile(path) as archive:  # torch.load does not verify the checksums
-            intact = archive.testzip() is None
-        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-        saved = checkpoint["pfnkit"]
-    except Exception as error:  # a damaged pickle can raise nearly anything
-        raise InputError(f"checkpoint {path} is damaged or not from pfnkit") from error
-    require(intact, f"checkpoint {path} is damaged: a checksum does not match")
-    version = saved["format_version"]
-    require(version == FORMAT_VERSION, f"checkpoint {path} (format {version}) needs a newer pfnkit")
-    require_same_run(saved["config"], config)
+    checkpoint = read_checkpoint(path)
+    require_same_run(checkpoint["pfnkit"]["config"], config)
+    require("optimizer_states" in checkpoint, f"cannot resume: {path} holds only weights")
     return int(checkpoint["global_step"])
 
 
 def require_same_run(started: Mapping[str, Any], config: Config) -> None:
-    name = dict(leaves(started)).get("prior.name")  # first, so that no other prior is imported
-    require(
-        name == config.prior_name,
-        f"cannot resume: prior.name was {name} and is now {config.prior_name}",
-    )
+    stored, names = dict(leaves(started)), dict(leaves(config.to_dict()))
+    for key in (
+        "prior.name",
+        "network.name",
+        "loss.name",
+    ):  # first, so that nothing else is imported
+        was, now = stored.get(key), names.get(key)
+        require(was == now, f"cannot resume: {key} was {was} and is now {now}")
     old, new = (
         {"trainer.accumulate_grad_batches": 1, **dict(leaves(c.to_dict()))}
         for c in (Config.from_dict(started), config)
     )
     for key in {**old, **new}:
         require(
-            not key.startswith(_FIXED) or old.get(key) == new.get(key),
+            key in _FREE or not key.startswith(_FIXED) or old.get(key) == new.get(key),
             f"cannot resume: {key} was {old.get(key)} and is now {new.get(key)}",
         )

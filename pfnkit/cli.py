@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pfnkit.config import Config
 from pfnkit.errors import Parser, exit_status, require
@@ -40,13 +41,15 @@ def _parser() -> Parser:
         command.add_argument(
             "overrides", nargs="*", default=[], metavar="key=value", help="applied last"
         )
-    fit.add_argument("--resume", action="store_true", help="continue the run in run_dir")
+    resume = fit.add_mutually_exclusive_group().add_argument
+    resume("--resume", action="store_true", help="continue the run in run_dir")
+    resume("--auto-resume", action="store_true", help="the same if there is one, or else start it")
 
     validate = commands.add_parser("validate", help="judge a network; exit 1 if a criterion fails")
     validate.set_defaults(run=_validate)
     validate.add_argument("weights", metavar="RUN_DIR_OR_WEIGHTS")
     validate.add_argument(
-        "overrides", nargs="*", default=[], metavar="validation.key=value", help="another panel"
+        "overrides", nargs="*", default=[], metavar="key=value", help="of `validation` or `prior`"
     )
     validate.add_argument("--json", action="store_true", help="print every cell and subset as JSON")
 
@@ -58,7 +61,7 @@ def _fit(args: argparse.Namespace) -> int:
     config = Config.from_dict(merge_layers(args.config, args.overrides))
     from pfnkit.training import fit
 
-    fit(config, args.resume)
+    fit(config, "auto" if args.auto_resume else args.resume)
     return 0
 
 
@@ -82,8 +85,11 @@ def _validate(args: argparse.Namespace) -> int:
 
     network, config = load_weights(args.weights)
     network.to("cuda" if torch.cuda.is_available() else "cpu")
-    with single_threaded_numpy():
-        report = config.full_validation(overrides).judge(network, config.prior, config.loss)
+    config = config.for_judging(overrides)
+    with single_threaded_numpy(), torch.no_grad():
+        report = config.validation.judge(network, config.prior, config.loss)
+    if shift := [word for word in args.overrides if word.startswith("prior")]:
+        report = replace(report, panel=f"{report.panel}, with {' '.join(shift)}")
     print(report.to_json() if args.json else report)
     return 0 if report.passed else 1
 
@@ -91,5 +97,6 @@ def _validate(args: argparse.Namespace) -> int:
 def _priors(_: argparse.Namespace) -> int:
     for name in plugin_names():
         plugin = load_plugin(name)
-        print(f"{name}  {plugin.description} (networks: {', '.join(plugin.networks)})")
+        networks = f" (networks: {', '.join(plugin.networks)})" if plugin.networks else ""
+        print(f"{name}  {plugin.description}{networks}")
     return 0

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, cast
 
 from pfnkit.errors import require
-from pfnkit.plugin import Loss, Network, Prior, Validation
-from pfnkit.registry import load_plugin
-from pfnkit.schema import checked
+from pfnkit.plugin import Loss, Network, NoValidation, Plugin, Prior, Validation
+from pfnkit.registry import is_import_path, load_part, load_plugin
+from pfnkit.schema import checked, leaves
 
 FORMAT_VERSION = 1
 
@@ -34,6 +34,7 @@ class MuonConfig:
     momentum: float = 0.96
     weight_decay: float = 0.1
     newton_schulz_steps: int = 5
+    float32: bool = False  # orthogonalize in it on a GPU too, in place of bfloat16
 
     def __post_init__(self) -> None:
         require(min(self.lr, self.weight_decay) >= 0, "muon: lr and weight_decay must be >= 0")
@@ -60,6 +61,7 @@ class _Framework:
 
     seed: int = 0
     run_dir: str = "runs/pfn"
+    init_from: str | None = None  # weights to start from
     steps_per_epoch: int = 1000
     workers: int = 0  # processes per rank that draw batches; with 0 the rank draws them itself
     threads: int | None = None  # for torch; by default the cores that the workers leave, up to 4
@@ -78,6 +80,7 @@ class _Framework:
 class Config(_Framework):
     prior_name: str
     network_name: str
+    loss_name: str | None  # if it is not the plugin's own
     prior: Prior
     network: Network
     loss: Loss
@@ -98,37 +101,84 @@ class Config(_Framework):
         )
         prior_name = str(prior.pop("name"))
         plugin = load_plugin(prior_name)
+        drawing = _section(plugin.prior, prior, "prior")
+        plugin = _completed(plugin, drawing, has_own_loss="name" in loss)
+
         network_name = str(network.pop("name", next(iter(plugin.networks))))
         require(
-            network_name in plugin.networks,
-            f"unknown network {network_name!r}; {prior_name} has: {', '.join(plugin.networks)}",
+            network_name in plugin.networks or is_import_path(network_name),
+            f"unknown network {network_name!r}; {prior_name} has: {', '.join(plugin.networks)}. "
+            "Name your own by import path, as in my_file:MyNetwork",
         )
-        for part in (plugin.prior, plugin.networks[network_name]):
-            taken = "name" in getattr(part, "__dataclass_fields__", ())
-            require(not taken, f"{part.__name__} has a field `name`, which configs use; rename it")
+        network_type = plugin.networks.get(network_name) or load_part(network_name, "network")
+        assert plugin.loss
+        is_swapped = "name" in loss and not _has_name(plugin.loss)
+        loss_name = str(loss.pop("name")) if is_swapped else None
         return cls(
             **{f.name: getattr(framework, f.name) for f in fields(framework)},
             prior_name=prior_name,
             network_name=network_name,
-            prior=checked(plugin.prior, prior, "prior."),
-            network=checked(plugin.networks[network_name], network, "network."),
-            loss=checked(plugin.loss, loss, "loss."),
-            validation=checked(plugin.validation, validation, "validation."),
+            loss_name=loss_name,
+            prior=drawing,
+            network=_section(network_type, network, "network"),
+            loss=_section(load_part(loss_name, "loss"), loss, "loss")
+            if loss_name
+            else checked(plugin.loss, loss, "loss."),
+            validation=checked(plugin.validation or NoValidation, validation, "validation."),
         )
 
-    def full_validation(self, overrides: Mapping[str, Any]) -> Validation:
-        """The validation section at its defaults, under `overrides` of that section alone."""
+    def for_judging(self, overrides: Mapping[str, Any]) -> Config:
+        """With the full panel, and under `overrides` of the validation and the prior."""
         overrides = dict(overrides)
-        section = _pop_section(overrides, "validation")
-        require(not overrides, f"only validation.* keys apply here, not {', '.join(overrides)}")
-        return checked(type(self.validation), section, "validation.")
+        validation, prior = (_pop_section(overrides, key) for key in ("validation", "prior"))
+        others = ", ".join(overrides)
+        require(not overrides, f"only validation.* and prior.* keys apply here, not {others}")
+        own = self.to_dict()["prior"]
+        name = str(prior.pop("name", own.pop("name")))
+        kept = dict(leaves(own)) if name == self.prior_name else {}
+        return replace(
+            self,
+            prior=_section(load_plugin(name).prior, kept | dict(leaves(prior)), "prior"),
+            validation=checked(type(self.validation), validation, "validation."),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Every key with its value, in plain containers. `from_dict` reads it back."""
         values = {"format_version": FORMAT_VERSION, **asdict(self)}
-        for section in ("prior", "network"):
-            values[section] = {"name": values.pop(f"{section}_name"), **values[section]}
-        return cast(dict[str, Any], _plain(values))
+        for section in ("prior", "network", "loss"):
+            if name := values.pop(f"{section}_name"):
+                values[section] = {"name": name, **values[section]}
+        return cast(dict[str, Any], plain(values))
+
+
+def _completed(plugin: Plugin, prior: Prior, has_own_loss: bool) -> Plugin:
+    """With what the type of the prior's batch implies, if it has no loss of its own."""
+    if plugin.loss:
+        require(plugin.networks, "a Plugin with a loss of its own needs a network too")
+        return plugin
+    from pfnkit.batches import SCALE_STREAM, draw
+    from pfnkit.tasks.choice import REGRESSION, task_of
+
+    task = task_of(draw(prior, 0, 0, SCALE_STREAM))
+    # Another batch is for the user's own network and loss. Ours would say what is wrong with it.
+    networks, loss, validation = task or REGRESSION
+    return replace(
+        plugin,
+        networks={**plugin.networks, **networks, **plugin.networks},
+        loss=loss,
+        validation=plugin.validation or (None if has_own_loss and not task else validation),
+    )
+
+
+def _section(schema: Any, values: Mapping[str, Any], key: str) -> Any:
+    require(
+        not _has_name(schema), f"{schema.__name__} has a field `name`, which configs use; rename it"
+    )
+    return checked(schema, values, f"{key}.")
+
+
+def _has_name(schema: Any) -> bool:
+    return "name" in getattr(schema, "__dataclass_fields__", ())
 
 
 def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
@@ -139,9 +189,12 @@ def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:
     return dict(section)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """In the types that YAML and JSON have."""
     if isinstance(value, Enum | Path):
         return value.name if isinstance(value, Enum) else str(value)
+    if type(value).__module__ == "numpy":
+        return value.tolist()
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {key: plain(item) for key, item in value.items()}
+    return [plain(item) for item in value] if isinstance(value, list | tuple) else value

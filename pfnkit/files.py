@@ -1,15 +1,34 @@
 """Writing files whole or not at all."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
-from pfnkit.errors import require
+from pfnkit.errors import InputError, require
+
+_LOCK = ".lock"
 
 
-def is_partial(path: Path) -> bool:
-    """Whether it is what a killed `write_atomically` left behind."""
-    return path.match(".*.partial")
+def is_empty(folder: Path) -> bool:
+    """But for a lock, and for what a killed `write_atomically` left behind."""
+    return all(path.match(".*.partial") or path.name == _LOCK for path in folder.iterdir())
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keeps other processes out of a folder. The system frees the lock if this one is killed."""
+    from filelock import FileLock, Timeout  # late, as it is slow to import
+
+    lock = FileLock(folder / _LOCK, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{folder} is in use by a process that is still running") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def same_file(a: Path, b: Path) -> bool:

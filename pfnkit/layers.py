@@ -1,6 +1,7 @@
 """Config layers: YAML files and key=value overrides, merged in order into one plain dict."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -9,30 +10,64 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from pfnkit.errors import InputError, require
+from pfnkit.schema import leaves
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the configs inside the package; a checkout keeps them beside it.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 # When a layer renames one of these, the listed sections of earlier layers no longer apply.
-_OWNED_SECTIONS = {"prior": ("prior", "network", "loss", "validation"), "network": ("network",)}
+_OWNED_SECTIONS = {
+    "prior": ("prior", "network", "loss", "validation"),
+    "network": ("network",),
+    "loss": ("loss",),
+}
 
 
-def merge_layers(files: Sequence[str | Path], overrides: Sequence[str] = ()) -> dict[str, Any]:
-    layers = [*map(_read_file, files), *map(_read_override, overrides)]
+def merge_layers(
+    files: Sequence[str | Path],
+    overrides: Sequence[str] = (),
+    values: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`values` come last, with nested or dotted keys."""
     merged = OmegaConf.create()
     try:
-        for layer in layers:
+        from_files = [*map(_read_file, files)]
+        typed = [*map(_read_override, overrides), _as_layer(values or {})]
+        for place, layer in enumerate([*from_files, *typed]):
             for section, owned in _OWNED_SECTIONS.items():
                 old, new = (OmegaConf.select(c, f"{section}.name") for c in (merged, layer))
-                if old and new and old != new:
+                # An import path also replaces a default, but not the keys just typed for it.
+                is_typed = any(section in own for own in typed[: max(place - len(files), 0)])
+                replaces_default = (
+                    section != "prior" and re.search("[.:]", str(new)) and not is_typed
+                )
+                if new and old != new and (old or replaces_default):
                     merged = OmegaConf.masked_copy(
                         merged, [str(k) for k in merged if k not in owned]
                     )
+            _drop_another_logger(merged, layer)
             merged.merge_with(layer)
         plain = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
     except (OmegaConfBaseException, TypeError) as error:
         raise InputError(f"cannot merge the configs: {error}") from error
     return cast(dict[str, Any], plain)
+
+
+def _as_layer(values: Mapping[str, Any]) -> DictConfig:
+    layer = OmegaConf.create()
+    for key, value in leaves(values):
+        OmegaConf.update(layer, key, value)
+    return layer
+
+
+def _drop_another_logger(merged: DictConfig, layer: DictConfig) -> None:
+    """One logger's arguments must not merge into another's, nor one logger into a list."""
+    old, new = (OmegaConf.select(own, "trainer.logger") for own in (merged, layer))
+    if old is None or new is None:
+        return
+    is_amended = isinstance(old, DictConfig) and isinstance(new, DictConfig)
+    if not is_amended or new.get("class_path", old.get("class_path")) != old.get("class_path"):
+        del merged.trainer["logger"]
 
 
 def _find(name: str | Path) -> Path:

@@ -14,14 +14,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from pfnkit.batches import fingerprint, tensors
+from pfnkit.batches import as_array, fingerprint, tensors
 from pfnkit.plugin import Loss
-from pfnkit.regression.batch import RegressionBatch
+from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch
 
 LABELS = "y_query"
 
 
 def labels(batch: Any) -> Tensor | None:
+    if isinstance(batch, ParameterBatch):
+        return torch.as_tensor(batch.parameters)
     return next((t for name, t in tensors(batch) if name.rpartition(".")[2] == LABELS), None)
 
 
@@ -30,7 +32,8 @@ def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
     """Whether anything that a layer of the network computes depends on the labels."""
     changed = copy.deepcopy(batch)
     if (y := labels(changed)) is not None:
-        y.copy_(y.flatten().roll(1).view_as(y) + y.is_floating_point())
+        is_continuous = y.is_floating_point() and not isinstance(batch, ClassificationBatch)
+        y.copy_(y.flatten().roll(1).view_as(y) + is_continuous)
 
     outputs: list[list[int]] = []
 
@@ -48,11 +51,13 @@ def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
 
 
 def in_data(batches: list[Any]) -> str | None:
-    """For regression batches: what the prior itself gives away."""
-    if not all(isinstance(batch, RegressionBatch) for batch in batches):
+    """What the prior itself gives away."""
+    if isinstance(batches[0], ParameterBatch):
+        return _parameter_in_data(batches)
+    if not isinstance(batches[0], RegressionBatch | ClassificationBatch):
         return None
     datasets = [
-        RegressionBatch(*(field[i].double().numpy() for field in batch))
+        RegressionBatch(*(as_array(field[i]) for field in batch[:4]))
         for batch in batches
         for i in range(min(len(batch.y_query), 16))
     ]
@@ -63,16 +68,31 @@ def in_data(batches: list[Any]) -> str | None:
     y = np.concatenate([d.y_query for d in datasets])
     narrowest = min(d.x_query.shape[1] for d in datasets)
     for j in range(-narrowest, narrowest):
-        column = np.concatenate([d.x_query[:, j] for d in datasets])
-        if column.std() * y.std() > 0 and abs(np.corrcoef(column, y)[0, 1]) > 1 - 1e-9:
+        if _is_copy(np.concatenate([d.x_query[:, j] for d in datasets]), y):
             return f"a column of x_query is {LABELS}, up to scale"
     return None
+
+
+def _parameter_in_data(batches: list[ParameterBatch]) -> str | None:
+    rows = np.vstack(
+        [as_array(b.data).reshape(len(b.data), -1, b.data.shape[-1])[:, 0] for b in batches]
+    )
+    for j, values in enumerate(np.vstack([as_array(b.parameters) for b in batches]).T):
+        if any(_is_copy(column, values) for column in rows.T):
+            return f"a column of the data is parameter {j}, up to scale"
+    return None
+
+
+def _is_copy(a: np.ndarray, b: np.ndarray) -> bool:
+    return bool(a.std() * b.std() > 0 and abs(np.corrcoef(a, b)[0, 1]) > 1 - 1e-9)
 
 
 def _repeats_context(d: RegressionBatch) -> bool:
     context, query = ([row.tobytes() for row in np.column_stack(part)] for part in (d[:2], d[2:]))
     # Discrete values repeat by chance, but then they repeat within the context too.
-    distinct = len(set(d.y_context)) == len(context) and not (d.y_context % 1 == 0).all()
+    distinct = any(
+        len(set(own)) == len(own) and (own % 1).any() for own in (d.y_context, *d.x_context.T)
+    )
     return distinct and not set(context).isdisjoint(query)
 
 

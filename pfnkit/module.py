@@ -1,5 +1,6 @@
 """The one LightningModule: any plugin's network, trained by its loss on draws from its prior."""
 
+import time
 from collections import defaultdict
 from statistics import fmean
 from typing import Any
@@ -11,10 +12,12 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
-from pfnkit.batches import non_finite
-from pfnkit.checkpoints import restore_position, stamp
+from pfnkit.batches import datasets_in, for_network, non_finite
+from pfnkit.checkpoint_format import stamp
+from pfnkit.checkpoints import restore_position
 from pfnkit.config import Config
 from pfnkit.errors import TrainingError
+from pfnkit.metrics import log_config, publish
 from pfnkit.optim import MuonAdamW, rate_factor
 from pfnkit.ranks import gather
 from pfnkit.schedule import Schedule
@@ -32,6 +35,7 @@ class PFNModule(lightning.LightningModule):
             self.network = config.network.build(config.prior)
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._faults: list[tuple[int, str]] = []  # a batch's number, and what is wrong with it
+        self._datasets, self._since = 0, 0.0
 
     def train_dataloader(self) -> DataLoader[Item]:
         return batch_loader(self.config, self.trainer)
@@ -59,13 +63,16 @@ class PFNModule(lightning.LightningModule):
             self._recent[f"lr_{group['method']}"] = [group["lr"]]
         step = self.global_step + 1
         if step % self.config.trainer.get("log_every_n_steps", LOG_EVERY_N_STEPS) == 0:
-            self._log_means(step)
+            self.log_means(step)
 
-    def on_train_epoch_end(self) -> None:
-        self._log_means(self.global_step)
+    def on_train_start(self) -> None:
+        log_config(self.trainer, self.config.to_dict())
+
+    def on_train_epoch_start(self) -> None:
+        self._since = time.perf_counter()  # so that validation does not count as training
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        stamp(checkpoint, self.config)
+        stamp(checkpoint, self.config.to_dict())
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         epoch = checkpoint["global_step"] // self.schedule.steps_per_epoch
@@ -73,6 +80,8 @@ class PFNModule(lightning.LightningModule):
 
     def _loss(self, number: int, batch: Any) -> Tensor | None:
         """None after a fault, which waits for the optimizer step, where all ranks stop at once."""
+        batch = for_network(batch, self.network, self.config.loss)
+        self._datasets += datasets_in(batch)
         if name := non_finite(batch):
             self._faults.append((number, f"its {name} is not finite"))
             return None
@@ -100,12 +109,13 @@ class PFNModule(lightning.LightningModule):
                 "The last checkpoint, if there is one, is untouched"
             )
 
-    def _log_means(self, step: int) -> None:
+    def log_means(self, step: int) -> None:
         """Over ranks and recent steps: batches differ so widely that one's loss says little."""
-        ranks = gather(dict(self._recent))
-        self._recent.clear()
+        ranks, counts = zip(*gather((dict(self._recent), self._datasets)), strict=True)
         means = {name: fmean(x for rank in ranks for x in rank.get(name, [])) for name in ranks[0]}
-        for logger in self.loggers:
-            logger.log_metrics({f"train/{name}": mean for name, mean in means.items()}, step)
         if means:
+            means["datasets_per_second"] = sum(counts) / (time.perf_counter() - self._since)
+            publish(self.trainer, {f"train/{name}": mean for name, mean in means.items()}, step)
             self.trainer.progress_bar_metrics["loss"] = means["loss"]
+        self._recent.clear()
+        self._datasets, self._since = 0, time.perf_counter()

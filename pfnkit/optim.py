@@ -2,7 +2,8 @@
 
 Muon replaces a matrix's Nesterov momentum M = U S V' by about U V', and steps along that, scaled
 by sqrt(max(1, rows / columns)). `torch.optim.Muon` always does so in bfloat16, which is very slow
-on CPUs without instructions for it. Here a CPU uses float32, on all matrices of a shape at once.
+on CPUs without instructions for it. Here a CPU uses float32, and a GPU on request, on all
+matrices of a shape at once.
 """
 
 import math
@@ -22,8 +23,7 @@ _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's standard Newton-Schulz coefficien
 
 class MuonAdamW(torch.optim.Optimizer):
     def __init__(self, network: nn.Module, config: OptimizerConfig) -> None:
-        declared: Callable[[], list[Tensor]] = getattr(network, "hidden_matrices", list)
-        hidden = set(declared()) if config.muon.enabled else set()
+        hidden = muon_parameters(network, config)
         trained = [p for p in network.parameters() if p.requires_grad]
         rest = [p for p in trained if p not in hidden]
         adam = {"method": "adamw", **asdict(config.adamw)}
@@ -36,6 +36,7 @@ class MuonAdamW(torch.optim.Optimizer):
             {"params": [p for p in rest if p.ndim >= 2], **adam},
             {"params": [p for p in rest if p.ndim < 2], **adam, "weight_decay": 0.0},
         ]
+        self._float32 = config.muon.float32
         super().__init__([group for group in groups if group["params"]], defaults={})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
@@ -56,7 +57,11 @@ class MuonAdamW(torch.optim.Optimizer):
             momentum = self.state[p]["momentum"].lerp_(grad, 1 - group["momentum"])
             by_shape[p.shape][p] = grad.lerp(momentum, group["momentum"])
         for (rows, columns), nesterov in by_shape.items():
-            updates = orthogonalize(torch.stack([*nesterov.values()]), group["newton_schulz_steps"])
+            matrices = torch.stack([*nesterov.values()])
+            is_rough = matrices.is_cuda and not self._float32
+            with torch.autocast(matrices.device.type, enabled=False):
+                matrices = matrices.bfloat16() if is_rough else matrices
+                updates = orthogonalize(matrices, group["newton_schulz_steps"])
             rate = group["lr"] * math.sqrt(max(1, rows / columns))
             for p, update in zip(nesterov, updates, strict=True):
                 p.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=rate)
@@ -85,17 +90,21 @@ class MuonAdamW(torch.optim.Optimizer):
         )
 
 
+def muon_parameters(network: nn.Module, config: OptimizerConfig) -> set[Tensor]:
+    declared: Callable[[], list[Tensor]] = getattr(network, "hidden_matrices", list)
+    return {p for p in declared() if p.requires_grad} if config.muon.enabled else set()
+
+
 def orthogonalize(matrices: Tensor, steps: int) -> Tensor:
     """Push all singular values of `matrices` (batch, rows, columns) towards 1."""
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalize(matrices.mT, steps).mT
     a, b, c = _QUINTIC
-    x = matrices.bfloat16() if matrices.is_cuda else matrices
-    x = x / x.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
+    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp_min(1e-7)
     for _ in range(steps):
         gram = x @ x.mT
         x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
-    return x.to(matrices.dtype)
+    return x
 
 
 def rate_factor(step: int, total: int, config: OptimizerConfig) -> float:

@@ -7,11 +7,13 @@ the plugin's own: tensors or arrays, in any tuple, dict or dataclass that its pa
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from pfnkit.errors import InputError
+
 if TYPE_CHECKING:
-    from lightning import Callback
     from numpy.random import Generator
     from torch import Tensor, nn
 
@@ -20,7 +22,10 @@ if TYPE_CHECKING:
 
 class Prior(Protocol):
     def sample(self, rng: Generator) -> Any:
-        """Draw one batch of datasets, taking all randomness from `rng`."""
+        """Draw one batch of datasets, taking all randomness from `rng` or torch's global generator.
+
+        If it also has an argument `device`, it may draw there.
+        """
 
 
 class Network(Protocol):
@@ -34,19 +39,30 @@ class Loss(Protocol):
 
 
 class Validation(Protocol):
-    """Its defaults are the full panel, which `validate` uses. A config may shrink it for epochs."""
+    """Its defaults are the full panel, which `validate` uses. A config may shrink it for epochs.
 
-    def callbacks(self, prior: Any, loss: Any) -> list[Callback]:
-        """What watches the network while it trains."""
+    `judge` runs after every epoch, unless an optional method `callbacks(prior, loss)` returns
+    Lightning callbacks to run in its place.
+    """
 
     def judge(self, network: nn.Module, prior: Any, loss: Any) -> Report:
         """The verdict on a trained network."""
 
 
+@dataclass(frozen=True)
+class NoValidation:
+    def judge(self, network: nn.Module, prior: Any, loss: Any) -> Report:
+        raise InputError("this plugin has no validation, so there is nothing to judge it by")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plugin:
+    """Without a loss, the prior's batch type brings one, with its networks and validation."""
+
     prior: type[Prior]
-    networks: Mapping[str, type[Network]]  # by `network.name`; the first is the default
-    loss: type[Loss]
-    validation: type[Validation]
+    # By `network.name`. The first is the default.
+    networks: Mapping[str, type[Network]] = field(default_factory=dict)
+    loss: type[Loss] | None = None
+    validation: type[Validation] | None = None
     description: str = ""
+    weights: Path | None = None  # that it ships, which its registered name then stands for

@@ -1,7 +1,4 @@
-"""Plugins by name: registered in the entry-point group below, or given by an import path.
-
-Either may point to a `Plugin`, or to a bare prior, which gets the parts in `pfnkit.regression`.
-"""
+"""Plugins and their parts by name: registered in the entry-point group below, or by import path."""
 
 import dataclasses
 import inspect
@@ -14,27 +11,56 @@ from pfnkit.errors import InputError, require
 from pfnkit.plugin import Plugin
 
 GROUP = "pfnkit.priors"
-_IMPORT_PATH = re.compile(r"(?!.*__main__)[^\W\d]\w*(\.[^\W\d]\w*)*[.:][^\W\d]\w*")
+# Importing a package's __main__ would run it. The running one is imported already.
+_IMPORT_PATH = re.compile(r"(?!.+__main__)[^\W\d]\w*(\.[^\W\d]\w*)*[.:][^\W\d]\w*")
+_METHODS = {"prior": "sample(rng)", "network": "build(prior)", "loss": "__call__(network, batch)"}
+_KNOWN: dict[str, Any] = {}  # handed over as objects, and perhaps not importable
 
 
 def plugin_names() -> list[str]:
     return sorted(entry_points(group=GROUP).names)
 
 
+def name_of(part: type) -> str:
+    """An import path for a class. In this process it also finds one defined in a function."""
+    name = f"{part.__module__}:{part.__name__}"
+    _KNOWN[name] = part
+    return name
+
+
+def is_import_path(name: str) -> bool:
+    return name in _KNOWN or bool(
+        _IMPORT_PATH.fullmatch(name) and not re.search(r"\.py(:|$)", name)
+    )
+
+
 def load_plugin(name: str) -> Plugin:
-    """Import a plugin. Errors inside its module pass through, for its author to read."""
+    """A `Plugin` or a bare prior. Errors inside its module pass through, for its author to read."""
     names = plugin_names()
-    if name in names:
-        return _as_plugin(name, entry_points(group=GROUP)[name].load())
     require(
-        _IMPORT_PATH.fullmatch(name) and not re.search(r"\.py(:|$)", name),
+        name in names or is_import_path(name),
         f"unknown prior {name!r}; registered: {', '.join(names) or 'none'}. "
         "Name your own by import path, as in my_prior:MyPrior for my_prior.py in this folder",
     )
-    return _as_plugin(name, _import(name))
+    found = entry_points(group=GROUP)[name].load() if name in names else _import(name, "prior")
+    if isinstance(found, Plugin):
+        return found
+    prior = _as_part(found, name, "prior")
+    return Plugin(
+        prior=prior, description=(inspect.getdoc(prior) or "").partition("\n")[0].rstrip(".")
+    )
 
 
-def _import(path: str) -> Any:
+def load_part(path: str, kind: str) -> Any:
+    """The dataclass of a network or a loss."""
+    example = f"as in my_file:My{kind.title()} for my_file.py in this folder"
+    require(is_import_path(path), f"{kind}.name {path!r} must be an import path, {example}")
+    return _as_part(_import(path, kind), path, kind)
+
+
+def _import(path: str, kind: str) -> Any:
+    if path in _KNOWN:
+        return _KNOWN[path]
     module_name, _, attribute = path.replace(":", ".").rpartition(".")
     try:
         module = pkgutil.resolve_name(f"{module_name}:")
@@ -42,26 +68,20 @@ def _import(path: str) -> Any:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
         raise InputError(
-            f"unknown prior {path!r}: {module_name} is neither in this folder nor on PYTHONPATH"
+            f"unknown {kind} {path!r}: {module_name} is neither in this folder nor on PYTHONPATH"
         ) from error
-    require(hasattr(module, attribute), f"unknown prior {path!r}: {module_name} has no {attribute}")
+    lack = f"{module_name} has no {attribute}"
+    if module_name == "__main__":
+        lack = "it was defined in a notebook or script, so define it here first"
+    require(hasattr(module, attribute), f"unknown {kind} {path!r}: {lack}")
     return getattr(module, attribute)
 
 
-def _as_plugin(name: str, found: Any) -> Plugin:
-    if isinstance(found, Plugin):
-        return found
+def _as_part(found: Any, name: str, kind: str) -> Any:
+    method, other = _METHODS[kind], "a pfnkit.Plugin, or " if kind == "prior" else ""
+    is_dataclass = isinstance(found, type) and dataclasses.is_dataclass(found)
     require(
-        isinstance(found, type) and dataclasses.is_dataclass(found) and hasattr(found, "sample"),
-        f"prior {name!r} must be a pfnkit.Plugin, or a @dataclass with a sample(rng) method",
+        is_dataclass and method.partition("(")[0] in dir(found),
+        f"{kind} {name!r} must be {other}a @dataclass with a {method} method",
     )
-    from pfnkit.regression.network import PredictiveLoss, RegressionConfig
-    from pfnkit.regression.validation import RegressionValidation
-
-    return Plugin(
-        prior=found,
-        networks={"cell_transformer": RegressionConfig},
-        loss=PredictiveLoss,
-        validation=RegressionValidation,
-        description=(inspect.getdoc(found) or "").partition("\n")[0].rstrip("."),
-    )
+    return found

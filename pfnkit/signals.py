@@ -1,9 +1,10 @@
-"""SIGTERM and Ctrl-C: finish the optimizer step, save, and exit with a status that says so.
+"""SIGTERM, SIGUSR1 and Ctrl-C: finish the step, save, and exit with a status that says so.
 
 The handler only sets a flag. Anything more could interrupt a collective, and leave ranks waiting.
 """
 
 import signal
+import threading
 from typing import Any
 
 import lightning
@@ -12,15 +13,21 @@ from pfnkit.checkpoints import save_checkpoint
 from pfnkit.errors import TrainingError
 from pfnkit.ranks import gather
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)
+]
 
 
 class StopOnSignal(lightning.Callback):
-    def __init__(self, saves: bool) -> None:
-        self.saves, self.received = saves, 0
+    """With `ends_epochs`, a stop after an epoch's last step waits for that epoch's hooks."""
+
+    def __init__(self, saves: bool, ends_epochs: bool) -> None:
+        self.saves, self.ends_epochs, self.received = saves, ends_epochs, 0
 
     def on_train_start(self, *_: Any) -> None:
         """Late enough to replace Lightning's handler, which exits with status 0."""
+        if threading.current_thread() is not threading.main_thread():
+            return
         for number in STOP_SIGNALS:  # Lightning puts the original handlers back after the run
             signal.signal(number, self._note)
 
@@ -28,8 +35,16 @@ class StopOnSignal(lightning.Callback):
         self, trainer: lightning.Trainer, _: Any, outputs: Any, batch: Any, batch_idx: int
     ) -> None:
         mid_step = (batch_idx + 1) % trainer.accumulate_grad_batches != 0
-        if mid_step or trainer.global_step == trainer.max_steps:
-            return
+        steps_per_epoch = trainer.num_training_batches // trainer.accumulate_grad_batches
+        waits = self.ends_epochs and trainer.global_step % steps_per_epoch == 0
+        if not (mid_step or waits or trainer.global_step == trainer.max_steps):
+            self._stop_if_asked(trainer)
+
+    def on_train_epoch_start(self, trainer: lightning.Trainer, _: Any) -> None:
+        if trainer.global_step:
+            self._stop_if_asked(trainer)
+
+    def _stop_if_asked(self, trainer: lightning.Trainer) -> None:
         if number := max(gather(self.received)):
             message = f"stopped by {signal.Signals(number).name} after step {trainer.global_step}"
             if self.saves:

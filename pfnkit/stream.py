@@ -5,9 +5,10 @@ So neither workers nor ranks change what a step covers, and a resumed run goes o
 
 import signal
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import lightning
+import torch
 from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset, Sampler
 
@@ -17,17 +18,22 @@ from pfnkit.schedule import Schedule
 from pfnkit.signals import STOP_SIGNALS
 
 
-class Item(NamedTuple):
-    number: int | None  # in the stream; None, with no batch, on a rank's idle turn
-    batch: Any
+class Item:
+    """No tuple or dataclass, so that Lightning hands it on as it is."""
+
+    def __init__(self, number: int | None, batch: Any) -> None:
+        self.number = number  # in the stream; None, with no batch, on a rank's idle turn
+        self.batch = batch
 
 
 class Batches(Dataset[Item]):
-    def __init__(self, config: Config) -> None:
-        self.prior, self.seed = config.prior, config.seed
+    def __init__(self, config: Config, device: torch.device) -> None:
+        self.prior, self.seed, self.device = config.prior, config.seed, device
 
     def __getitem__(self, index: int | None) -> Item:
-        return Item(index, None if index is None else draw(self.prior, self.seed, index))
+        return Item(
+            index, None if index is None else draw(self.prior, self.seed, index, device=self.device)
+        )
 
 
 class RestOfEpoch(Sampler[int | None]):
@@ -47,8 +53,10 @@ class RestOfEpoch(Sampler[int | None]):
 
 
 def batch_loader(config: Config, trainer: lightning.Trainer) -> DataLoader[Item]:
+    # A worker process cannot share the rank's GPU.
+    device = torch.device("cpu") if config.workers else trainer.strategy.root_device
     return DataLoader(
-        Batches(config),
+        Batches(config, device),
         batch_size=None,
         sampler=RestOfEpoch(Schedule.of(config), trainer),
         collate_fn=_unchanged,

@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_limits
 
 def default_threads(ranks: int, workers: int) -> int:
     """For torch. Small networks gain little from over four, and lose much to a lack of cores."""
+    if (asked := os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()).isdecimal():
+        return max(1, int(asked))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(4, max(1, (cores or 1) // ranks - workers))
 

@@ -2,30 +2,33 @@
 
 import difflib
 import inspect
-import os
+import math
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightning
 import torch
-from lightning.pytorch.callbacks import TQDMProgressBar
-from lightning.pytorch.loggers import TensorBoardLogger
-from lightning.pytorch.plugins.environments import TorchElasticEnvironment
+from lightning.pytorch.callbacks import ProgressBar, TQDMProgressBar
+from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from pfnkit.checkpoints import AtomicIO, SaveEveryEpoch
+from pfnkit.class_paths import instances
+from pfnkit.cluster import launch_for
 from pfnkit.config import Config
 from pfnkit.errors import InputError, require
+from pfnkit.metrics import RunLogger
 from pfnkit.schedule import Schedule
 from pfnkit.signals import StopOnSignal
+from pfnkit.validating import watchers
 
 _ARGUMENTS = inspect.signature(lightning.Trainer).parameters
-_SET_BY_PFNKIT = {"callbacks", "default_root_dir", "plugins", "use_distributed_sampler"}
+_SET_BY_PFNKIT = {"default_root_dir", "plugins", "use_distributed_sampler"}
 _WITHOUT_MEANING = {"overfit_batches", "val_check_interval"}  # data never repeats; epochs validate
 _FOLDED_INTO_SCHEDULE = {"accumulate_grad_batches", "limit_train_batches", "max_steps"}
 _CHOICES = {
-    "logger": ("True", "False"),
     "strategy": ("auto", "ddp", "ddp_find_unused_parameters_true"),
     "precision": ("32-true", "32", "64-true", "64", "bf16-mixed", "bf16", "16-mixed", "16"),
 }
@@ -36,31 +39,41 @@ class _ProgressBar(TQDMProgressBar):
         return {k: v for k, v in super().get_metrics(*args, **kwargs).items() if k != "v_num"}
 
 
-class _Logger(TensorBoardLogger):
-    def save(self) -> None:
-        """Lightning would write an empty hparams.yaml beside our config.yaml."""
+class Objects(NamedTuple):
+    """Made in Python, so that no config holds them."""
+
+    callbacks: Sequence[lightning.Callback] = ()
+    loggers: Sequence[Logger] = ()
 
 
-def build_trainer(config: Config) -> lightning.Trainer:
+def build_trainer(config: Config, objects: Objects, first: lightning.Callback) -> lightning.Trainer:
     """Checks the section, and writes nothing."""
     _check(config.trainer)
     schedule, run_dir = Schedule.of(config), Path(config.run_dir).expanduser()
     given = {k: v for k, v in config.trainer.items() if k not in _FOLDED_INTO_SCHEDULE}
-    options = {"devices": 1, "enable_model_summary": False, **given, "max_epochs": -1}
+    launch = launch_for(given)
+    options = {"devices": 1, "enable_model_summary": False, **given, **launch.options}
+    options["max_epochs"] = math.ceil(schedule.total_steps / schedule.steps_per_epoch)
     if options.get("accelerator", "auto") == "auto":
-        # Lightning would also pick Apple's MPS, which has no float64.
+        # Lightning would also pick Apple's MPS, which some networks cannot use.
         options["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    if TorchElasticEnvironment.detect():  # torchrun has decided, and Lightning only checks
-        options["devices"] = int(os.environ["LOCAL_WORLD_SIZE"])
-        options["num_nodes"] = int(os.environ["WORLD_SIZE"]) // options["devices"]
-    logger = _Logger(run_dir, "", "", default_hp_metric=False)
-    options["logger"] = logger if options.get("logger", True) else False
+    asked = options.get("logger", not objects.loggers)
+    options["logger"] = [*_loggers(asked, run_dir), *objects.loggers] or False
 
+    home, defaults = "lightning.pytorch.callbacks", {"dirpath": run_dir / "checkpoints"}
+    listed = options.pop("callbacks", None)
+    users = [
+        *instances(listed, lightning.Callback, home, "trainer.callbacks", defaults),
+        *objects.callbacks,
+    ]
     saves = options.get("enable_checkpointing", True)
-    callbacks = [StopOnSignal(saves), *config.validation.callbacks(config.prior, config.loss)]
+    # The stop comes last, so that its checkpoint has what the others made of the step.
+    callbacks = [first, *watchers(config, users), StopOnSignal(saves, ends_epochs=bool(users))]
     if saves:
         callbacks.append(SaveEveryEpoch())
-    if options.get("enable_progress_bar", True):
+    if options.get("enable_progress_bar", True) and not any(
+        isinstance(c, ProgressBar) for c in users
+    ):
         callbacks.append(_ProgressBar(refresh_rate=10 if sys.stdout.isatty() else 200))
     try:
         trainer = lightning.Trainer(
@@ -68,13 +81,21 @@ def build_trainer(config: Config) -> lightning.Trainer:
             max_steps=schedule.total_steps,
             callbacks=callbacks,
             default_root_dir=run_dir,
-            plugins=[AtomicIO()],
+            plugins=[AtomicIO(), *launch.environments],
             use_distributed_sampler=False,
         )
     except (MisconfigurationException, ImportError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"config trainer: {error}") from error
     trainer.accumulate_grad_batches = schedule.turns(trainer.world_size)
     return trainer
+
+
+def _loggers(asked: Any, run_dir: Path) -> list[Logger]:
+    if isinstance(asked, bool):
+        return [RunLogger(run_dir)] if asked else []
+    return instances(
+        asked, Logger, "lightning.pytorch.loggers", "trainer.logger", {"save_dir": str(run_dir)}
+    )
 
 
 def _check(options: dict[str, Any]) -> None:

@@ -1,8 +1,12 @@
 """One training run, from a config to a run folder. Every rank runs this, and only rank 0 writes."""
 
+import errno
 import logging
 import signal
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import lightning
@@ -10,67 +14,110 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 
-from pfnkit import checkpoints, weights, weights_format
+from pfnkit import checkpoint_format, weights, weights_format
+from pfnkit.batches import needs_float64
 from pfnkit.config import Config
-from pfnkit.errors import TrainingError
+from pfnkit.errors import TrainingError, require
 from pfnkit.module import PFNModule
-from pfnkit.run_folder import open_run_folder
+from pfnkit.run_folder import Resume
+from pfnkit.starting import Start
 from pfnkit.threads import default_threads, single_threaded_numpy
-from pfnkit.trainer import build_trainer
+from pfnkit.trainer import Objects, build_trainer
 
 _NOT_ACTIONABLE = (
     ".*does not have many workers",
     ".*LeafSpec",
     ".*smaller than the logging interval",
+    ".*The `srun` command is available",
+    ".*exists and is not empty",  # the folder of a resumed run's best checkpoints
+    ".*SWA is currently only supported every epoch",  # of our schedule, which SWA then replaces
 )
+_NO_OBJECTS = Objects()
 
 
-def fit(config: Config, resume: bool = False) -> None:
+def fit(config: Config, resume: Resume = False, objects: Objects = _NO_OBJECTS) -> None:
     """Train and export the weights. Nothing is written until all checks have passed."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    for message in _NOT_ACTIONABLE:
-        warnings.filterwarnings("ignore", message)
+    run_dir = Path(config.run_dir).expanduser()
+    with _quiet(), ExitStack() as stack:
+        _require_a_fitting_device(config)
+        start = Start(run_dir, config, resume)
+        trainer = build_trainer(config, objects, first=start)
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(
+            config.threads or default_threads(trainer.num_devices, config.workers)
+        )
+        module = PFNModule(config)
+        if trainer.strategy.root_device.type == "mps":
+            module.float()
+        start.prepare(trainer, module, stack)
+        checkpoint = run_dir / checkpoint_format.FILE_NAME if start.step else None
 
-    trainer = build_trainer(config)
-    torch.set_num_threads(config.threads or default_threads(trainer.num_devices, config.workers))
-    module, run_dir = PFNModule(config), Path(trainer.default_root_dir)
-    if trainer.is_global_zero:
-        step = open_run_folder(run_dir, config, resume)
-        print(_introduction(module, trainer, step), flush=True)
+        with _one_line(trainer, run_dir), single_threaded_numpy():
+            trainer.fit(module, ckpt_path=checkpoint, weights_only=True)
+            if trainer.is_global_zero:
+                _export(trainer, module, run_dir / weights_format.FILE_NAME)
 
-    checkpoint = run_dir / checkpoints.FILE_NAME
-    start = checkpoint if resume and checkpoint.is_file() else None
+
+def _export(trainer: lightning.Trainer, module: PFNModule, path: Path) -> None:
+    weights.save_weights(path, module.network, module.config)
+    if (step := trainer.global_step) < (total := module.schedule.total_steps):
+        print(f"Stopped early, after step {step} of {total}. --resume continues the run.")
+    for callback in trainer.checkpoint_callbacks:
+        if getattr(callback, "monitor", None) and (
+            best := getattr(callback, "best_model_path", "")
+        ):
+            print(f"Best checkpoint: {best}")
+    print(f"Weights: {path}")
+
+
+def _require_a_fitting_device(config: Config) -> None:
+    accelerator = config.trainer.get("accelerator")
+    if accelerator == "mps" or (accelerator == "gpu" and torch.backends.mps.is_available()):
+        require(
+            not needs_float64(config.network.build(config.prior), config.loss),
+            f"the {config.network_name} network needs float64 here, which Apple's MPS lacks; "
+            "set trainer.accelerator=cpu",
+        )
+
+
+@contextmanager
+def _one_line(trainer: lightning.Trainer, run_dir: Path) -> Iterator[None]:
+    """For the failures that we expect, and from rank 0 alone."""
     try:
-        with single_threaded_numpy():
-            trainer.fit(module, ckpt_path=start, weights_only=True)
+        yield
     except SIGTERMException:  # from Lightning's handler, just before ours replaces it
         raise TrainingError("stopped by SIGTERM at the start", 128 + signal.SIGTERM) from None
-    except TrainingError as error:
+    except OSError as error:
+        is_ours = error.filename and Path(error.filename).resolve().is_relative_to(
+            run_dir.resolve()
+        )
+        if not (is_ours or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)):
+            raise  # as from a prior that reads a file
+        advice = "once that is mended, continue with --resume"
+        raise TrainingError(f"cannot write in {run_dir}: {error.strerror}; {advice}") from error
+    except TrainingError as error:  # which all ranks raise together
         if trainer.is_global_zero:
             raise
         # Lightning's own launcher kills rank 0, message and all, when another rank fails.
         environment = getattr(trainer.strategy, "cluster_environment", None)
-        status = 0 if isinstance(environment, LightningEnvironment) else error.status
-        raise SystemExit(status) from None
-    if trainer.is_global_zero:
-        weights.save_weights(run_dir / weights_format.FILE_NAME, module.network, config)
-        if (step := trainer.global_step) < (total := module.schedule.total_steps):
-            print(f"Stopped early, after step {step} of {total}. --resume continues the run.")
-        print(f"Weights: {run_dir / weights_format.FILE_NAME}")
+        raise SystemExit(
+            0 if isinstance(environment, LightningEnvironment) else error.status
+        ) from None
 
 
-def _introduction(module: PFNModule, trainer: lightning.Trainer, step: int) -> str:
-    config, ranks, size = module.config, trainer.world_size, module.schedule.batches_per_step
-    lines = [
-        f"Training {config.prior_name} ({config.network_name} network, "
-        f"{sum(p.numel() for p in module.parameters()):,} parameters) on {ranks} x "
-        f"{trainer.strategy.root_device.type}, from step {step} to {module.schedule.total_steps}.",
-        f"To watch: tensorboard --logdir {trainer.default_root_dir}",
-    ]
-    if size % ranks:
-        lines.append(
-            f"Some ranks will idle: trainer.accumulate_grad_batches is {size}, "
-            f"which is not a multiple of {ranks}."
-        )
-    return "\n".join(lines)
+@contextmanager
+def _quiet() -> Iterator[None]:
+    def unless_a_write(failure: threading.ExceptHookArgs) -> None:
+        """TensorBoard's thread also hands its error to the main one, which reports it."""
+        if not issubclass(failure.exc_type, OSError):
+            report(failure)
+
+    report, threading.excepthook = threading.excepthook, unless_a_write
+    with warnings.catch_warnings(), ExitStack() as stack:
+        stack.callback(setattr, threading, "excepthook", report)
+        for logger in map(logging.getLogger, ("lightning.pytorch", "lightning.fabric")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        for message in _NOT_ACTIONABLE:
+            warnings.filterwarnings("ignore", message)
+        yield

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from pfnkit.config import Config
-from pfnkit.errors import InputError
+from pfnkit.errors import InputError, require
 from pfnkit.files import write_atomically
 from pfnkit.weights_format import metadata_for, read_weights, weights_file
 
@@ -20,7 +20,7 @@ def save_weights(path: Path, network: nn.Module, config: Config) -> None:
 
 
 def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
-    """Loading imports the prior that the weights name."""
+    """Loading imports the prior, network and loss that the weights name, and no callback."""
     path = weights_file(source)
     tensors, values = read_weights(path, "pt")
     config = Config.from_dict(values)
@@ -33,3 +33,17 @@ def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
             f"weights {path} do not fit the network that their config names"
         ) from error
     return network.eval(), config
+
+
+def copy_weights(source: str | Path, network: nn.Module) -> None:
+    """Into a network of the same shape. It imports nothing."""
+    tensors, own = read_weights(weights_file(source), "pt")[0], network.state_dict()
+    for name in {**own, **tensors}:
+        there, here = (
+            tuple(side[name].shape) if name in side else "absent" for side in (tensors, own)
+        )
+        require(
+            there == here,
+            f"init_from {source} is another network: {name} is {there} there and {here} here",
+        )
+    network.load_state_dict(tensors)

@@ -10,21 +10,36 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from pfnkit.errors import InputError, require
+from pfnkit.registry import load_plugin, plugin_names
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
 
 
 def weights_file(source: str | Path) -> Path:
+    """From a file, a run folder, or the name of a plugin that ships weights."""
     path = Path(source).expanduser()
+    if not path.exists() and str(source) in plugin_names():
+        shipped = load_plugin(str(source)).weights
+        require(shipped, f"the plugin {source} ships no weights")
+        return Path(str(shipped))
+    if path.is_dir() and not (path / FILE_NAME).exists() and (path / "last.ckpt").exists():
+        raise InputError(
+            f"the run in {path} has not ended; for its weights so far, name {path}/last.ckpt"
+        )
     return path / FILE_NAME if path.is_dir() else path
 
 
 def read_weights(
     path: Path, framework: Literal["pt", "numpy"]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The state dict, as tensors or as arrays, and the config's values."""
+    """The state dict, as tensors or as arrays, and the config's values. Also of a checkpoint."""
     require(path.is_file(), f"weights {path} not found")
+    if path.suffix == ".ckpt":
+        from pfnkit.checkpoint_format import network_state  # which loads torch
+
+        state, config = network_state(path)
+        return state if framework == "pt" else {k: v.numpy() for k, v in state.items()}, config
     try:
         with safe_open(path, framework) as file:
             metadata = file.metadata() or {}

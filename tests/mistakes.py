@@ -26,7 +26,9 @@ class Prior:
         y = x[..., 0] * rng.standard_normal((4, 1)) + rng.standard_normal((4, 30))
         match self.mistake:
             case "discrete":  # repeats rows, and is no mistake
-                x, y = 1.0 * (x > 0), 1.0 * (y > 0)
+                x, y = 1.0 * (x > 0), 0.5 * (y > 0)
+            case "labels":
+                y = 1 * (y > 0)
             case "far":  # and nor is this
                 x, y = 1e6 * x + 1e9, 1e-3 * y + 1e4
             case "nan":
@@ -39,7 +41,7 @@ class Prior:
                 y += np.random.random()  # noqa: NPY002
             case "python":
                 y += random.random()
-            case "torch":
+            case "torch":  # which is seeded for it
                 y += torch.rand(()).item()
             case "state":
                 y += next(_counter)

@@ -1,6 +1,11 @@
 """What several test files need."""
 
+import contextlib
 import json
+import os
+import signal
+import subprocess
+import sys
 from itertools import combinations
 from pathlib import Path
 
@@ -120,3 +125,32 @@ def refusal(main, capsys, *argv):
     out, err = capsys.readouterr()
     assert (status, out, err.count("\n")) == (2, "", 1), err
     return err
+
+
+def launch(*words, accident="none 0", python=("-m", "pfnkit"), env=None, cwd=None):
+    """In a process group of its own. Returns only once every process has closed its output."""
+    env = {
+        **os.environ,
+        "ACCIDENT": accident,
+        "PYTHONPATH": f"{ROOT / 'tests'}:{ROOT}",
+        **(env or {}),
+    }
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    command = [sys.executable, *python, *words]
+    with subprocess.Popen(command, env=env, cwd=cwd, start_new_session=True, **pipes) as process:
+        try:
+            out, err = process.communicate(timeout=240)
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    assert "Traceback" not in err, err
+    return process.returncode, out, err
+
+
+def saved_step(run_dir="run"):
+    return torch.load(f"{run_dir}/last.ckpt", weights_only=True)["global_step"]
+
+
+def criteria(run_dir):
+    report = json.loads(Path(run_dir, "criteria.json").read_text())
+    return {name: criterion["value"] for name, criterion in report["criteria"].items()}

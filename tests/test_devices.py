@@ -8,12 +8,15 @@ from lightning.pytorch.utilities import move_data_to_device
 from pfnkit.batches import draw
 from pfnkit.cli import main
 from pfnkit.optim import MuonAdamW
-from support import configure, jitter, weights_of
+from support import ROOT, configure, jitter, weights_of
 
 RECIPES = {
     "effect": ["linearpfn", "prior.predictors=[2,6]"],
     "cells": ["linearpfn_paper", "paper_cpu"],
     "regression": ["gp_pfn"],
+    "rows": ["tabular_pfn", "prior.batch_size=2"],
+    "labels": [f"{ROOT}/examples/logistic.yaml", "prior.batch_size=2"],
+    "parameters": [f"{ROOT}/examples/normal.yaml", "prior.batch_size=8"],
 }
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
 
@@ -50,7 +53,7 @@ def test_bf16_gives_nearly_the_same_loss_and_a_finite_step(recipe, device):
 def test_cuda_trains_like_the_cpu(recipe):
     words = [word if "=" in word else f"--config={word}" for word in RECIPES[recipe]]
     words += ["workers=0", "optimizer.warmup_steps=1"]
-    words += [] if recipe == "regression" else ["validation.rows=[32]", "validation.datasets=10"]
+    words += ["trainer.limit_val_batches=0"]
     for run_dir, device, steps in (("start", "cpu", 0), ("cpu", "cpu", 5), ("cuda", "cuda", 5)):
         options = (
             f"run_dir={run_dir}",

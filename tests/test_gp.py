@@ -8,7 +8,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor, kernels
 
 from gp_pfn import GPPrior
 from pfnkit.cli import main
-from pfnkit.regression.validation import marginal_law
+from pfnkit.tasks.regression.validation import marginal_law
 from support import configure
 
 PRIOR = GPPrior(lengthscale=0.4, signal_sd=1.5, noise_sd=0.3)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from pfn_callbacks import figures, selection
 from pfnkit import Criterion, Report
-from pfnkit.criteria import predictive
+from pfnkit.criteria import likelihood, predictive
 from pfnkit.criteria.figures import calibration_curve
 
 # The loss that trains the output which a criterion judges.
@@ -34,7 +34,7 @@ class Comparison:
 
     def report(self) -> Report:
         criteria = [
-            predictive.headroom(self.nll),
+            likelihood.headroom(self.nll),
             selection.coef_r(self.effects),
             predictive.coverage(self.ranks),
             selection.auc_gap(self.effects),
@@ -45,6 +45,11 @@ class Comparison:
             if (loss := _LOSS_BEHIND[criterion.name]) in self.losses_off:
                 criteria[i] = Criterion.not_applicable(criterion.name, f"loss.{loss} is 0")
         return Report(criteria=criteria, panel=self.panel)
+
+    def curves(self) -> dict[str, float]:
+        if "predictive" in self.losses_off:
+            return {}
+        return {f"nll/{cell}": float(network) for cell, (network, *_) in self.nll.items()}
 
     def figures(self) -> dict[str, Figure]:
         e, drawn = self.effects, {}

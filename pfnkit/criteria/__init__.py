@@ -1,1 +1,1 @@
-"""Criteria and figures for any predictive network, and the callback that logs a verdict."""
+"""Criteria and figures for each task, and the callback that logs a verdict."""

@@ -2,15 +2,20 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import lightning
+import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.figure import Figure
 from torch import nn
 
+from pfnkit.batches import fingerprint
 from pfnkit.files import write_atomically
+from pfnkit.metrics import publish
+from pfnkit.ranks import gather
 from pfnkit.report import Report
 
 FILE_NAME = "criteria.json"
@@ -19,35 +24,74 @@ FILE_NAME = "criteria.json"
 class Outcome(Protocol):
     def report(self) -> Report: ...
 
+    def curves(self) -> dict[str, float]:
+        """Further figures to log."""
+
     def figures(self) -> dict[str, Figure]: ...
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of a plugin's plain `judge`."""
+
+    verdict: Report
+
+    def report(self) -> Report:
+        return self.verdict
+
+    def curves(self) -> dict[str, float]:
+        return {}
+
+    def figures(self) -> dict[str, Figure]:
+        return {}
+
+
+def is_due(trainer: lightning.Trainer) -> bool:
+    """Whether the epoch that is ending is one to validate after."""
+    is_last = trainer.global_step == trainer.max_steps or trainer.should_stop
+    return is_last or (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
+
+
 class CriteriaCallback(lightning.Callback):
-    def __init__(self, evaluate: Callable[[nn.Module], Outcome]) -> None:
-        self.evaluate = evaluate
+    def __init__(self, evaluate: Callable[[nn.Module], Outcome | None]) -> None:
+        self.evaluate, self._judged = evaluate, 0
 
-    def on_train_epoch_end(
-        self, trainer: lightning.Trainer, pl_module: lightning.LightningModule
-    ) -> None:
-        is_last = trainer.global_step == trainer.max_steps or trainer.should_stop
-        is_due = (
-            is_last or (trainer.current_epoch + 1) % (trainer.check_val_every_n_epoch or 1) == 0
-        )
-        # The ranks hold the same weights, so one verdict serves.
-        if not (trainer.is_global_zero and is_due and trainer.limit_val_batches):
+    def on_train_epoch_end(self, trainer: lightning.Trainer, pl_module: Any) -> None:
+        if is_due(trainer):
+            self._judge(trainer, pl_module, f"Epoch {trainer.current_epoch}")
+
+    def on_train_end(self, trainer: lightning.Trainer, pl_module: Any) -> None:
+        """The last verdict must be on the exported weights, which a callback may just have set."""
+        if any(
+            gather(trainer.is_global_zero and self._judged != fingerprint(pl_module.state_dict()))
+        ):
+            self._judge(trainer, pl_module, "The final weights")
+
+    def _judge(self, trainer: lightning.Trainer, module: Any, title: str) -> None:
+        if not trainer.limit_val_batches:
             return
-        network = pl_module.get_submodule("network")
-        outcome = self.evaluate(network.eval())
-        network.train()
+        values = {}
+        if trainer.is_global_zero:  # the ranks hold the same weights, so one verdict serves
+            with torch.no_grad():
+                outcome = self.evaluate(module.network.eval())
+            module.network.train()
+            self._judged = fingerprint(module.state_dict())
+            values = _record(trainer, module, outcome, title) if outcome else {}
+        publish(trainer, gather(values)[0], trainer.global_step)
 
-        report, step = outcome.report(), trainer.global_step
-        pl_module.print(f"Epoch {trainer.current_epoch}, step {step}. {report}")
-        sys.stdout.flush()
-        write_atomically(Path(trainer.default_root_dir) / FILE_NAME, report.to_json().encode())
-        if isinstance(logger := trainer.logger, TensorBoardLogger):
-            for c in report.criteria:
-                if c.passed is not None:
-                    values = {f"criteria/{c.name}": c.value, f"passed/{c.name}": float(c.passed)}
-                    logger.log_metrics(values, step)
-            for name, figure in outcome.figures().items():
-                logger.experiment.add_figure(f"figures/{name}", figure, step, close=False)
+
+def _record(
+    trainer: lightning.Trainer, module: Any, outcome: Outcome, title: str
+) -> dict[str, float]:
+    report, step, values = outcome.report(), trainer.global_step, outcome.curves()
+    module.print(f"{title}, step {step}. {report}")
+    sys.stdout.flush()
+    write_atomically(Path(trainer.default_root_dir) / FILE_NAME, report.to_json().encode())
+    for c in (c for c in report.criteria if c.passed is not None):
+        values |= {f"criteria/{c.name}": c.value, f"passed/{c.name}": float(bool(c.passed))}
+        values |= {f"{c.name}/{part}": value for part, value in c.parts.items() if part != "all"}
+    if boards := [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]:
+        for name, figure in outcome.figures().items():
+            for board in boards:
+                board.experiment.add_figure(f"figures/{name}", figure, step, close=False)
+    return {name: float(value) for name, value in values.items()}

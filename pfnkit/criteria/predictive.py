@@ -1,49 +1,16 @@
-"""Criteria for a predictive distribution. They apply to any prior."""
+"""Criteria for a predictive distribution of numbers."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from pfnkit.criteria.figures import calibration_curve
+from pfnkit.criteria.likelihood import Losses
 from pfnkit.report import Criterion, Report
 
 LEVELS = (0.5, 0.8, 0.9)
-MIN_HEADROOM_NATS = 0.02
-
-
-def headroom(nll: Mapping[str, tuple[float, ...]], least: float = 0.95) -> Criterion:
-    """The share of the possible gain over the marginal that the network gets, in the worst cell.
-
-    `nll` gives each cell's mean negative log-likelihood under the network, the exact posterior and
-    the marginal. A cell with almost nothing to gain is reported but not judged.
-    """
-    parts, judged = {}, []
-    for cell, (network, exact, marginal) in nll.items():
-        share = float((marginal - network) / (marginal - exact)) if marginal != exact else math.nan
-        if marginal - exact < MIN_HEADROOM_NATS:
-            parts[f"{cell} (not judged)"] = share
-        else:
-            parts[cell] = share
-            judged.append(share)
-    worst = float(np.min(judged)) if judged else math.nan
-    return Criterion(
-        name="headroom",
-        value=worst,
-        passed=worst >= least,
-        rule=f">= {least} in every cell",
-        parts=parts,
-    )
-
-
-def gain(nll: Mapping[str, tuple[float, ...]]) -> Criterion:
-    """Nats per query row by which the network beats the marginal, in the worst cell."""
-    parts = {cell: float(marginal - network) for cell, (network, _, marginal) in nll.items()}
-    worst = float(np.min(list(parts.values())))
-    rule = "> 0 nats over a Gaussian fitted to the context y"
-    return Criterion(name="gain", value=worst, passed=worst > 0, rule=rule, parts=parts)
 
 
 def coverage(ranks: np.ndarray) -> Criterion:
@@ -59,21 +26,22 @@ def coverage(ranks: np.ndarray) -> Criterion:
 
 @dataclass(frozen=True)
 class Predictions:
-    """Of a network that only predicts."""
+    """Of a network that predicts numbers."""
 
-    panel: str
-    nll: Mapping[str, tuple[float, ...]]  # by cell: network, exact, marginal
+    losses: Losses
     ranks: np.ndarray  # (query rows,) the network's cdf at the true y
-    has_exact: bool
+    has_labels: bool  # as y, by the prior's mistake
 
     def report(self) -> Report:
-        closed = (
-            headroom(self.nll, least=0.9)
-            if self.has_exact
-            else Criterion.not_applicable("headroom", "the prior has no exact() method")
-        )
-        criteria = [closed, coverage(self.ranks), gain(self.nll)]
-        return Report(criteria=criteria, panel=self.panel)
+        gain = self.losses.gain("a Gaussian fitted to the context y")
+        if self.has_labels:
+            rule = "has no meaning for labels; return a ClassificationBatch"
+            gain = replace(gain, passed=False, rule=rule)
+        criteria = [self.losses.headroom(least=0.9), coverage(self.ranks), gain]
+        return Report(criteria=criteria, panel=self.losses.panel)
+
+    def curves(self) -> dict[str, float]:
+        return self.losses.curves()
 
     def figures(self) -> dict[str, Figure]:
         return {"calibration": calibration_curve(self.ranks)}

@@ -2,5 +2,6 @@
 
 from pfnkit.nn.bars import BarDistribution
 from pfnkit.nn.cells import CellTransformer, mlp
+from pfnkit.nn.rows import RowTransformer
 
-__all__ = ["BarDistribution", "CellTransformer", "mlp"]
+__all__ = ["BarDistribution", "CellTransformer", "RowTransformer", "mlp"]

@@ -1,77 +1,129 @@
-"""The bar distribution: a histogram with K equal bins on [low, high] and two half-normal tails.
+"""The bar distribution: a histogram with K bins on [low, high] and two half-normal tails.
 
 A softmax over K + 2 logits gives the masses of the left tail, the bins and the right tail. So a
 network states a density of any shape by solving a classification problem.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
+
+from pfnkit.errors import require
+
+_HALF_NORMAL_MEAN = math.sqrt(2 / math.pi)
 
 
 @dataclass(frozen=True)
 class BarDistribution:
-    """One law for each entry of `logits[..., 0]`. Arguments broadcast to that shape."""
+    """One law for each entry of `logits[..., 0]`. Arguments broadcast against that shape."""
 
     logits: Tensor  # (..., K + 2)
     low: float
     high: float
     tail_scale: float
+    borders: Tensor | None = None  # (K + 1,) from low to high; by default the bins are equal
+
+    @classmethod
+    def with_borders(cls, logits: Tensor, borders: Tensor, tail_scale: float) -> "BarDistribution":
+        fits = borders.shape == (logits.shape[-1] - 1,) and bool((borders.diff() > 0).all())
+        require(fits, "K + 2 logits need K + 1 increasing borders")
+        return cls(logits, borders[0].item(), borders[-1].item(), tail_scale, borders)
+
+    @staticmethod
+    def quantile_borders(values: Any, bins: int) -> Tensor:
+        """Borders (bins + 1,) that give each bin about the same share of these values."""
+        values = torch.as_tensor(values).detach().cpu().double().numpy()
+        borders = np.quantile(values, np.linspace(0.0005, 0.9995, bins + 1))
+        # Tied values would leave bins without width.
+        least = 1e-6 * (np.ptp(borders) or 1) + 4 * np.spacing(np.abs(borders).max())
+        return torch.from_numpy(borders + least * np.arange(bins + 1))
 
     @property
     def mean(self) -> Tensor:
-        centres = self.low + self._width * (self.logits.new_ones(self._bins + 2).cumsum(0) - 1.5)
-        reach = self.tail_scale * math.sqrt(2 / math.pi)
-        centres[0], centres[-1] = self.low - reach, self.high + reach
-        return (self.logits.softmax(-1) * centres).sum(-1)
+        return (self.logits.softmax(-1) * self._centres).sum(-1)
+
+    @property
+    def variance(self) -> Tensor:
+        in_tail = self.logits.new_full((1,), self.tail_scale**2 * (1 - _HALF_NORMAL_MEAN**2))
+        within = torch.cat([in_tail, self._edges.diff().square() / 12, in_tail])
+        between = (self._centres - self.mean[..., None]).square()
+        return (self.logits.softmax(-1) * (within + between)).sum(-1)
+
+    def sample(self, shape: Sequence[int] = (), generator: torch.Generator | None = None) -> Tensor:
+        """Independent draws, (*shape, ...)."""
+        like = self.logits
+        size, eps = (*shape, *like.shape[:-1]), torch.finfo(like.dtype).eps
+        q = torch.rand(size, generator=generator, dtype=like.dtype, device=like.device)
+        return self.icdf(q.clamp(eps, 1 - eps)).detach()
 
     def log_prob(self, y: Tensor | float) -> Tensor:
-        part, _, depth = self._locate(y)
-        in_tail = math.log(2 / math.pi) / 2 - math.log(self.tail_scale) - depth.square() / 2
-        shape = torch.where(depth <= 0, -math.log(self._width), in_tail)
+        part, _, width, depth = self._locate(y)
+        in_tail = math.log(_HALF_NORMAL_MEAN / self.tail_scale) - depth.square() / 2
+        shape = torch.where(depth <= 0, -width.log(), in_tail)
         return _pick(self.logits.log_softmax(-1), part) + shape
 
     def cdf(self, y: Tensor | float) -> Tensor:
-        part, position, depth = self._locate(y)
+        part, offset, width, depth = self._locate(y)
         beyond = torch.erfc(depth / math.sqrt(2))
-        share = torch.where(
-            depth <= 0, position - part + 1, torch.where(part == 0, beyond, 1 - beyond)
-        )
+        share = torch.where(depth <= 0, offset / width, torch.where(part == 0, beyond, 1 - beyond))
         mass = self.logits.softmax(-1)
         return (_pick(mass.cumsum(-1) - mass, part) + _pick(mass, part) * share).clamp(0, 1)
 
     def icdf(self, q: Tensor | float) -> Tensor:
-        q, mass = self._expand(q), self.logits.softmax(-1)
-        part = (mass.cumsum(-1)[..., :-1] < q[..., None]).sum(-1)
-        own = _pick(mass, part)
-        share = (q - _pick(mass.cumsum(-1) - mass, part)) / own
-        y = self.low + self._width * (part - 1 + share)
-        left = self.low + self.tail_scale * torch.special.ndtri(q / own / 2)
-        right = self.high - self.tail_scale * torch.special.ndtri((1 - q) / own / 2)
-        return torch.where(part == 0, left, torch.where(part > self._bins, right, y))
+        q, mass, edges = self._broadcast(q), self.logits.softmax(-1), self._edges
+        below = mass.cumsum(-1)
+        part = _count_below(below[..., :-1], q)
+        own, inside = _pick(mass, part), (part - 1).clamp(0, len(edges) - 2)
+        y = edges[inside] + edges.diff()[inside] * (q - _pick(below - mass, part)) / own
+        left = self.low + self.tail_scale * torch.special.ndtri((q / own / 2).clamp(max=0.5))
+        right = self.high - self.tail_scale * torch.special.ndtri(
+            ((1 - q) / own / 2).clamp(max=0.5)
+        )
+        return torch.where(part == 0, left, torch.where(part == len(edges), right, y))
 
     @property
-    def _bins(self) -> int:
-        return self.logits.shape[-1] - 2
-
-    @property
-    def _width(self) -> float:
-        return (self.high - self.low) / self._bins
-
-    def _expand(self, value: Tensor | float) -> Tensor:
+    def _edges(self) -> Tensor:
         like = self.logits
-        return torch.as_tensor(value, dtype=like.dtype, device=like.device).expand(like.shape[:-1])
+        if self.borders is not None:
+            return self.borders.to(like)
+        count = like.shape[-1] - 1
+        return torch.linspace(self.low, self.high, count, dtype=like.dtype, device=like.device)
 
-    def _locate(self, y: Tensor | float) -> tuple[Tensor, Tensor, Tensor]:
-        """The index of y's logit, y in bin widths from `low`, and its depth in a tail, if > 0."""
-        y = self._expand(y)
-        position = (y - self.low) / self._width
-        inside = position.nan_to_num().clamp(0, self._bins - 1).long() + 1
-        part = torch.where(y < self.low, 0, torch.where(y > self.high, self._bins + 1, inside))
-        return part, position, torch.maximum(self.low - y, y - self.high) / self.tail_scale
+    @property
+    def _centres(self) -> Tensor:
+        edges, reach = self._edges, self.tail_scale * _HALF_NORMAL_MEAN
+        return torch.cat([edges[:1] - reach, (edges[:-1] + edges[1:]) / 2, edges[-1:] + reach])
+
+    def _broadcast(self, value: Tensor | float) -> Tensor:
+        like = self.logits
+        value = torch.as_tensor(value, dtype=like.dtype, device=like.device)
+        return torch.broadcast_tensors(value, like[..., 0])[0]
+
+    def _locate(self, y: Tensor | float) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The index of y's logit, y's offset in its bin, that bin's width, and y's depth in a
+        tail, if that is over 0.
+        """
+        y, edges = self._broadcast(y), self._edges
+        inside = torch.searchsorted(edges[1:-1], y.detach().contiguous(), right=True)
+        part = torch.where(y < self.low, 0, torch.where(y > self.high, len(edges), inside + 1))
+        depth = torch.maximum(self.low - y, y - self.high) / self.tail_scale
+        return part, y - edges[inside], edges.diff()[inside], depth
 
 
 def _pick(values: Tensor, index: Tensor) -> Tensor:
-    return values.gather(-1, index[..., None])[..., 0]
+    return values.expand(*index.shape, -1).gather(-1, index[..., None])[..., 0]
+
+
+def _count_below(ascending: Tensor, values: Tensor) -> Tensor:
+    """By bisection, since comparing all would take memory for every draw and bin."""
+    size = ascending.shape[-1]
+    count = torch.zeros_like(values, dtype=torch.long)
+    for bit in reversed(range(size.bit_length())):
+        more = (count + 2**bit).clamp(max=size)
+        count = torch.where(_pick(ascending, more - 1) < values, more, count)
+    return count

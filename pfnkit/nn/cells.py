@@ -10,28 +10,44 @@ Axes: B tables, n context rows, m query rows, p columns of x.
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 
 class CellTransformer(nn.Module):
-    def __init__(self, width: int, heads: int, mlp_width: int, blocks: int) -> None:
+    """With `checkpointing`, the backward pass recomputes each block in place of storing it."""
+
+    def __init__(
+        self, width: int, heads: int, mlp_width: int, blocks: int, checkpointing: bool = False
+    ) -> None:
         super().__init__()
         self.embed_x, self.embed_y = _embedding(width), _embedding(width)
         self.blocks = nn.ModuleList(Block(width, heads, mlp_width) for _ in range(blocks))
-        self.norm = nn.LayerNorm(width)
+        self.norm, self.checkpointing = nn.LayerNorm(width), checkpointing
 
-    def forward(self, x: Tensor, y_context: Tensor, columns: Tensor | None = None) -> Tensor:
+    def forward(
+        self,
+        x: Tensor,
+        y_context: Tensor,
+        columns: Tensor | None = None,
+        labels: Tensor | None = None,
+    ) -> Tensor:
         """Tokens (B, n + m, p + 1, width) for x (B, n + m, p) and y_context (B, n), of order 1.
 
-        `columns` (p, width) is added to the x tokens, for a prior whose columns have roles.
+        `columns` (p, width) is added to the x tokens, for a prior whose columns have roles, and
+        `labels` (B, n + m, width) to the y tokens, for an outcome that is no number.
         """
         n = y_context.shape[1]
         unknown = y_context.mean(1, keepdim=True).expand(-1, x.shape[1] - n)
         y = torch.cat([y_context, unknown], 1)
         with torch.autocast(x.device.type, enabled=False):  # bf16 would round the data to 8 bits
             cells = self.embed_x(x[..., None]) + (0 if columns is None else columns)
-            tokens = torch.cat([cells, self.embed_y(y[..., None, None])], 2)
+            targets = self.embed_y(y[..., None]) + (0 if labels is None else labels)
+            tokens = torch.cat([cells, targets[:, :, None]], 2)
+        recompute = self.checkpointing and torch.is_grad_enabled()
         for block in self.blocks:
-            tokens = block(tokens, n)
+            tokens = (
+                checkpoint(block, tokens, n, use_reentrant=False) if recompute else block(tokens, n)
+            )
         return self.norm(tokens)
 
     def hidden_matrices(self) -> list[Tensor]:

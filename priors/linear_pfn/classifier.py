@@ -22,8 +22,8 @@ class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
     """`LinearPFN` for an outcome with two classes, by logistic regression.
 
     It has that estimator's attributes, and its arguments but `scale_y`, `family` and `exposure`.
-    Coefficients are log odds of the second of `classes_`, unless `reference` gives the outcome's
-    name another level. A row with gaps is predicted from its other predictors.
+    Coefficients are log odds of the event, which `account_` names: as a rule, the second of
+    `classes_`. A row with gaps is predicted from its other predictors.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
         noise: str | None = None,
         weight_type: str = "frequency",
         missing: str = "drop",
-        imputations: int = 10,
+        imputations: int | None = None,
         unseen_levels: str = "error",
     ) -> None:
         self.method = method

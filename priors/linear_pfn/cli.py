@@ -63,7 +63,12 @@ def _select_options(select: argparse.ArgumentParser) -> None:
         default="drop",
         help="rows with gaps; default drop",
     )
-    add("--imputations", type=int, metavar="N", help="how many, with --missing impute; default 10")
+    add(
+        "--imputations",
+        type=int,
+        metavar="N",
+        help="how many, with --missing impute; default 10 or more",
+    )
 
     add = select.add_argument_group("the question").add_argument
     add("--always", **_NAMES, help="predictors that are in every model")

@@ -56,7 +56,7 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         is the inverse of its chance to be sampled.
     missing, imputations
         "drop" leaves out the rows with a gap in a predictor. "impute" fills the gaps, so many
-        times, and averages the posteriors.
+        times, and averages the posteriors. By default that is 10, or more if gaps are many.
     unseen_levels
         For a new row with a level that the fit did not see: "error", or "average" over the levels.
     tolerance, budget
@@ -112,7 +112,7 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         exposure: str | int | None = None,
         weight_type: str = "frequency",
         missing: str = "drop",
-        imputations: int = 10,
+        imputations: int | None = None,
         unseen_levels: str = "error",
     ) -> None:
         self.method = method

@@ -1,5 +1,6 @@
 """LinearPFN's entry in the pfnkit registry."""
 
+from linear_pfn.engines.network.trained import SHIPPED
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
 from linear_pfn.training.networks.cell_transformer import CellConfig
@@ -13,4 +14,5 @@ PLUGIN = Plugin(
     loss=ThreeTermLoss,
     validation=PanelValidation,
     description="Bayesian variable selection for linear models with pairwise interactions",
+    weights=SHIPPED,
 )

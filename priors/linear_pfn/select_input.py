@@ -63,12 +63,11 @@ def _settings(args: Namespace) -> Settings:
     if curves is not None and [*map(folded, curves)] in ([], ["none"]):
         curves = not curves
     same = "method weights categorical always moderators tolerance budget robust factors noise"
-    same += " family exposure missing unseen_levels"
+    same += " family exposure missing imputations unseen_levels"
     return Settings(
         **{key: getattr(args, key) for key in same.split()},
         random_state=args.seed,
         weight_type=args.weight_type or "survey",
-        imputations=Settings.imputations if args.imputations is None else args.imputations,
         predictors=args.predictors or None,
         reference=dict(word.split("=", 1) for word in args.reference),
         interactions=pairs[0] if len(pairs) == 1 else pairs,  # one word may be "none"

@@ -60,9 +60,8 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
     if args.predict:
         found.predictions = _predictions(result, given, args)
         if gaps := found.predictions["prediction"].isna().sum():
-            text = (
-                f"No prediction for {gaps} of {len(found.predictions)} new rows, which have gaps."
-            )
+            cause = "lack the exposure" if args.missing == "impute" else "have gaps"
+            text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
             found.later_notes.append(Note.warning("incomplete_new_rows", text))
     if args.check_network and result.engines.network.objection(result.problem):
         text = "The network cannot answer this question, so it is not checked."

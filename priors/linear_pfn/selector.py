@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
@@ -36,6 +37,13 @@ class LinearPFNSelector(MetaEstimatorMixin, SelectorMixin, BaseEstimator):
         self.estimator_ = estimator.fit(X, y, sample_weight, groups)
         validate_data(self, X, skip_check_array=True)
         return self
+
+    def transform(self, X: Any) -> Any:
+        """The kept columns. A DataFrame with text or categories stays one, so that they survive."""
+        if isinstance(X, pd.DataFrame) and any(dtype.kind not in "biuf" for dtype in X.dtypes):
+            validate_data(self, X, reset=False, skip_check_array=True)
+            return X.iloc[:, self.get_support()]
+        return super().transform(X)
 
     def _get_support_mask(self) -> Mask:
         check_is_fitted(self)

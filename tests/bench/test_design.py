@@ -7,14 +7,22 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from linear_pfn.bench import summaries, tables
+from linear_pfn.bench import datasets, summaries, tables
 from linear_pfn.bench.datasets import BINS, VARIANTS, Design
 from linear_pfn.bench.selection import Selection
-from linear_pfn.model.prior import Truth
+from linear_pfn.model.prior import ModelPrior, Truth
 from linear_pfn.model.terms import Terms, design
 from support import table
 
 DESIGN = Design([tables.Table(f"t{p}", "panel", table(p, 400, p)[0]) for p in (7, 10)], seed=1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _a_wide_slab():
+    """Under the paper's prior, the rarest cell takes thousands of attempts."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(datasets, "MODEL", ModelPrior(slab_log_sd=3, slab_range=(0.001, 30)))
+        yield
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from linear_pfn.bench.selection import Unavailable
 from linear_pfn.bench.tables import Table, from_folder
 from linear_pfn.cli import main
 from linear_pfn.model.terms import z_score
+from pfnkit.files import locked
 from support import ROOT, refusal, table
 
 BENCH = ["bench", "--false-interactions", "--tables=tables", "--out=out", "--jobs=1", "--draws=2"]
@@ -120,6 +121,8 @@ def test_a_run_is_saved_continued_and_kept_apart(tables, capsys, monkeypatch):
     assert capsys.readouterr().out == first
     assert "the other benchmark" in refusal(main, capsys, "bench", "--tables=tables", "--out=out")
     assert "the other benchmark" in refusal(main, capsys, *BENCH, "--per-cell=3")
+    with locked(Path("out")):
+        assert "in use" in refusal(main, capsys, *words)
 
 
 def test_a_stored_folder_names_the_same_datasets(tables):

@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from pfn_callbacks import selection
 from pfnkit import Report
-from pfnkit.criteria import predictive
+from pfnkit.criteria import likelihood, predictive
 
 
 @pytest.fixture
@@ -70,11 +70,11 @@ def test_coef_r(effects):
 
 def test_headroom_takes_the_worst_cell_that_has_room():
     cells = {"a": (1.01, 1.0, 1.5), "b": (1.04, 1.0, 2.0), "narrow": (1.1, 1.0, 1.01)}
-    result = predictive.headroom(cells)
+    result = likelihood.headroom(cells)
     assert (result.value, result.passed) == (pytest.approx(0.96), True)
     assert result.parts["narrow (not judged)"] == pytest.approx(-9)
-    assert not predictive.headroom({**cells, "c": (1.06, 1.0, 2.0)}).passed
-    assert not predictive.headroom({"narrow": cells["narrow"]}).passed
+    assert not likelihood.headroom({**cells, "c": (1.06, 1.0, 2.0)}).passed
+    assert not likelihood.headroom({"narrow": cells["narrow"]}).passed
 
 
 def test_coverage_is_the_largest_deviation():

@@ -122,3 +122,18 @@ def test_a_row_without_an_outcome_needs_no_weight():
     y[0], weights = np.nan, np.append(np.nan, np.arange(49))
     fit = LinearPFN().fit(x, y, weights)
     assert (fit.n_rows_, fit.notes()["kind"].tolist()) == (48, ["weightless_rows", "dropped_rows"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "weights", "notes"),
+    [
+        ("frequency", np.linspace(0.5, 3, 200), ["weights_as_counts"]),
+        ("frequency", np.arange(500, 700), ["weights_as_counts"]),
+        ("frequency", 1 + np.arange(200) % 9, []),
+        ("survey", np.append(1000, np.ones(199)), ["extreme_weights"]),
+        ("survey", np.arange(500, 700), []),
+    ],
+)
+def test_weights_that_overstate_the_evidence_get_a_warning(kind, weights, notes):
+    fit = LinearPFN("exact", weight_type=kind).fit(*outcomes("gaussian"), weights)
+    assert fit.notes()["kind"].tolist() == notes

@@ -130,3 +130,14 @@ def test_the_audit_keeps_the_groups():
     assert "slopes that vary by group" in " ".join(audit["reason"])
     with pytest.raises(InputError, match="that were fitted"):
         fit.audit(x[::-1], y[::-1])
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_an_outcome_that_is_its_groups_own_has_the_evidence_of_one_row_each(robust):
+    x, _, school = schools(0)
+    y = (x[:40, 2] + np.random.default_rng(0).standard_normal(40))[school]
+    model = LinearPFN(always=[0, 1], interactions="none", noise="robust" if robust else None)
+    expected = model.fit(x[:40, 2:], y[:40]).intervals()["sd"]
+    np.testing.assert_allclose(
+        model.fit(x[:, 2:], y, groups=school).intervals()["sd"], expected, rtol=0.2
+    )

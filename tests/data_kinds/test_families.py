@@ -195,3 +195,11 @@ def test_sensitivity_is_a_refit_under_that_prior():
 def test_an_outcome_that_does_not_suit_is_refused(settings, y, message):
     with pytest.raises(InputError, match=message):
         LinearPFN(**settings).fit(np.eye(4)[:, :2], np.array(y))
+
+
+def test_huge_counts_lose_no_precision():
+    x, _ = outcomes("poisson", n=300, p=2)
+    mean = 1e8 * np.exp(0.5 * x[:, 0])
+    fit = LinearPFN(family="poisson").fit(x, np.random.default_rng(0).poisson(mean))
+    np.testing.assert_allclose(fit.predict(x), mean, rtol=1e-4)
+    assert (kinds(fit), list(fit.selected_)) == ([], ["x0"])

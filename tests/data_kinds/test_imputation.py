@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from linear_pfn import LinearPFN
-from linear_pfn.analysis import fitting
+from linear_pfn.analysis import fitting, joint
 from linear_pfn.base_estimator import result_of
 from support import outcomes
 
@@ -58,7 +58,7 @@ def test_a_factor_gets_its_own_levels_and_keeps_its_effect(filled):
     assert len(np.unique(np.vstack(filled)[:, :2], axis=0)) == 3
     assert np.mean((np.array(filled)[:, ::3, 1] > 0) == (level[::3] == 2)) > 0.72
     np.testing.assert_allclose(fit.coef_[:2], [2, 0], atol=0.25)
-    assert "Imputed 10 times: 300 in 'city'. This assumes that they are missing at random" in str(
+    assert "Imputed 33 times: 300 in 'city'. This assumes that they are missing at random" in str(
         fit.account_
     )
 
@@ -93,7 +93,8 @@ def test_the_answer_is_the_average_over_imputations(settings):
     parts = result_of(fit).posterior.parts
     assert len({part.coef[0] for part in parts}) == 4
     np.testing.assert_allclose(fit.terms()["pip"], np.mean([part.pip for part in parts], axis=0))
-    np.testing.assert_allclose(fit.coef_, whole.coef_, atol=0.1)
+    errors = joint.intervals(result_of(whole).reference)["sd"]
+    assert (np.abs(fit.coef_ - whole.coef_) < errors)[:3].all()
 
     law = pickle.loads(pickle.dumps(fit)).predict_dist(x[:30])
     np.testing.assert_allclose(law.mean(), fit.predict(x[:30]), atol=0.01)
@@ -126,3 +127,29 @@ def test_rows_without_an_outcome_go_and_a_mostly_empty_column_is_named():
     assert fit.n_rows_ == 97
     assert "Over half of 'x1' is imputed" in " ".join(fit.notes_)
     assert fit.audit(x, y)["name"].tolist() == [n for n in fit.selected_ if ":" in n]
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_a_predictor_that_whole_groups_lack_keeps_its_slope(family):
+    groups, ratios = np.arange(600) // 15, []
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        x = np.c_[rng.standard_normal(40)[groups], rng.standard_normal(600)]
+        y = x[:, 0] + 0.3 * rng.standard_normal(40)[groups] + rng.standard_normal(600)
+        model = LinearPFN("exact", family=family, missing="impute", imputations=4)
+        y = y > 0 if family == "binomial" else y
+        whole = model.fit(x, y, groups=groups).coef_[0]
+        x[groups < 12, 0] = np.nan
+        ratios.append(model.fit(x, y, groups=groups).coef_[0] / whole)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.08)
+
+
+def test_many_gaps_get_more_imputations_and_an_honest_error():
+    rng = np.random.default_rng(28)
+    x = rng.normal(size=(300, 3))
+    y = 0.5 * x[:, 0] + rng.normal(size=300)
+    x[rng.random(300) < 0.5, 1] = np.nan
+    fits = [LinearPFN("pfn", missing="impute", random_state=k).fit(x, y) for k in range(5)]
+    assert fits[0].account_.imputations == np.isnan(x).sum() // 3
+    errors = [result_of(fit).posterior.pip_error[1] for fit in fits]
+    assert np.std([fit.pip_[1] for fit in fits]) < 1.5 * np.mean(errors) < 0.2

@@ -48,7 +48,7 @@ def test_renaming_the_prior_clears_its_sections():
         ("trainer.max_epochs=null", "set max_epochs or max_steps"),
         ("trainer.precision=7", "config trainer"),
         ("trainer.overfit_batches=1", "does not apply"),
-        ("trainer.logger=wandb", "logger must be one of"),
+        ("trainer.logger=wandb", "wandb is no Logger"),
         ("format_version=99", "needs a newer pfnkit"),
         ("--config absent.yaml", "config absent.yaml not found"),
         ("--resume", "holds no checkpoint"),

@@ -4,8 +4,10 @@ import torch
 from scipy import special, stats
 from torch import nn
 
+from pfnkit.batches import draw
 from pfnkit.nn import BarDistribution, CellTransformer
 from pfnkit.nn.cells import Attention
+from support import configure
 
 LOGITS = np.array([0.5, -1.0, 2.0, 0.0, 1.0, -0.5])
 EDGES = np.linspace(-1, 2, 5)
@@ -61,3 +63,45 @@ def test_tokens_follow_rows_and_columns_and_ignore_other_queries():
     torch.testing.assert_close(shuffled, tokens[:, rows][:, :, columns])
     torch.testing.assert_close(backbone(x[:, :7], y), tokens[:, :7])
     assert not torch.allclose(backbone(x, y.flip(1))[:, 6:], tokens[:, 6:], atol=1e-4)
+
+
+@pytest.mark.parametrize("borders", [None, [-1, -0.9, 0, 0.3, 2]])
+def test_bars_have_their_densitys_moments_draws_and_quantiles(borders):
+    logits = torch.randn(3, 6, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    law = BarDistribution(logits, -1, 2, 0.7)
+    law = BarDistribution.with_borders(logits, logits.new_tensor(borders), 0.7) if borders else law
+    grid = torch.arange(-7, 8, 1e-4, dtype=torch.float64)[:, None] + 5e-5
+    mass = law.log_prob(grid).exp() * 1e-4
+    close = {"atol": 2e-4, "rtol": 0}
+    torch.testing.assert_close(mass.cumsum(0) - mass / 2, law.cdf(grid), **close)
+    torch.testing.assert_close((mass * grid).sum(0), law.mean, **close)
+    torch.testing.assert_close((mass * (grid - law.mean) ** 2).sum(0), law.variance, **close)
+    levels = torch.linspace(0.001, 0.999, 50, dtype=torch.float64)[:, None]
+    torch.testing.assert_close(law.cdf(law.icdf(levels)), levels.expand(50, 3))
+    draws = law.sample((40_000,), torch.Generator().manual_seed(0))
+    torch.testing.assert_close(draws.var(0), law.variance, atol=0, rtol=0.03)
+
+
+def test_quantile_borders_share_out_a_skewed_outcome():
+    values = torch.randn(20_000, generator=torch.Generator().manual_seed(0)).exp()
+    counts = torch.histogram(values.double(), BarDistribution.quantile_borders(values, 10))[0]
+    assert counts.min() > 1950
+    assert (BarDistribution.quantile_borders(values.round(), 50).diff() > 0).all()
+    config = configure("gp_pfn", "network.borders=quantiles")
+    law = config.network.build(config.prior)(*draw(config.prior, 0, 0)[:3])
+    assert law.borders.diff()[0] > 5 * law.borders.diff()[64]
+
+
+def test_checkpointing_keeps_less_and_changes_no_gradient():
+    x, y, kept, grads = torch.randn(2, 30, 4), torch.randn(2, 20), [], []
+    for checkpointing in (False, True):
+        torch.manual_seed(0)
+        network, sizes = CellTransformer(16, 2, 32, 4, checkpointing), []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda t, sizes=sizes: sizes.append(t.numel()) or t, lambda t: t
+        ):
+            network(x, y)[..., 0].square().sum().backward()
+        kept.append(sum(sizes))
+        grads.append([parameter.grad for parameter in network.parameters()])
+    torch.testing.assert_close(*grads)
+    assert kept[1] < kept[0] / 8

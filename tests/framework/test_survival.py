@@ -1,13 +1,9 @@
 """Signals, faults, resuming and DDP, with real processes."""
 
-import contextlib
 import itertools
-import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -16,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import accidents
 from pfnkit.cli import main
-from support import ROOT, TINY, refusal, snapshot, weights_of
+from support import TINY, criteria, launch, refusal, saved_step, snapshot, weights_of
 
 # Three epochs of three steps, each of two batches.
 FIT = (
@@ -24,30 +20,6 @@ FIT = (
     *("validation.rows=[32]", "validation.predictors=[3]", "trainer.accumulate_grad_batches=2"),
 )
 TWO_RANKS = "trainer.strategy=ddp", "trainer.devices=2"
-
-
-def launch(*words, accident="none 0", python=("-m", "pfnkit")):
-    """In a process group of its own. Returns only once every process has closed its output."""
-    env = {**os.environ, "ACCIDENT": accident, "PYTHONPATH": str(ROOT / "tests")}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, *python, *words]
-    with subprocess.Popen(command, env=env, start_new_session=True, **pipes) as process:
-        try:
-            out, err = process.communicate(timeout=240)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-    assert "Traceback" not in err, err
-    return process.returncode, out, err
-
-
-def saved_step(run_dir="run"):
-    return torch.load(f"{run_dir}/last.ckpt", weights_only=True)["global_step"]
-
-
-def criteria(run_dir):
-    report = json.loads(Path(run_dir, "criteria.json").read_text())
-    return {name: criterion["value"] for name, criterion in report["criteria"].items()}
 
 
 def curve(run_dir, tag):
@@ -67,7 +39,7 @@ def unbroken(tmp_path_factory):
     ("name", "batch", "workers", "status", "step"),
     [
         ("SIGTERM", 7, 0, 143, 4),
-        ("SIGTERM", 3, 2, 143, 2),
+        ("SIGUSR1", 3, 2, 128 + signal.SIGUSR1, 2),
         ("SIGINT", 12, 1, 130, 6),  # an epoch's last step
         ("SIGKILL", 10, 1, -9, 3),
     ],

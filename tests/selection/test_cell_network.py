@@ -100,3 +100,10 @@ def test_the_estimator_takes_these_weights(tmp_path):
         LinearPFN(weights=tmp_path).fit(*table(0, n=170))
     with pytest.raises(InputError, match="limit of 5000"):
         LinearPFN(method="pfn", weights=tmp_path).fit(*table(0, n=6000))
+
+
+def test_pair_summaries_do_not_overflow_in_float16():
+    tokens = torch.full((1, 2000, 3, 2), 4.0)
+    expected = summarize_columns(tokens, row_products=True)[1]
+    found = summarize_columns(tokens.half(), row_products=True)[1]
+    torch.testing.assert_close(found.float(), expected, rtol=0.01, atol=0)

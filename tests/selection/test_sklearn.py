@@ -2,6 +2,7 @@ import pickle
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import Ridge
@@ -80,6 +81,10 @@ def test_a_pipeline_selects_columns():
         fit, threshold=0.5, prefit=True, importance_getter="feature_importances_"
     )
     assert step.get_support().tolist() == [False, True, False, True]
+    mixed = x.drop(columns="id").assign(
+        dose=pd.Categorical(["u", "v"] * 200), n=pd.array([2, 3] * 200)
+    )
+    assert LinearPFNSelector().fit_transform(mixed, y).columns.tolist() == kept
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

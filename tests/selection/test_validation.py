@@ -44,7 +44,9 @@ def test_an_untrained_effect_network_fails(capsys, tmp_path):
     config = configure("linearpfn")
     torch.manual_seed(0)
     save_weights(tmp_path / "model.safetensors", config.network.build(config.prior), config)
-    status, report = validate(capsys, tmp_path, "validation.predictors=[3,5]")
+    status, report = validate(
+        capsys, tmp_path, "validation.predictors=[3,5]", "validation.rows=[32]"
+    )
     failed = {name for name, criterion in report["criteria"].items() if not criterion["passed"]}
     assert status == 1
     assert "ece_gap" in failed  # before training it is a crude algorithm, so it passes others

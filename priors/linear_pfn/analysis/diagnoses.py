@@ -19,6 +19,7 @@ _FEWEST_ROWS = 20  # among which one can stand out
 _MOST_ODD = 0.05  # of the rows
 _FAR = 4  # sd of a predictor, which that many equal rows just pass
 _SAMPLE = 5000  # rows
+_LOOSE = 0.1  # a PIP's standard error
 _SWING = 0.25  # in a PIP, beyond any method's own error
 
 
@@ -50,17 +51,18 @@ def prior_conflict(result: Result) -> list[Note]:
 
 
 def imputation_error(result: Result) -> list[Note]:
-    """If other imputations could well move a term across the line."""
+    """If other imputations could well move a PIP across one half, or far."""
     if not isinstance(result.posterior, Pooled):
         return []
     pip, error = result.posterior.pip, result.posterior.pip_error
-    close = np.flatnonzero((np.abs(pip - 0.5) < 2 * error) & (error > result.settings.tolerance))
+    is_close = (np.abs(pip - 0.5) < 2 * error) & (error > result.settings.tolerance)
+    close = np.flatnonzero(is_close | (error > _LOOSE))
     if not len(close):
         return []
     names = [f"{result.terms.names[j]!r} ({pip[j]:.2f} ± {error[j]:.2f})" for j in close]
     text = (
-        f"With {result.account.imputations} imputations, chance decides whether these are "
-        f"selected: {listing(names, 6, str)}. More --imputations lower that standard error."
+        f"With {result.account.imputations} imputations, chance has a large part in these "
+        f"PIPs: {listing(names, 6, str)}. More --imputations lower that standard error."
     )
     return [Note.warning("few_imputations", text)]
 

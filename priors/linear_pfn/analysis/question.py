@@ -52,8 +52,12 @@ class Question:
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
         asked |= {*(curves or ())}
         chosen = None if settings.predictors is None else asked | {*factors}
-        imputations = settings.imputations if settings.missing == "impute" else 0
-        about_rows = settings.law, outcome_reference, imputations
+        about_rows = (
+            settings.law,
+            outcome_reference,
+            settings.missing == "impute",
+            settings.imputations,
+        )
         choices = Choices(chosen, asked, factors, named, settings.has("factors"), *about_rows)
         exposure = None if settings.exposure is None else find_column(settings.exposure, columns)
         is_open = (keyword == "all" or interactions is None) and not moderators

@@ -1,5 +1,6 @@
 """From prepared rows to what an engine needs: one problem, or one for each imputation."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.engines.sampler.engine import wander
-from linear_pfn.model.imputation import Evidence, Gaps, first_fill, sweep
+from linear_pfn.model.imputation import Evidence, Gaps, RowEvidence, first_fill, sweep
 from linear_pfn.model.likelihoods.gaussian import reduce_gaussian
 from linear_pfn.model.likelihoods.generalized import reduce_generalized
 from linear_pfn.model.likelihoods.likelihood import Reduction
@@ -19,7 +20,8 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 
-_WARM_UP = 6  # rounds of the imputation chain
+_WARM_UP = 6  # imputations that are thrown away
+_WIDEST_SPACING = 6  # rounds between two imputations
 _SWEEPS = 30  # of the sampler, between two rounds
 _MOST_REPEATED = 10**6  # cases that frequency weights stand for
 
@@ -49,10 +51,13 @@ def reductions(
     incomplete = np.unique(owners[np.isnan(data.x[:]).any(axis=0)])
     gaps = [Gaps.of(data, np.flatnonzero(owners == j)) for j in incomplete]
     x, model = first_fill(data, gaps, rng), np.arange(len(terms)) < terms.mains
-    for number in range(_WARM_UP + table.account.imputations):
+    # The more of a column is missing, the more a round depends on the one before.
+    share = max(len(own.rows) for own in gaps) / len(x)
+    spacing = min(math.ceil(2 * share / (1 - share)), _WIDEST_SPACING)
+    for number in range((_WARM_UP + table.account.imputations) * spacing):
         filled = replace(data, x=x.copy())
         reduction = reduce(settings, terms, prior, filled)
-        if number >= _WARM_UP:
+        if number >= _WARM_UP * spacing and number % spacing == 0:
             yield filled, reduction
         model = wander(reduction.problem, model, rng, _SWEEPS)
         sweep(x, data, gaps, _evidence(reduction, model, filled, rng), rng)
@@ -65,13 +70,20 @@ def _evidence(
     posterior = likelihood.posterior(problem, lambda own: OneModel(own, model), tolerance=0.1)
     assert isinstance(posterior, JointPosterior)
     drawn = posterior.draw(rng, 1)
-    density = likelihood.row_density(terms, data, drawn)
 
-    def evidence(rows: Ints, x: Floats) -> Floats:
-        signal = terms.signal(x.reshape(-1, x.shape[2]), drawn.coef[0])
-        return density(rows, drawn.intercept + signal.reshape(x.shape[:2]))
+    def of_rows(given: Observed) -> RowEvidence:
+        density = likelihood.row_density(terms, given, drawn)
 
-    return evidence
+        def evidence(rows: Ints, x: Floats) -> Floats:
+            signal = terms.signal(x.reshape(-1, x.shape[2]), drawn.coef[0])
+            return density(rows, drawn.intercept + signal.reshape(x.shape[:2]))
+
+        return evidence
+
+    given_the_group = of_rows(data)
+    if not likelihood.clusters:
+        return Evidence(given_the_group, given_the_group, 0.0)
+    return Evidence(given_the_group, of_rows(replace(data, groups=None)), likelihood.clusters.share)
 
 
 def _repeated(data: Observed) -> Observed:

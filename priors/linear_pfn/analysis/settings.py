@@ -55,7 +55,7 @@ class Settings:
     exposure: str | int | None = None
     weight_type: str = "frequency"
     missing: str = "drop"
-    imputations: int = 10
+    imputations: int | None = None
     unseen_levels: str = "error"
 
     def __post_init__(self) -> None:
@@ -81,7 +81,9 @@ class Settings:
             "an exposure needs the family 'poisson' or 'negative_binomial'",
         )
         valid = isinstance(self.imputations, Integral) and 2 <= self.imputations <= 200
-        require(valid, "imputations must be a whole number from 2 to 200")
+        require(
+            valid or self.imputations is None, "imputations must be a whole number from 2 to 200"
+        )
         require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
         seed = self.random_state
         valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and int(seed) >= 0)

@@ -14,7 +14,7 @@ from linear_pfn.bench.running import run
 from linear_pfn.bench.store import FORMAT_VERSION, Store
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.model.names import find_name, listing
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 from pfnkit.files import write_together
 
 _FULL_PER_CELL, _QUICK_PER_CELL = 400, 2
@@ -36,7 +36,7 @@ def bench(args: Namespace) -> None:
     real = real_outcomes.read(args.real_outcomes) if args.real_outcomes else None
     design, store = Design(read_tables(args), args.seed), Store(args.out)
 
-    try:
+    with store.held(design):
         places = store.places(design, per_cell)
         results = run(design, places, variants, methods, store, args.jobs or -1)
         require(len(results), "none of these methods takes any of these datasets")
@@ -57,8 +57,6 @@ def bench(args: Namespace) -> None:
         if results["f1"].notna().any():
             files[args.out / "slices.png"] = by_slice(sheets["means"])
         write_together(files)
-    except OSError as error:
-        raise InputError(f"cannot use {args.out}: {error.strerror}") from error
 
     print(f"Tables: {len(design.tables)}. Datasets in each variant: {len(places)}.")
     for name, path in weights.items():

@@ -2,14 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from linear_pfn.bench.datasets import Design, Place
 from pfnkit.errors import InputError, require
-from pfnkit.files import is_partial, write_atomically
+from pfnkit.files import is_empty, locked, write_atomically
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]
@@ -24,6 +25,16 @@ def key_of(record: Record) -> Key:
 class Store:
     folder: Path
 
+    @contextmanager
+    def held(self, design: Design, suite: str | None = None) -> Iterator[None]:
+        """Claims the folder, and keeps other runs out of it."""
+        try:
+            self.claim(design, suite)
+            with locked(self.folder):
+                yield
+        except OSError as error:
+            raise InputError(f"cannot use {self.folder}: {error.strerror}") from error
+
     def claim(self, design: Design, suite: str | None = None) -> Record:
         """Take the folder for this design, and give what it says of itself."""
         digest = hashlib.sha256()
@@ -34,9 +45,8 @@ class Store:
 
         self.folder.mkdir(parents=True, exist_ok=True)
         if not self._header.exists():
-            is_empty = all(map(is_partial, self.folder.iterdir()))
             message = f"{self.folder} is not empty and holds no benchmark; set another --out"
-            require(is_empty, message)
+            require(is_empty(self.folder), message)
             write_atomically(self._header, json.dumps(own).encode())
         stored = _parse(self._header.read_bytes(), self._header, {"seed", "tables"})
         others = {

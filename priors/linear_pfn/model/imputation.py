@@ -4,6 +4,8 @@ A gap is drawn given the row's other predictors and its outcome. A regression on
 offers candidates, and the likelihood of the row's outcome chooses among them. That likelihood is
 the analysis model's own, so its pairs and curves carry over into the filled values (Bartlett et al.
 2015). Each regression weighs the rows at random, which stands for the doubt about its coefficients.
+
+A column that is constant within groups is drawn once for each group, given all of its rows.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,7 +22,13 @@ _NEIGHBOURS = (
 )
 _CELLS = 2**20  # of candidate rows at a time
 # The log-likelihood (m, K) of these m rows' outcomes, were their predictors (m, K, p).
-Evidence = Callable[[Ints, Floats], Floats]
+RowEvidence = Callable[[Ints, Floats], Floats]
+
+
+class Evidence(NamedTuple):
+    given_the_group: RowEvidence  # given the outcomes of a row's mates
+    alone: RowEvidence
+    correlation: float  # between the outcomes of two mates
 
 
 class Gaps(NamedTuple):
@@ -30,7 +38,7 @@ class Gaps(NamedTuple):
     predictors: Ints  # (w,) that stand for the column
     levels: Floats | None  # (levels, w) their values, if the column has only a few
     bounds: tuple[float, float]  # of the observed z-scores
-    mates: Ints | None  # if it is constant within groups: the row whose value each gap takes
+    leaders: Ints | None  # if it is constant within groups: a row of each, observed if any is
 
     @classmethod
     def of(cls, data: Observed, predictors: Ints) -> "Gaps":
@@ -38,14 +46,15 @@ class Gaps(NamedTuple):
         is_gap = np.isnan(values[:, 0])
         seen, distinct = values[~is_gap], np.unique(values[~is_gap], axis=0)
         levels = distinct if len(distinct) <= len(predictors) + 1 else None
-        mates = None
-        if data.groups is not None:
-            order = np.lexsort([is_gap, data.groups])  # an observed row leads its group, if any can
-            leaders = order[np.unique(data.groups[order], return_index=True)[1]][data.groups]
-            is_led = ~is_gap & (leaders != np.arange(len(leaders)))
-            if is_led.sum() >= 5 and (values[is_led] == values[leaders[is_led]]).all():
-                mates = leaders[is_gap]
-        return cls(np.flatnonzero(is_gap), predictors, levels, (seen.min(), seen.max()), mates)
+        gaps = cls(np.flatnonzero(is_gap), predictors, levels, (seen.min(), seen.max()), None)
+        if data.groups is None:
+            return gaps
+        order = np.lexsort([is_gap, data.groups])
+        leaders = order[np.unique(data.groups[order], return_index=True)[1]]
+        own = leaders[data.groups]
+        is_led = ~is_gap & (own != np.arange(len(own)))
+        is_shared = is_led.sum() >= 5 and (values[is_led] == values[own[is_led]]).all()
+        return gaps._replace(leaders=leaders) if is_shared else gaps
 
 
 def first_fill(data: Observed, gaps: Sequence[Gaps], rng: np.random.Generator) -> Floats:
@@ -53,7 +62,9 @@ def first_fill(data: Observed, gaps: Sequence[Gaps], rng: np.random.Generator) -
     x = data.x[:].copy()
     for own in gaps:
         donors = rng.choice(np.delete(np.arange(len(x)), own.rows), len(own.rows))
-        _put(x, own, x[np.ix_(donors, own.predictors)])
+        x[np.ix_(own.rows, own.predictors)] = x[np.ix_(donors, own.predictors)]
+        if own.leaders is not None:
+            x[:, own.predictors] = x[np.ix_(own.leaders[data.groups], own.predictors)]
     return x
 
 
@@ -62,37 +73,80 @@ def sweep(
 ) -> None:
     """Redraws the gaps of x in place."""
     for own in gaps:
-        others, weights = _regressors(x, data, own), data.weights * rng.exponential(size=len(x))
-        offer = _offer_numbers if own.levels is None else _offer_levels
-        candidates, log_mass = offer(x[:, own.predictors], others, weights, own, rng)
-        every = np.arange(len(own.rows))
-        for part in np.array_split(every, 1 + log_mass.size * x.shape[1] // _CELLS):
-            tried = np.repeat(x[own.rows[part], None], log_mass.shape[1], axis=1)
-            tried[:, :, own.predictors] = candidates[part]
-            log_mass[part] += evidence(own.rows[part], tried)
-        _put(x, own, candidates[every, (log_mass + rng.gumbel(size=log_mass.shape)).argmax(axis=1)])
+        redraw = _redraw_rows if own.leaders is None else _redraw_groups
+        redraw(x, data, own, evidence, rng)
 
 
-def _put(x: Floats, gaps: Gaps, values: Floats) -> None:
-    x[np.ix_(gaps.rows, gaps.predictors)] = values
-    if gaps.mates is not None:
-        x[np.ix_(gaps.rows, gaps.predictors)] = x[np.ix_(gaps.mates, gaps.predictors)]
-
-
-def _regressors(x: Floats, data: Observed, gaps: Gaps) -> Floats:
-    """The other predictors, the exposure, and the column's mean in the rest of a row's group."""
-    parts = [np.delete(x, gaps.predictors, axis=1), data.offset]
-    if data.groups is not None and gaps.mates is None:
+def _redraw_rows(
+    x: Floats, data: Observed, gaps: Gaps, evidence: Evidence, rng: np.random.Generator
+) -> None:
+    others = [np.delete(x, gaps.predictors, axis=1), data.offset]
+    if data.groups is not None:  # the column's mean in the rest of a row's group
         mates = np.maximum(np.bincount(data.groups)[data.groups] - 1, 1)
         for values in x.T[gaps.predictors]:
-            parts.append((np.bincount(data.groups, values)[data.groups] - values) / mates)
-    return np.column_stack(parts)
+            others.append((np.bincount(data.groups, values)[data.groups] - values) / mates)
+    candidates, log_mass = _offer(
+        x[:, gaps.predictors], np.column_stack(others), data.weights, gaps, rng
+    )
+    log_mass += _tried(x, gaps.rows, gaps.predictors, candidates, evidence.given_the_group)
+    x[np.ix_(gaps.rows, gaps.predictors)] = _chosen(candidates, log_mass, rng)
+
+
+def _redraw_groups(
+    x: Floats, data: Observed, gaps: Gaps, evidence: Evidence, rng: np.random.Generator
+) -> None:
+    """Those without any observed value. The others have theirs from `first_fill`."""
+    assert gaps.leaders is not None
+    assert data.groups is not None
+    empty, sizes = np.flatnonzero(np.isin(gaps.leaders, gaps.rows)), np.bincount(data.groups)
+    if not len(empty):
+        return
+    others = np.column_stack([np.delete(x, gaps.predictors, axis=1), data.offset])
+    means = np.column_stack([np.bincount(data.groups, values) / sizes for values in others.T])
+    values = x[np.ix_(gaps.leaders, gaps.predictors)]
+    candidates, log_mass = _offer(
+        values, means, np.ones(len(sizes)), gaps._replace(rows=empty), rng
+    )
+
+    rows = np.flatnonzero(np.isin(data.groups, empty))
+    places = empty.searchsorted(data.groups[rows])
+    by_row = _tried(x, rows, gaps.predictors, candidates[places], evidence.alone)
+    design_effect = 1 + (sizes[data.groups[rows]] - 1) * evidence.correlation
+    np.add.at(log_mass, places, by_row / design_effect[:, None])
+    x[np.ix_(rows, gaps.predictors)] = _chosen(candidates, log_mass, rng)[places]
+
+
+def _tried(
+    x: Floats, rows: Ints, predictors: Ints, candidates: Floats, evidence: RowEvidence
+) -> Floats:
+    """The evidence (m, K) for these rows' candidates (m, K, w)."""
+    (m, count, _), found = candidates.shape, []
+    for part in np.array_split(np.arange(m), 1 + m * count * x.shape[1] // _CELLS):
+        tried = np.repeat(x[rows[part], None], count, axis=1)
+        tried[:, :, predictors] = candidates[part]
+        found.append(evidence(rows[part], tried))
+    return np.vstack(found)
+
+
+def _chosen(candidates: Floats, log_mass: Floats, rng: np.random.Generator) -> Floats:
+    picks = (log_mass + rng.gumbel(size=log_mass.shape)).argmax(axis=1)
+    return candidates[np.arange(len(picks)), picks]
+
+
+def _offer(
+    values: Floats, others: Floats, weights: Floats, gaps: Gaps, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """Candidates (m, K, w) for the gaps in these values, and their log masses (m, K)."""
+    weights = weights * rng.exponential(size=len(weights))
+    if gaps.levels is None:
+        return _offer_numbers(values, others, weights, gaps, rng)
+    return _offer_levels(values, others, weights, gaps.rows, gaps.levels)
 
 
 def _offer_numbers(
     values: Floats, others: Floats, weights: Floats, gaps: Gaps, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    """Candidates (m, K, 1) and their log masses: the fitted value plus similar rows' residuals.
+    """The fitted value plus similar rows' residuals.
 
     The present value is the first, which keeps the chain exact with however few.
     """
@@ -113,18 +167,17 @@ def _offer_numbers(
 
 
 def _offer_levels(
-    values: Floats, others: Floats, weights: Floats, gaps: Gaps, rng: np.random.Generator
+    values: Floats, others: Floats, weights: Floats, rows: Ints, levels: Floats
 ) -> tuple[Floats, Floats]:
-    """Every level (m, K, w), with its log mass by linear discriminant analysis."""
-    assert gaps.levels is not None
-    own = (values @ gaps.levels.T - (gaps.levels**2).sum(axis=1) / 2).argmax(axis=1)  # the nearest
-    shares = (own == np.arange(len(gaps.levels))[:, None]) * weights
+    """Every level, with its log mass by linear discriminant analysis."""
+    own = (values @ levels.T - (levels**2).sum(axis=1) / 2).argmax(axis=1)  # the nearest
+    shares = (own == np.arange(len(levels))[:, None]) * weights
     means = shares @ others / shares.sum(axis=1, keepdims=True)
     apart, size = others - means[own], others.shape[1]
     scatter = (apart.T * weights) @ apart + _ridge(weights, size) * np.eye(size)
     slopes = np.linalg.solve(scatter / weights.sum(), means.T)
-    log_mass = others[gaps.rows] @ slopes - np.vecdot(means, slopes.T) / 2 + np.log(shares.sum(1))
-    return np.broadcast_to(gaps.levels, (len(gaps.rows), *gaps.levels.shape)), log_mass
+    log_mass = others[rows] @ slopes - np.vecdot(means, slopes.T) / 2 + np.log(shares.sum(1))
+    return np.broadcast_to(levels, (len(rows), *levels.shape)), log_mass
 
 
 def _ridge(weights: Floats, regressors: int) -> float:

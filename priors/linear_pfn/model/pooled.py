@@ -39,7 +39,13 @@ class Pooled(Posterior):
     @property
     def pip_error(self) -> Floats:
         """The standard error of each PIP, from there being only so many imputations."""
-        return np.std([part.pip for part in self._parts], axis=0) / np.sqrt(len(self._parts) - 1)
+        apart = np.array([part.pip for part in self._parts]) - self.pip
+        squares, count = (apart**2).sum(axis=0), len(apart)
+        # They come from one chain. The estimate of their autocorrelation is low by about 2 / count.
+        memory = ((apart[1:] * apart[:-1]).sum(axis=0) / (squares + 1e-300) + 2 / count).clip(
+            0, 0.9
+        )
+        return np.sqrt(squares / count / (count - 1) * (1 + memory) / (1 - memory))
 
 
 class PooledJoint(Pooled, JointPosterior):

@@ -53,7 +53,7 @@ class PanelValidation(Panel):
             nll={cell: tuple(np.vstack(parts).mean(axis=0)) for cell, parts in nlls.items()},
             ranks=np.concatenate(ranks),
             effects=Effects(*map(np.concatenate, zip(*effects, strict=True))),
-            losses_off=loss.switched_off(),
+            losses_off=getattr(loss, "switched_off", frozenset)(),  # the user's own may lack it
         )
 
     def _with_progress(self, prior: LinearPrior) -> Iterator[Slice]:

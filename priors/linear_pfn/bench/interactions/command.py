@@ -17,7 +17,7 @@ from linear_pfn.bench.methods import problem_of
 from linear_pfn.bench.running import complete
 from linear_pfn.bench.store import FORMAT_VERSION, Record, Store, key_of
 from linear_pfn.data.files.writing import as_csv
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 from pfnkit.files import write_together
 
 SUITE = "false_interactions"
@@ -32,8 +32,7 @@ def bench_interactions(args: Namespace) -> None:
         args.methods or ([ROBUST, "paper"] if args.quick else []), [*_BY_NAME], "method"
     )
     design, store = Design(read_tables(args), args.seed), Store(args.out)
-    try:
-        store.claim(design, SUITE)
+    with store.held(design, SUITE):
         records, rows, jobs = store.read(), [], []
         for source in sources(design.tables, draws, args.seed):
             for variant in filter(source.has, variants):
@@ -61,8 +60,6 @@ def bench_interactions(args: Namespace) -> None:
                 for name, sheet in sheets.items()
             }
         )
-    except OSError as error:
-        raise InputError(f"cannot use {args.out}: {error.strerror}") from error
 
     for half, table in sheets["rates"].groupby("half"):
         datasets, tables = results[results["half"] == half][["dataset", "table"]].nunique()

@@ -13,7 +13,7 @@ from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
 
 _SCREENED_ROWS, _GLANCED_ROWS = 2000, 48
-_FEW_GROUPS = 15
+_FEW_GROUPS, _FEW_ROWS = 15, 30
 
 
 def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[Note]:
@@ -36,10 +36,30 @@ def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[N
         )
         notes.append(Note.warning("few_groups", text))
 
+    notes += _weight_cautions(data)
     if dependent := [names[j] for j in _dependent(problem.gram[:p, :p] / n, n)]:
         text = f"Linearly dependent, so they share their evidence: {listing(dependent)}."
         notes.append(Note.warning("dependent_predictors", text))
     return notes
+
+
+def _weight_cautions(data: Observed) -> list[Note]:
+    rows = len(data.y)
+    if data.counts is not None and ((data.counts % 1).any() or data.n > 100 * rows > 100**2):
+        text = (
+            f"The weights count as frequencies, so {rows} rows give the evidence of {data.n:,.0f} "
+            "cases. If they are sampling weights, set the weight type to 'survey'."
+        )
+        return [Note.warning("weights_as_counts", text)]
+    if data.survey is not None and (worth := rows**2 / (data.survey @ data.survey)) < min(
+        _FEW_ROWS, rows / 2
+    ):
+        text = (
+            f"A few rows hold most of the weight, which leaves the precision of about {worth:.0f} "
+            "rows. The evidence may be much overstated; consider trimming the weights."
+        )
+        return [Note.warning("extreme_weights", text)]
+    return []
 
 
 def _dependent(correlations: Floats, n: float) -> Iterable[int]:

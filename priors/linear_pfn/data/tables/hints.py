@@ -99,7 +99,7 @@ def _gap_hint(data: Prepared, choices: Choices) -> Iterator[Note]:
     account = data.account
     gaps = sum(use.missing or 0 for use in account.columns if use.role in ("numeric", "factor"))
     lost = min(gaps, account.rows_dropped - (account.columns[0].missing or 0))
-    if not choices.imputations and lost > _MANY_DROPPED * account.rows_read:
+    if not choices.imputes and lost > _MANY_DROPPED * account.rows_read:
         text = "To keep the rows with gaps, use --missing impute (in Python, missing='impute')."
         yield Note.routine("imputable", text)
     for use in (use for use in account.columns if 2 * use.imputed > account.rows_used):

@@ -8,7 +8,7 @@ from linear_pfn.model.likelihoods.families import Binomial, Family
 from linear_pfn.model.names import listing
 from pfnkit.errors import InputError
 
-_LARGEST_COUNT = 1e12
+_LARGEST_COUNT = 1e9  # beyond which rounding shows in the evidence
 
 
 def interpret_outcome(column: pd.Series, family: Family | None) -> pd.Series:
@@ -28,7 +28,7 @@ def interpret_outcome(column: pd.Series, family: Family | None) -> pd.Series:
         for row, value in outcome[is_bad].head(1).items():
             raise InputError(
                 f"the outcome {column.name!r} is {value:g} in row {row}, but a count is a whole "
-                "number from 0 to 1e12; for a rate, give the count and its exposure"
+                "number from 0 to 1e9; for a rate, give the count and its exposure"
             )
     return outcome
 

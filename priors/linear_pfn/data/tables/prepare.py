@@ -22,6 +22,7 @@ MAX_PREDICTORS = 60  # 1,830 effects; the network's time grows with the cube of 
 MAX_COLUMNS = 10 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
 _HARMLESS_LOSS = 0.05  # the share of rows that can be dropped without a warning
+_FEWEST_IMPUTATIONS = 10
 _CONSTANT = "constant or empty"
 _NO_DESIGN = Design()
 
@@ -36,7 +37,8 @@ class Choices(NamedTuple):
     whole_factors: bool  # whether a factor counts as one predictor
     family: Family | None = None  # of the outcome, unless that is Gaussian
     outcome_reference: object = None
-    imputations: int = 0  # none means that a gap in a predictor drops its row
+    imputes: bool = False  # or else a gap in a predictor drops its row
+    imputations: int | None = None
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,7 @@ def prepare(
     columns, reasons = _interpret_all(frame[names] if special else frame, choices, copies)
     outcome = interpret_outcome(outcome, choices.family)
     needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
-    rows, notes = _usable_rows(
-        needed + ([] if choices.imputations else [*columns.values()]), design
-    )
+    rows, notes = _usable_rows(needed + ([] if choices.imputes else [*columns.values()]), design)
     fields = design.on_rows(rows)
     weights = fields.get("counts", fields.get("survey"))
 
@@ -95,12 +95,16 @@ def prepare(
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
-    uses.insert(0, Use(y_coding.column, "outcome", str(y_coding), int(_gaps(outcome).sum())))
+    is_zero_one = isinstance(choices.family, Binomial) and not y_coding.levels
+    detail = "0/1, where 1 is the event" if is_zero_one else str(y_coding)
+    uses.insert(0, Use(y_coding.column, "outcome", detail, int(_gaps(outcome).sum())))
     for role, column in design.roles():
         uses.append(
             Use(str(column.name), role, design.describe(role, rows), int(_gaps(column).sum()))
         )
-    imputations = choices.imputations if any(use.imputed for use in uses) else 0
+    # One imputation for each percent that is missing is a common rule.
+    percent = 100 * max(use.imputed for use in uses) / len(rows)
+    imputations = int(choices.imputations or max(_FEWEST_IMPUTATIONS, percent)) if percent else 0
     account = Account(len(frame), len(rows), uses, imputations)
 
     read = [

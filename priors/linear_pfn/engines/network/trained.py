@@ -69,7 +69,7 @@ def _load(path: Path, sha256: str) -> TrainedNetwork:
 
     least, most = data["query_share"] or (0, 0)  # of the rows, which were then no context
     rows = max(2, round(data["rows"][0] * (1 - most))), max(2, round(data["rows"][1] * (1 - least)))
-    losses_off = tuple(name for name in LOSSES if config["loss"][name] == 0)
+    losses_off = tuple(name for name in LOSSES if config["loss"].get(name) == 0)
     return TrainedNetwork(runner, prior, rows, tuple(data["predictors"]), losses_off, sha256)
 
 

@@ -105,7 +105,7 @@ class Slab:
         basis = whitener.mT @ turn
         variances = 1 / (1 + rates.clip(0)[:, :, None] * (1 / c - 1 / c[-1]))  # (M, k, nodes)
         turned = basis.mT @ moment[:, :, None]
-        log_mass = (turned**2 * variances + np.log(variances)).sum(axis=1) / 2
+        log_mass = (turned**2 * (variances - 1) + np.log(variances)).sum(axis=1) / 2
         log_mass += self._log_weights - (members.shape[1] - 1) * np.log(c) / 2
         log_total = logsumexp(log_mass, axis=1)
         mass = np.exp(log_mass - log_total[:, None])[:, None]
@@ -115,6 +115,7 @@ class Slab:
         apart = means - mean[:, :, None]
         covariance = (basis * np.vecdot(variances, mass)[:, None]) @ basis.mT
         covariance += (apart * mass) @ apart.mT
+        log_total += (turned**2).sum(axis=(1, 2)) / 2  # kept apart above, since it can be huge
         log_total += constant + np.log(whitener.diagonal(axis1=1, axis2=2)).sum(axis=1)
         return Integral(log_total, mean, covariance, np.exp(mass[:, 0] @ np.log(c)))
 
@@ -235,7 +236,7 @@ def _squares(matrix: Floats, members: Ints) -> Floats:
 
 def _steadied(gram: Floats) -> Floats:
     """Positive definite despite rounding, even with copied columns and huge counts."""
-    return gram * (1 + 1e-12 * np.eye(gram.shape[1]))
+    return gram * (1 + 1e-14 * np.eye(gram.shape[1]))
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

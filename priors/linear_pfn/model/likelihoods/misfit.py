@@ -43,6 +43,8 @@ def separation(family: Family, data: Observed, posterior: Posterior) -> list[Not
         f"Separation: the outcome of some rows follows perfectly from {listing([*names])}. The "
         "data give such a coefficient's sign but no limit to its size, so the size is the prior's."
     )
+    if (posterior.pip[terms.is_curve] > 0.5).any():
+        text += " A curve in such a predictor may only sharpen the step."
     return [Note.warning("separation", text)]
 
 

@@ -14,6 +14,7 @@ from linear_pfn.model.problem import from_sums
 from linear_pfn.model.types import Floats, Ints
 
 _FLAT = ModelPrior().widened()  # of which a pilot reads only the intercept's variance
+_LEAST_NOISE = 1e-6  # within groups, as a share of the outcome's variance
 _SAMPLE = 20_000  # rows that show whether a predictor varies within groups
 
 
@@ -73,6 +74,9 @@ class GroupedResiduals(Residuals):
             sizes = np.bincount(self.groups, data.survey) / np.bincount(self.groups, data.survey**2)
             weights = weights * data.survey * sizes[self.groups]
             sums = self.passes.sums(self.y, weights)
+        # An outcome that is constant within groups would make the variance ratio infinite.
+        sums = sums.copy()
+        sums[-1, -1] += _LEAST_NOISE * (sums[-1, -1] - sums[0, -1] ** 2 / sums[0, 0])
 
         self.pilot = self._pilot(sums, grow=False)
         for _ in range(2):

@@ -73,10 +73,11 @@ def reduce_weighted(
     if robust:
         variance, fit = _reweighted(fit)
 
-    noise = np.average(fit.precision * fit.errors**2, weights=data.weights) + 1e-300
+    noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
     effects, clusters, sums, unit, whitened = None, None, fit.sums, 1.0, False
     if isinstance(fit, GroupedResiduals):
         effects, clusters, whitened = fit.effects, fit.clusters(scale.factor), data.survey is None
+        noise = max(noise, effects.noise)
         if whitened:
             sums, unit = fit.whitened, 1 + effects.total
         else:

@@ -40,6 +40,7 @@ class CellConfig:
     y_limit: float = 8.0  # the bins cover [-y_limit, y_limit]
     tail_scale: float = 1.0
     row_products: bool = True  # the last two parts of a pair's summary
+    checkpointing: bool = False  # recompute each block's activations, to save memory
 
     def __post_init__(self) -> None:
         check_within(self, "width", "heads", "mlp_width", "blocks", "head_width", "bins", low=1)
@@ -58,7 +59,9 @@ class CellNetwork(nn.Module):
     def __init__(self, config: CellConfig) -> None:
         super().__init__()
         self.config = config
-        self.backbone = CellTransformer(config.width, config.heads, config.mlp_width, config.blocks)
+        self.backbone = CellTransformer(
+            config.width, config.heads, config.mlp_width, config.blocks, config.checkpointing
+        )
         self.predictive = mlp(config.width, config.head_width, config.bins + 2)
         self.selection, self.coefficients = EffectHead(config), EffectHead(config)
 
@@ -106,8 +109,8 @@ def summarize_columns(context: Tensor, row_products: bool) -> tuple[Tensor, Tens
     h = e.mean(1)
     parts = [h[:, j] + h[:, k], h[:, j] * h[:, k]]
     if row_products:  # as matrix products, which never hold a token per row and pair
-        sums = [torch.einsum("bnjw,bnkw->bjkw", e, other) for other in (e, e * e_y)]
-        parts += [total[:, j, k] / e.shape[1] for total in sums]
+        shares = e / e.shape[1]  # before the sum, which would overflow in float16
+        parts += [torch.einsum("bnjw,bnkw->bjkw", shares, other)[:, j, k] for other in (e, e * e_y)]
     return h, torch.cat(parts, -1)
 
 

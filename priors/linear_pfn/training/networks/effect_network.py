@@ -28,6 +28,8 @@ class EffectConfig:
 
 
 class EffectNetwork(nn.ModuleDict):
+    needs_float64 = True  # for its linear solves
+
     def __init__(self, config: EffectConfig, prior: ModelPrior) -> None:
         super().__init__(_module(layout(config.width, config.layers)))
         self.config, self.prior = config, prior

@@ -1,0 +1,44 @@
+"""Where figures go: to every logger, and to the callbacks that monitor them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import lightning
+import torch
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.utilities import rank_zero_only
+from torch.utils.tensorboard.summary import hparams
+
+from pfnkit.schema import leaves
+
+_COMPARED = "train/loss", "nll/all"  # beside the hyperparameters, in TensorBoard's table of runs
+
+
+def publish(trainer: lightning.Trainer, values: Mapping[str, float], step: int) -> None:
+    """Every rank calls this with the same values, and the loggers write on rank 0."""
+    trainer.callback_metrics.update({name: torch.tensor(float(v)) for name, v in values.items()})
+    for logger in trainer.loggers if values else ():
+        logger.log_metrics(dict(values), step)
+        logger.save()
+
+
+def log_config(trainer: lightning.Trainer, config: Mapping[str, Any]) -> None:
+    flat = {key: v if isinstance(v, int | float | str) else str(v) for key, v in leaves(config)}
+    for logger in trainer.loggers:
+        logger.log_hyperparams(flat)
+
+
+class RunLogger(TensorBoardLogger):
+    """The default: events in the run folder itself."""
+
+    def __init__(self, run_dir: Any) -> None:
+        super().__init__(run_dir, "", "", default_hp_metric=False)
+
+    @rank_zero_only
+    def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
+        """Lightning's would add a made-up first point to each compared curve."""
+        for summary in hparams(params, dict.fromkeys(_COMPARED, 0)):
+            self.experiment.file_writer.add_summary(summary)
+
+    def save(self) -> None:
+        """Lightning would write an hparams.yaml beside our config.yaml."""

@@ -1,1 +1,0 @@
-"""The network, loss and validation that turn a bare regression prior into a plugin."""

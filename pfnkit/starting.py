@@ -1,0 +1,78 @@
+"""The start of a run, on which all ranks must agree: to refuse, to begin, or to resume."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import lightning
+from lightning.pytorch.loggers import Logger, TensorBoardLogger
+
+from pfnkit.config import Config
+from pfnkit.errors import InputError, TrainingError
+from pfnkit.module import PFNModule
+from pfnkit.optim import muon_parameters
+from pfnkit.ranks import gather
+from pfnkit.run_folder import Resume, starting_step, taken, write_config
+from pfnkit.weights import copy_weights
+
+
+class Start(lightning.Callback):
+    """Each rank looks at the folder in `prepare`. They compare in `setup`, once connected."""
+
+    def __init__(self, run_dir: Path, config: Config, resume: Resume) -> None:
+        self._run_dir, self._config, self._resume = run_dir, config, resume
+        self.step, self._refusal, self._loggers = 0, "", list[Logger]()
+
+    def prepare(self, trainer: lightning.Trainer, module: PFNModule, stack: ExitStack) -> None:
+        """Rank 0 also takes the folder, for as long as the stack lasts."""
+        self._loggers, trainer.loggers = trainer.loggers, []  # or they would write to it at once
+        try:
+            self.step = starting_step(self._run_dir, self._config, self._resume)
+            if self._config.init_from and not self.step:
+                copy_weights(self._config.init_from, module.network)
+            if trainer.is_global_zero:
+                stack.enter_context(taken(self._run_dir))
+                # Another run may have ended between the look and the lock.
+                self.step = starting_step(self._run_dir, self._config, self._resume)
+        except InputError as error:
+            environment = getattr(trainer.strategy, "cluster_environment", None)
+            if not (environment and environment.creates_processes_externally):
+                raise
+            self._refusal = str(error)  # other ranks are running, and would wait for this one
+
+    def setup(self, trainer: lightning.Trainer, pl_module: Any, stage: str) -> None:
+        refusals, steps = zip(*gather((self._refusal, self.step)), strict=True)
+        for rank, (refusal, step) in enumerate(zip(refusals, steps, strict=True)):
+            if rank and (refusal or step != steps[0]):
+                found = refusal or f"it would start after step {step}, and rank 0 after {steps[0]}"
+                refusal = f"rank {rank} disagrees: {found}. All ranks must see the same run folder"
+            if refusal:
+                raise TrainingError(refusal, status=2)
+        trainer.loggers = self._loggers
+        if trainer.is_global_zero:
+            write_config(self._run_dir, self._config)
+            print(*self._introduction(trainer, pl_module), sep="\n", flush=True)
+
+    def _introduction(self, trainer: lightning.Trainer, module: PFNModule) -> list[str]:
+        config, ranks, size = self._config, trainer.world_size, module.schedule.batches_per_step
+        lines = [
+            f"Training {config.prior_name} ({config.network_name} network, "
+            f"{sum(p.numel() for p in module.parameters()):,} parameters) on {ranks} x "
+            f"{trainer.strategy.root_device.type}, from step {self.step} to "
+            f"{module.schedule.total_steps}."
+        ]
+        if config.init_from and not self.step:
+            lines.append(f"The weights start as those of {config.init_from}.")
+        if any(isinstance(logger, TensorBoardLogger) for logger in self._loggers):
+            lines.append(f"To watch: tensorboard --logdir {self._run_dir}")
+        if config.optimizer.muon.enabled and not muon_parameters(module.network, config.optimizer):
+            lines.append(
+                "Muon has nothing to train, since the network has no hidden_matrices(). AdamW "
+                "trains everything."
+            )
+        if size % ranks:
+            lines.append(
+                f"Some ranks will idle: trainer.accumulate_grad_batches is {size}, "
+                f"which is not a multiple of {ranks}."
+            )
+        return lines

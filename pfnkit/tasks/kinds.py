@@ -1,0 +1,81 @@
+"""The three batches that pfnkit knows. Their arrays may be NumPy's or torch's."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from pfnkit.errors import require
+
+
+class RegressionBatch(NamedTuple):
+    """B datasets with n context rows, m query rows and p columns."""
+
+    x_context: Any  # (B, n, p)
+    y_context: Any  # (B, n)
+    x_query: Any  # (B, m, p)
+    y_query: Any  # (B, m)
+
+
+class ClassificationBatch(NamedTuple):
+    """As `RegressionBatch`, with labels from 0 to `classes` - 1."""
+
+    x_context: Any
+    y_context: Any
+    x_query: Any
+    y_query: Any
+    classes: int
+
+
+class ParameterBatch(NamedTuple):
+    """B simulations, each of n exchangeable rows of p numbers, and the k parameters behind it."""
+
+    data: Any  # (B, n, p), or (B, p) for one row
+    parameters: Any  # (B, k)
+
+
+def require_well_formed(batch: object, kind: type) -> Any:
+    """For a batch of tensors. Gives it back."""
+    known = "a pfnkit.RegressionBatch, ClassificationBatch or ParameterBatch, and always the same"
+    require(
+        isinstance(batch, kind),
+        f"the prior's sample() must return {known}, not {type(batch).__name__}",
+    )
+    if isinstance(batch, ParameterBatch):
+        data, parameters = (tuple(getattr(field, "shape", ())) for field in batch)
+        require(
+            len(data) in (2, 3)
+            and len(parameters) == 2
+            and data[0] == parameters[0]
+            and min(data + parameters),
+            "data and parameters must be arrays of shapes (B, n, p) and (B, k), but got "
+            f"{data} and {parameters}",
+        )
+    if isinstance(batch, RegressionBatch | ClassificationBatch):
+        require_shapes(*(getattr(field, "shape", ()) for field in batch[:4]))
+        require(batch.y_query.shape[1] > 0, f"a {kind.__name__} needs at least one query row")
+    if isinstance(batch, ClassificationBatch):
+        require_labels(batch.y_context, batch.classes)
+        require_labels(batch.y_query, batch.classes)
+    return batch
+
+
+def require_shapes(*shapes: Sequence[int]) -> None:
+    """Of a table's four arrays in order, with or without the last."""
+    found = [tuple(shape) for shape in shapes]
+    size, n, p = (*found[0], 0, 0, 0)[:3]
+    m = (*found[2], 0, 0)[1]
+    require(
+        found == [(size, n, p), (size, n), (size, m, p), (size, m)][: len(found)] and size * n * p,
+        "x_context, y_context, x_query and y_query must be arrays of shapes (B, n, p), (B, n), "
+        f"(B, m, p) and (B, m), but got {', '.join(map(str, found))}",
+    )
+
+
+def require_labels(labels: Any, classes: Any) -> None:
+    is_count = isinstance(classes, Integral) and int(classes) >= 2
+    require(is_count, f"classes must be one whole number from 2 up, not {classes!r}")
+    is_label = (labels == labels.long()) & (labels >= 0) & (labels < classes)
+    require(
+        is_label.all(),
+        f"with {classes} classes, labels must be whole numbers from 0 to {classes - 1}",
+    )
