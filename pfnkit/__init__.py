@@ -18,8 +18,8 @@ from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBa
 if TYPE_CHECKING:
     import torch
 
-    from pfnkit.estimators import PFNClassifier, PFNRegressor
     from pfnkit.notebook import fit
+    from pfnkit.scikit.estimators import PFNClassifier, PFNRegressor
 
 __all__ = [
     "ClassificationBatch",
@@ -34,7 +34,11 @@ __all__ = [
     "fit",
     "load_network",
 ]
-_HOMES = {"PFNClassifier": "estimators", "PFNRegressor": "estimators", "fit": "notebook"}
+_HOMES = {
+    "PFNClassifier": "scikit.estimators",
+    "PFNRegressor": "scikit.estimators",
+    "fit": "notebook",
+}
 
 
 def __getattr__(name: str) -> Any:

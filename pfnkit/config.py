@@ -101,7 +101,7 @@ class Config(_Framework):
         )
         prior_name = str(prior.pop("name"))
         plugin = load_plugin(prior_name)
-        drawing = _section(plugin.prior, prior, "prior")
+        drawing = checked(_nameless(plugin.prior), prior, "prior.")
         plugin = _completed(plugin, drawing, has_own_loss="name" in loss)
 
         network_name = str(network.pop("name", next(iter(plugin.networks))))
@@ -114,16 +114,15 @@ class Config(_Framework):
         assert plugin.loss
         is_swapped = "name" in loss and not _has_name(plugin.loss)
         loss_name = str(loss.pop("name")) if is_swapped else None
+        loss_type = _nameless(load_part(loss_name, "loss")) if loss_name else plugin.loss
         return cls(
             **{f.name: getattr(framework, f.name) for f in fields(framework)},
             prior_name=prior_name,
             network_name=network_name,
             loss_name=loss_name,
             prior=drawing,
-            network=_section(network_type, network, "network"),
-            loss=_section(load_part(loss_name, "loss"), loss, "loss")
-            if loss_name
-            else checked(plugin.loss, loss, "loss."),
+            network=checked(_nameless(network_type), network, "network."),
+            loss=checked(loss_type, loss, "loss."),
             validation=checked(plugin.validation or NoValidation, validation, "validation."),
         )
 
@@ -138,7 +137,7 @@ class Config(_Framework):
         kept = dict(leaves(own)) if name == self.prior_name else {}
         return replace(
             self,
-            prior=_section(load_plugin(name).prior, kept | dict(leaves(prior)), "prior"),
+            prior=checked(load_plugin(name).prior, kept | dict(leaves(prior)), "prior."),
             validation=checked(type(self.validation), validation, "validation."),
         )
 
@@ -170,11 +169,11 @@ def _completed(plugin: Plugin, prior: Prior, has_own_loss: bool) -> Plugin:
     )
 
 
-def _section(schema: Any, values: Mapping[str, Any], key: str) -> Any:
+def _nameless(schema: Any) -> Any:
     require(
         not _has_name(schema), f"{schema.__name__} has a field `name`, which configs use; rename it"
     )
-    return checked(schema, values, f"{key}.")
+    return schema
 
 
 def _has_name(schema: Any) -> bool:

@@ -31,26 +31,32 @@ def merge_layers(
     """`values` come last, with nested or dotted keys."""
     merged = OmegaConf.create()
     try:
-        from_files = [*map(_read_file, files)]
-        typed = [*map(_read_override, overrides), _as_layer(values or {})]
-        for place, layer in enumerate([*from_files, *typed]):
-            for section, owned in _OWNED_SECTIONS.items():
-                old, new = (OmegaConf.select(c, f"{section}.name") for c in (merged, layer))
-                # An import path also replaces a default, but not the keys just typed for it.
-                is_typed = any(section in own for own in typed[: max(place - len(files), 0)])
-                replaces_default = (
-                    section != "prior" and re.search("[.:]", str(new)) and not is_typed
-                )
-                if new and old != new and (old or replaces_default):
-                    merged = OmegaConf.masked_copy(
-                        merged, [str(k) for k in merged if k not in owned]
-                    )
+        layers, typed = [*map(_read_file, files)], set[Any]()
+        for place, layer in enumerate(
+            [*layers, *map(_read_override, overrides), _as_layer(values or {})]
+        ):
+            outdated = _outdated(merged, layer, typed)
+            merged = OmegaConf.masked_copy(merged, [str(k) for k in merged if k not in outdated])
             _drop_another_logger(merged, layer)
             merged.merge_with(layer)
+            if place >= len(files):
+                typed.update(layer)
         plain = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
     except (OmegaConfBaseException, TypeError) as error:
         raise InputError(f"cannot merge the configs: {error}") from error
     return cast(dict[str, Any], plain)
+
+
+def _outdated(merged: DictConfig, layer: DictConfig, typed: set[Any]) -> set[str]:
+    """The sections that this layer's names end. Overrides have set keys in those `typed`."""
+    outdated = set[str]()
+    for section, owned in _OWNED_SECTIONS.items():
+        old, new = (OmegaConf.select(own, f"{section}.name") for own in (merged, layer))
+        # An import path also replaces a plugin's default, but not the keys just typed for it.
+        replaces_default = section not in ("prior", *typed) and re.search("[.:]", str(new))
+        if new and old != new and (old or replaces_default):
+            outdated.update(owned)
+    return outdated
 
 
 def _as_layer(values: Mapping[str, Any]) -> DictConfig:

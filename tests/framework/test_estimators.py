@@ -21,7 +21,7 @@ GP = ROOT / "tests/stored/v1-gp"
 
 @pytest.mark.parametrize("estimator", [PFNRegressor(GP), PFNClassifier("tabular_pfn")])
 def test_it_passes_the_estimator_checks(estimator, monkeypatch):
-    monkeypatch.setattr("pfnkit.estimators._ORDERS", 2)
+    monkeypatch.setattr("pfnkit.scikit.estimators._ORDERS", 2)
     assert sum(result["status"] == "passed" for result in check_estimator(estimator)) > 40
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.arrays import as_column
 from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats
 from linear_pfn.data.tables.numbers import MISSING
@@ -49,6 +50,19 @@ class Design(NamedTuple):
         given = ("weight", self.weights), ("cluster", self.groups), ("exposure", self.exposure)
         return ((role, column) for role, column in given if column is not None)
 
+    @property
+    def copies(self) -> float:
+        """The cases that a row stands for on average, and at least one."""
+        if self.weights is None or self.is_survey:
+            return 1
+        return max(float(self.weights.mean()), 1)
+
+    def uses(self, rows: Ints) -> list[Use]:
+        return [
+            Use(str(column.name), role, self._describe(role, rows), int(column.isna().sum()))
+            for role, column in self.roles()
+        ]
+
     def on_rows(self, rows: Ints) -> dict[str, Any]:
         """The fields of `Observed`, for rows whose group and exposure are known."""
         fields: dict[str, Any] = {}
@@ -64,7 +78,7 @@ class Design(NamedTuple):
             fields["log_exposure"] = np.log(floats(self.exposure)[rows])
         return fields
 
-    def describe(self, role: str, rows: Ints) -> str:
+    def _describe(self, role: str, rows: Ints) -> str:
         if role == "cluster":
             assert self.groups is not None
             return f"{self.groups.iloc[rows].nunique()} groups"

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from linear_pfn.data.tables.account import DESIGN_ROLES
+from linear_pfn.data.tables.account import DESIGN_ROLES, Use
 from linear_pfn.data.tables.columns import floats, is_factor
 from linear_pfn.data.tables.prepare import Choices, Prepared
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 
 _ROWS = 20_000  # that are looked at
 _MANY_DROPPED = 0.1
@@ -59,33 +59,20 @@ def outcome_hints(y: Floats) -> list[Note]:
 
 
 def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
-    roles, notes = {use.role for use in data.account.columns}, list[Note]()
-    rows = data.rows[:: 1 + len(data.rows) // _ROWS]
-    y, coded = data.observed.y[:: 1 + len(data.rows) // _ROWS], []
+    """At most one for each column."""
+    roles, notes, coded = {use.role for use in data.account.columns}, list[Note](), []
+    step = 1 + len(data.rows) // _ROWS
     for use in data.account.columns[1:] if choices.named else ():
         if use.role in DESIGN_ROLES or use.detail == "not chosen":
             continue
-        name, words = use.column, _words(use.column)
-        if (
-            use.role == "numeric"
-            and "weight" not in roles
-            and (flags := _weight_flags(words, frame[name]))
+        column = frame[use.column]
+        note = None if "weight" in roles else _weight_hint(use, column)
+        if note := note or (None if "cluster" in roles else _group_hint(use, column)):
+            notes.append(note)
+        elif use.role == "numeric" and _holds_codes(
+            column, data.rows[::step], data.observed.y[::step]
         ):
-            text = (
-                f"{name!r} looks like a weight, but is used as a predictor. If it is one, use "
-                f"--case-weights {_quoted(name)}{flags[0]} (in Python, `sample_weight`{flags[1]})."
-            )
-            notes.append(Note.warning("weight_column", text))
-        elif "cluster" not in roles and (
-            count := _groups_in(use.role, use.detail, words, frame[name])
-        ):
-            text = (
-                f"{name!r} repeats, in {count} groups, but rows are taken to be independent. "
-                f"If they are clustered, use --cluster {_quoted(name)} (in Python, `groups`)."
-            )
-            notes.append(Note.warning("repeated_identifier", text))
-        elif use.role == "numeric" and _holds_codes(words, frame[name].iloc[rows], y):
-            coded.append(name)
+            coded.append(use.column)
     if coded:
         text = (
             f"Used as numbers, but perhaps codes of categories: {listing(coded)}. If so, use "
@@ -109,52 +96,64 @@ def _gap_hint(data: Prepared, choices: Choices) -> Iterator[Note]:
         yield Note.warning("mostly_imputed", text)
 
 
-def _weight_flags(words: str, column: pd.Series) -> tuple[str, str] | None:
-    """What else the command and the estimator need, if it looks like a weight."""
+def _weight_hint(use: Use, column: pd.Series) -> Note | None:
     patterns = _FREQUENCY, _WEIGHT, _MAYBE_WEIGHT
-    is_frequency, is_sure, is_possible = (pattern.fullmatch(words) for pattern in patterns)
-    if not (is_frequency or is_sure or is_possible) or column.dtype.kind not in "iuf":
+    is_frequency, is_sure, is_possible = (own.fullmatch(_words(use.column)) for own in patterns)
+    if not (
+        (is_frequency or is_sure or is_possible) and use.role == "numeric" and _is_numeric(column)
+    ):
         return None
     values = floats(column.dropna())
-    if values.min() < 0:
+    if values.min() < 0 or (is_frequency and (values % 1).any()):
         return None
-    if is_frequency:
-        return None if (values % 1).any() else (" --weight-type frequency", "")
     # A body's weight neither averages 1 nor spans so wide a range.
     is_likely = abs(values.mean() - 1) < 0.1 or values.max() > 15 * values[values > 0].min()
-    return ("", " with weight_type='survey'") if is_sure or is_likely else None
-
-
-def _groups_in(role: str, detail: str, words: str, column: pd.Series) -> int:
-    """How many, if the column may label clusters."""
-    is_label = detail in ("a name or identifier", "text with too many different values")
-    if not (is_label or (role in ("numeric", "factor") and _GROUP.fullmatch(words))):
-        return 0
-    if role == "numeric" and (
-        column.dtype.kind not in "iuf" or (floats(column.dropna()) % 1).any()
-    ):
-        return 0
-    sizes = (column.astype(str) if column.dtype == object else column)[
-        column.notna()
-    ].value_counts()
-    repeats = sizes[sizes > 1].sum() >= 0.5 * len(column)
-    return len(sizes) if repeats and len(sizes) >= (3 if is_label else 13) else 0
-
-
-def _holds_codes(words: str, column: pd.Series, y: Floats) -> bool:
-    """A few whole numbers, with a category's name or type, or along which the outcome zigzags."""
-    if not is_factor(column) and column.dtype.kind not in "iuf":
-        return False
-    values = floats(
-        pd.to_numeric(column.astype(object), errors="coerce") if is_factor(column) else column
+    if not (is_frequency or is_sure or is_likely):
+        return None
+    flag = " --weight-type frequency" if is_frequency else ""
+    argument = "" if is_frequency else " with weight_type='survey'"
+    text = (
+        f"{use.column!r} looks like a weight, but is used as a predictor. If it is one, use "
+        f"--case-weights {_quoted(use.column)}{flag} (in Python, `sample_weight`{argument})."
     )
+    return Note.warning("weight_column", text)
+
+
+def _group_hint(use: Use, column: pd.Series) -> Note | None:
+    is_label = use.detail in ("a name or identifier", "text with too many different values")
+    if not (is_label or (use.role != "left out" and _GROUP.fullmatch(_words(use.column)))):
+        return None
+    column = column.dropna()
+    if use.role == "numeric" and not (_is_numeric(column) and (floats(column) % 1 == 0).all()):
+        return None
+    sizes = (column.astype(str) if column.dtype == object else column).value_counts()
+    # A predictor with a dozen values or fewer is better taken as a factor.
+    if sizes[sizes > 1].sum() < len(column) / 2 or len(sizes) < (3 if is_label else 13):
+        return None
+    text = (
+        f"{use.column!r} repeats, in {len(sizes)} groups, but rows are taken to be independent. "
+        f"If they are clustered, use --cluster {_quoted(use.column)} (in Python, `groups`)."
+    )
+    return Note.warning("repeated_identifier", text)
+
+
+def _holds_codes(column: pd.Series, rows: Ints, y: Floats) -> bool:
+    """A few whole numbers, with a category's name or type, or along which the outcome zigzags."""
+    if is_factor(column):
+        values = floats(pd.to_numeric(column.iloc[rows].astype(object), errors="coerce"))
+    elif _is_numeric(column):
+        values = floats(column)[rows]
+    else:
+        return False
     values, y = values[~np.isnan(values)], y[~np.isnan(values)]
     if not len(values) or values[0] % 1 or (values % 1).any():
         return False
     codes, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if not 3 <= len(codes) <= min(60, len(values) / 4):
         return False
-    if _CATEGORY.fullmatch(words) or (is_factor(column) and not column.cat.ordered):
+    if _CATEGORY.fullmatch(_words(str(column.name))) or (
+        is_factor(column) and not column.cat.ordered
+    ):
         return True
     if not 4 <= len(codes) <= 12:
         return False
@@ -164,6 +163,10 @@ def _holds_codes(words: str, column: pd.Series, y: Floats) -> bool:
     freedom = len(codes) - 3, len(y) - len(codes)
     ratio = jagged / freedom[0] / max(((y - means[places]) ** 2).sum() / freedom[1], 1e-300)
     return bool(jagged > total / 3 and fdtrc(*freedom, ratio) < 1e-4)
+
+
+def _is_numeric(column: pd.Series) -> bool:
+    return bool(column.dtype.kind in "iuf")
 
 
 def _words(name: str) -> str:

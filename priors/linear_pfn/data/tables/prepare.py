@@ -63,10 +63,8 @@ def prepare(
 ) -> Prepared:
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
     special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
-    is_counted = design.weights is not None and not design.is_survey
-    copies = max(float(np.nanmean(floats(design.weights))), 1) if is_counted else 1
     names = [name for name in frame.columns if name not in special]
-    columns, reasons = _interpret_all(frame[names] if special else frame, choices, copies)
+    columns, reasons = _interpret_all(frame[names] if special else frame, choices, design.copies)
     outcome = interpret_outcome(outcome, choices.family)
     needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
     rows, notes = _usable_rows(needed + ([] if choices.imputes else [*columns.values()]), design)
@@ -95,17 +93,11 @@ def prepare(
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
-    is_zero_one = isinstance(choices.family, Binomial) and not y_coding.levels
-    detail = "0/1, where 1 is the event" if is_zero_one else str(y_coding)
-    uses.insert(0, Use(y_coding.column, "outcome", detail, int(_gaps(outcome).sum())))
-    for role, column in design.roles():
-        uses.append(
-            Use(str(column.name), role, design.describe(role, rows), int(_gaps(column).sum()))
-        )
-    # One imputation for each percent that is missing is a common rule.
-    percent = 100 * max(use.imputed for use in uses) / len(rows)
-    imputations = int(choices.imputations or max(_FEWEST_IMPUTATIONS, percent)) if percent else 0
-    account = Account(len(frame), len(rows), uses, imputations)
+    target = Use(y_coding.column, "outcome", str(y_coding), int(_gaps(outcome).sum()))
+    if isinstance(choices.family, Binomial) and not y_coding.levels:
+        target = target._replace(detail="0/1, where 1 is the event")
+    imputations = _imputations(uses, len(rows), choices.imputations)
+    account = Account(len(frame), len(rows), [target, *uses, *design.uses(rows)], imputations)
 
     read = [
         c.read(columns[name].cat.set_categories(c.levels)) if c.levels else columns[name]
@@ -172,6 +164,12 @@ def _usable_rows(columns: list[pd.Series], design: Design) -> tuple[Ints, list[N
     too_few = f"{complete.sum()} complete rows are too few; at least {MIN_ROWS} are needed."
     require(complete.sum() >= MIN_ROWS, " ".join([too_few, *(note.text for note in notes)]))
     return np.flatnonzero(complete), notes
+
+
+def _imputations(uses: list[Use], rows: int, asked: int | None) -> int:
+    """By default one for each percent that is missing in the emptiest column, a common rule."""
+    percent = 100 * max(use.imputed for use in uses) / rows
+    return int(asked or max(_FEWEST_IMPUTATIONS, percent)) if percent else 0
 
 
 def _use(

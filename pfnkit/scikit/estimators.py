@@ -1,4 +1,4 @@
-"""Trained PFNs as scikit-learn estimators. `fit` only keeps the rows, which become the context."""
+"""The two estimators. `fit` only keeps the rows, which become the context."""
 
 import hashlib
 import warnings
@@ -11,29 +11,26 @@ import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import Tags, check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
 from pfnkit.batches import SCALE_STREAM, as_array, draw, for_network
-from pfnkit.errors import InputError, require
-from pfnkit.habits import Habits
+from pfnkit.errors import require
+from pfnkit.scikit.columns import Columns
+from pfnkit.scikit.habits import Habits
 from pfnkit.tasks.kinds import ClassificationBatch, RegressionBatch
 from pfnkit.weights import load_weights
 from pfnkit.weights_format import weights_file
 
 MAX_ROWS = 10_000  # attention takes time in the square of this
-MAX_COLUMNS = 500
 _QUERY_ROWS = 2048  # at a time
 _ORDERS = 8  # of columns and classes, which a symmetric network averages over
 
 
 class _PFN(BaseEstimator):
     _kind: ClassVar[type]
-    _texts: list[int]  # the places of the columns that hold no numbers
 
     def __init__(self, weights: str | Path, standardize: bool = True) -> None:
         self.weights = weights
@@ -43,10 +40,9 @@ class _PFN(BaseEstimator):
         check_consistent_length(X, y)
         require(len(y) <= MAX_ROWS, f"{len(y)} rows are over the limit of {MAX_ROWS}; fit a sample")
         self.network_, self._habits = _load(self.weights, self._kind)
-        x = self._numbers(X, reset=True)
-        require(
-            x.shape[1] <= MAX_COLUMNS, f"{x.shape[1]} columns are over the limit of {MAX_COLUMNS}"
-        )
+        frame = self._frame(X, reset=True)
+        self._columns = Columns(frame)
+        x = self._columns.numbers(frame)
         require(len(x) > 1, "1 sample is too few to learn from")
         self._x_map = self._map(x, self._habits.of_columns(x.shape[1]), "X")
         self._context, self._labels = self._x_map[0] + self._x_map[1] * x, y
@@ -64,40 +60,17 @@ class _PFN(BaseEstimator):
             warnings.warn(text, stacklevel=4)
         return np.array([0 * mean, 0 * mean + 1])
 
-    def _numbers(self, X: Any, reset: bool = False) -> np.ndarray:
-        """With a 0/1 column for each level of a DataFrame's text and categories."""
+    def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
-            validate_data(self, X, reset=reset, skip_check_array=True)
-            _refuse_gaps(X.isna().to_numpy(), X.columns)
-            X = X.set_axis(range(X.shape[1]), axis=1)
-        else:
-            X = validate_data(
-                self,
-                X,
-                reset=reset,
-                ensure_all_finite="allow-nan",
-                dtype=object if not reset and self._texts else "numeric",
-            )
-            _refuse_gaps(pd.isna(X), range(X.shape[1]))
-            X = pd.DataFrame(X)
-        if reset:
-            for j in (j for j in X if X[j].dtype.kind in "mM"):
-                raise InputError(f"column {j} of X holds dates; turn them into numbers first")
-            self._texts = [j for j in X if X[j].infer_objects().dtype.kind not in "biuf"]
-        X = X.astype(dict.fromkeys(self._texts, str))
-        if reset:
-            levels = OneHotEncoder(drop="if_binary", handle_unknown="ignore", sparse_output=False)
-            steps = [(str(j), levels if j in self._texts else "passthrough", [j]) for j in X]
-            self._encoder = (
-                ColumnTransformer(steps).set_output(transform="default").fit(X)
-                if self._texts
-                else None
-            )
-        return check_array(self._encoder.transform(X) if self._encoder else X, dtype=float)
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        dtype = object if not reset and self._columns.has_text else "numeric"
+        return pd.DataFrame(
+            validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
+        )
 
     def _queries(self, X: Any) -> Iterator[np.ndarray]:
         check_is_fitted(self)
-        x = self._x_map[0] + self._x_map[1] * self._numbers(X)
+        x = self._x_map[0] + self._x_map[1] * self._columns.numbers(self._frame(X, reset=False))
         yield from np.array_split(x, 1 + len(x) // _QUERY_ROWS)
 
     @torch.no_grad()
@@ -195,14 +168,6 @@ def _outcome(y: Any) -> np.ndarray:
     y = np.asarray(y)
     require(not pd.isna(y).any(), "y has a gap (NaN); drop such rows")
     return np.asarray(column_or_1d(y, warn=True))
-
-
-def _refuse_gaps(is_gap: np.ndarray, names: Any) -> None:
-    for row, column in np.argwhere(is_gap)[:1]:
-        raise InputError(
-            f"column {names[column]!r} of X has a gap (NaN) in row {row}, and this network takes "
-            "none; drop such rows, or put an imputer before it"
-        )
 
 
 def _load(weights: Any, kind: type) -> tuple[nn.Module, Habits]:

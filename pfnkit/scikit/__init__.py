@@ -1,0 +1,1 @@
+"""Trained PFNs as scikit-learn estimators."""
