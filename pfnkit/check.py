@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from torch import nn
 
 from pfnkit import leaks
 from pfnkit.batches import datasets_in, draw, fingerprint, for_network, non_finite, tensors
 from pfnkit.config import Config
 from pfnkit.errors import InputError
+from pfnkit.losses import loss_terms
 from pfnkit.tasks.choice import Task, task_of
 from pfnkit.tasks.kinds import RegressionBatch, require_well_formed
 from pfnkit.tasks.regression.validation import has_labels
@@ -127,9 +127,11 @@ def _repeatable(batches: list[Any], again: list[Any]) -> Finding:
     return _verdict("same seed, same data", fault, "and other seeds give other data")
 
 
-@torch.no_grad()
 def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
-    loss = config.loss(network, batch)["loss"]
+    try:
+        loss = loss_terms(config.loss, network, batch, needs_gradient=True)["loss"]
+    except InputError as error:
+        return Finding("loss", False, str(error))
     return Finding("loss", bool(loss.isfinite()), f"{loss.item():.3f} before training")
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import lightning
 import torch
-from lightning.pytorch.callbacks import Checkpoint
+from lightning.pytorch.callbacks import Checkpoint, WeightAveraging
 from lightning.pytorch.plugins import TorchCheckpointIO
 
 from pfnkit.checkpoint_format import FILE_NAME, read_checkpoint
@@ -56,7 +56,15 @@ def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epo
     loop: Any = trainer.fit_loop
     steps = loop.epoch_loop.automatic_optimization.optim_progress.optimizer.step
     steps.total.completed = checkpoint["global_step"]
+    loop.epoch_loop.on_load_checkpoint({"_batches_that_stepped": steps.total.completed})  # for logs
     loop.epoch_progress.current.processed = loop.epoch_progress.current.completed = epoch
+
+
+def restore_unaveraged(checkpoint: dict[str, Any], trainer: lightning.Trainer) -> None:
+    """If the callback that averaged the checkpoint's weights is gone, nothing else would."""
+    callbacks = vars(trainer)["callbacks"]
+    if not any(isinstance(callback, WeightAveraging) for callback in callbacks):
+        checkpoint["state_dict"] = checkpoint.get("current_model_state", checkpoint["state_dict"])
 
 
 def resumable_step(path: Path, config: Config) -> int:

@@ -192,7 +192,7 @@ def plain(value: Any) -> Any:
     """In the types that YAML and JSON have."""
     if isinstance(value, Enum | Path):
         return value.name if isinstance(value, Enum) else str(value)
-    if type(value).__module__ == "numpy":
+    if type(value).__module__ == "numpy" and hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):
         return {key: plain(item) for key, item in value.items()}

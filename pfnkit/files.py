@@ -31,6 +31,12 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
+def lock_identity(folder: Path) -> int | None:
+    """While a lock is held, this changes only if its folder is removed or replaced."""
+    lock = folder / _LOCK
+    return lock.stat().st_ino if lock.exists() else None
+
+
 def same_file(a: Path, b: Path) -> bool:
     """Under any spelling or link, whether or not it exists yet."""
     return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightning
 import torch
@@ -14,9 +14,10 @@ from torch.utils.data import DataLoader
 
 from pfnkit.batches import datasets_in, for_network, non_finite
 from pfnkit.checkpoint_format import stamp
-from pfnkit.checkpoints import restore_position
+from pfnkit.checkpoints import restore_position, restore_unaveraged
 from pfnkit.config import Config
-from pfnkit.errors import TrainingError
+from pfnkit.errors import InputError, TrainingError
+from pfnkit.losses import loss_terms
 from pfnkit.metrics import log_config, publish
 from pfnkit.optim import MuonAdamW, rate_factor
 from pfnkit.ranks import gather
@@ -24,6 +25,12 @@ from pfnkit.schedule import Schedule
 from pfnkit.stream import Item, batch_loader
 
 LOG_EVERY_N_STEPS = 50
+
+
+class _Fault(NamedTuple):
+    batch: int
+    text: str
+    status: int = 1
 
 
 class PFNModule(lightning.LightningModule):
@@ -34,7 +41,7 @@ class PFNModule(lightning.LightningModule):
             torch.manual_seed(config.seed)
             self.network = config.network.build(config.prior)
         self._recent: dict[str, list[float]] = defaultdict(list)
-        self._faults: list[tuple[int, str]] = []  # a batch's number, and what is wrong with it
+        self._faults: list[_Fault] = []
         self._datasets, self._since = 0, 0.0
 
     def train_dataloader(self) -> DataLoader[Item]:
@@ -77,19 +84,24 @@ class PFNModule(lightning.LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         epoch = checkpoint["global_step"] // self.schedule.steps_per_epoch
         restore_position(checkpoint, self.trainer, epoch)
+        restore_unaveraged(checkpoint, self.trainer)
 
     def _loss(self, number: int, batch: Any) -> Tensor | None:
         """None after a fault, which waits for the optimizer step, where all ranks stop at once."""
         batch = for_network(batch, self.network, self.config.loss)
         self._datasets += datasets_in(batch)
         if name := non_finite(batch):
-            self._faults.append((number, f"its {name} is not finite"))
+            self._faults.append(_Fault(number, f"its {name} is not finite"))
             return None
         # So that dropout, like the data, is the same on any rank and after resuming.
         torch.manual_seed(hash((self.config.seed, number)) % 2**63)
-        terms = self.config.loss(self.network, batch)
+        try:  # a later batch may well have nothing to learn from
+            terms = loss_terms(self.config.loss, self.network, batch, needs_gradient=number == 0)
+        except InputError as error:
+            self._faults.append(_Fault(number, str(error), status=2))
+            return None
         if name := non_finite(terms):
-            self._faults.append((number, f"its {name} is {terms[name].item()}"))
+            self._faults.append(_Fault(number, f"its {name} is {terms[name].item()}"))
             return None
         for name, value in terms.items():
             self._recent[name].append(value.item())
@@ -101,12 +113,13 @@ class PFNModule(lightning.LightningModule):
         # A scaler for float16 overflows on purpose, and skips those steps itself.
         if not (faults or finite_gradient or self.trainer.precision == "16-mixed"):
             shared = f", averaged with the next {size - 1}," if size > 1 else ""
-            faults = [(self.global_step * size, f"its gradient{shared} is not finite")]
+            faults = [_Fault(self.global_step * size, f"its gradient{shared} is not finite")]
         if faults:
-            number, fault = min(faults)
+            number, fault, status = min(faults)
             raise TrainingError(
                 f"training stopped at batch {number} of seed {self.config.seed}: {fault}. "
-                "The last checkpoint, if there is one, is untouched"
+                "The last checkpoint, if there is one, is untouched",
+                status,
             )
 
     def log_means(self, step: int) -> None:

@@ -16,7 +16,7 @@ from pfnkit.errors import require
 from pfnkit.layers import merge_layers
 from pfnkit.registry import name_of
 from pfnkit.run_folder import Resume
-from pfnkit.schema import leaves
+from pfnkit.schema import checked, leaves
 from pfnkit.trainer import Objects
 from pfnkit.weights import load_weights
 
@@ -66,7 +66,21 @@ def _section(part: Any) -> Any:
     require(dataclasses.is_dataclass(part), f"{type(part).__name__} must be a @dataclass")
     keys = {field.name for field in dataclasses.fields(part) if field.init}
     values = {key: value for key, value in dataclasses.asdict(part).items() if key in keys}
+    _require_same(part, checked(type(part), plain(values)), type(part).__name__)
     return values | {"name": name_of(type(part))}
+
+
+def _require_same(given: Any, rebuilt: Any, name: str) -> None:
+    """A run knows its parts only by their fields, so that its config can repeat it."""
+    advice = "a run keeps only the annotated fields, each of its annotated type"
+    require(type(given) is type(rebuilt), f"{name} is a {type(given).__name__}, but {advice}")
+    fields = {field.name for field in dataclasses.fields(given)}
+    for key, value in getattr(given, "__dict__", {}).items():
+        other = getattr(rebuilt, key, None)
+        if key in fields and dataclasses.is_dataclass(value):
+            _require_same(value, other, f"{name}.{key}")
+        elif key not in fields and isinstance(value, int | float | str):
+            require(value == other, f"{name}.{key} was set to {value!r}, but {advice}")
 
 
 def _take(values: dict[str, Any], key: str, kind: type) -> list[Any]:

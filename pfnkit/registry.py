@@ -72,7 +72,7 @@ def _import(path: str, kind: str) -> Any:
         ) from error
     lack = f"{module_name} has no {attribute}"
     if module_name == "__main__":
-        lack = "it was defined in a notebook or script, so define it here first"
+        lack = "it was defined in a notebook or script, and so loads only where it is defined again"
     require(hasattr(module, attribute), f"unknown {kind} {path!r}: {lack}")
     return getattr(module, attribute)
 

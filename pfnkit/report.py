@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 FORMAT_VERSION = 1
 
@@ -45,7 +45,7 @@ class Report:
     def to_json(self) -> str:
         criteria = {
             c.name: {
-                **asdict(c),
+                **vars(c),
                 "value": _finite_or_none(c.value),
                 "passed": None if c.passed is None else bool(c.passed),
                 "parts": {part: _finite_or_none(value) for part, value in c.parts.items()},
@@ -57,4 +57,4 @@ class Report:
 
 
 def _finite_or_none(value: float) -> float | None:
-    return value if math.isfinite(value) else None  # JSON has no NaN
+    return float(value) if math.isfinite(value) else None  # JSON has no NaN

@@ -7,8 +7,10 @@ from typing import Any
 import lightning
 from lightning.pytorch.loggers import Logger, TensorBoardLogger
 
+from pfnkit import weights_format
 from pfnkit.config import Config
 from pfnkit.errors import InputError, TrainingError
+from pfnkit.files import lock_identity
 from pfnkit.module import PFNModule
 from pfnkit.optim import muon_parameters
 from pfnkit.ranks import gather
@@ -22,6 +24,7 @@ class Start(lightning.Callback):
     def __init__(self, run_dir: Path, config: Config, resume: Resume) -> None:
         self._run_dir, self._config, self._resume = run_dir, config, resume
         self.step, self._refusal, self._loggers = 0, "", list[Logger]()
+        self._lock: int | None = None
 
     def prepare(self, trainer: lightning.Trainer, module: PFNModule, stack: ExitStack) -> None:
         """Rank 0 also takes the folder, for as long as the stack lasts."""
@@ -51,7 +54,19 @@ class Start(lightning.Callback):
         trainer.loggers = self._loggers
         if trainer.is_global_zero:
             write_config(self._run_dir, self._config)
+            self._lock = lock_identity(self._run_dir)
+            if (self._run_dir / weights_format.FILE_NAME).exists():
+                (self._run_dir / weights_format.OUTDATED).touch()
             print(*self._introduction(trainer, pl_module), sep="\n", flush=True)
+
+    def on_fit_start(self, trainer: lightning.Trainer, _: Any) -> None:
+        """A requeued job must not train on after EarlyStopping has ended it."""
+        if self._resume == "auto" and self.step and has_stalled(trainer):
+            trainer.should_stop = True
+
+    def on_train_epoch_end(self, trainer: lightning.Trainer, _: Any) -> None:
+        if any(gather(trainer.is_global_zero and lock_identity(self._run_dir) != self._lock)):
+            raise TrainingError(f"cannot write in {self._run_dir}: it was removed or replaced")
 
     def _introduction(self, trainer: lightning.Trainer, module: PFNModule) -> list[str]:
         config, ranks, size = self._config, trainer.world_size, module.schedule.batches_per_step
@@ -76,3 +91,7 @@ class Start(lightning.Callback):
                 f"which is not a multiple of {ranks}."
             )
         return lines
+
+
+def has_stalled(trainer: lightning.Trainer) -> bool:
+    return any(own.wait_count >= max(own.patience, 1) for own in trainer.early_stopping_callbacks)

@@ -2,6 +2,8 @@
 
 import errno
 import logging
+import os
+import re
 import signal
 import threading
 import warnings
@@ -12,17 +14,18 @@ from pathlib import Path
 import lightning
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from pfnkit import checkpoint_format, weights, weights_format
 from pfnkit.batches import needs_float64
 from pfnkit.config import Config
-from pfnkit.errors import TrainingError, require
+from pfnkit.errors import InputError, TrainingError, require
 from pfnkit.module import PFNModule
 from pfnkit.run_folder import Resume
-from pfnkit.starting import Start
+from pfnkit.starting import Start, has_stalled
 from pfnkit.threads import default_threads, single_threaded_numpy
 from pfnkit.trainer import Objects, build_trainer
+from pfnkit.validating import require_averageable
 
 _NOT_ACTIONABLE = (
     ".*does not have many workers",
@@ -47,6 +50,7 @@ def fit(config: Config, resume: Resume = False, objects: Objects = _NO_OBJECTS) 
             config.threads or default_threads(trainer.num_devices, config.workers)
         )
         module = PFNModule(config)
+        require_averageable(trainer, module)
         if trainer.strategy.root_device.type == "mps":
             module.float()
         start.prepare(trainer, module, stack)
@@ -60,8 +64,10 @@ def fit(config: Config, resume: Resume = False, objects: Objects = _NO_OBJECTS) 
 
 def _export(trainer: lightning.Trainer, module: PFNModule, path: Path) -> None:
     weights.save_weights(path, module.network, module.config)
+    path.with_name(weights_format.OUTDATED).unlink(missing_ok=True)
     if (step := trainer.global_step) < (total := module.schedule.total_steps):
-        print(f"Stopped early, after step {step} of {total}. --resume continues the run.")
+        cause = " EarlyStopping saw no progress." * has_stalled(trainer)
+        print(f"Stopped early, after step {step} of {total}.{cause} --resume continues the run.")
     for callback in trainer.checkpoint_callbacks:
         if getattr(callback, "monitor", None) and (
             best := getattr(callback, "best_model_path", "")
@@ -88,13 +94,15 @@ def _one_line(trainer: lightning.Trainer, run_dir: Path) -> Iterator[None]:
     except SIGTERMException:  # from Lightning's handler, just before ours replaces it
         raise TrainingError("stopped by SIGTERM at the start", 128 + signal.SIGTERM) from None
     except OSError as error:
-        is_ours = error.filename and Path(error.filename).resolve().is_relative_to(
+        is_ours = error.filename and Path(os.fsdecode(error.filename)).resolve().is_relative_to(
             run_dir.resolve()
         )
         if not (is_ours or error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS)):
             raise  # as from a prior that reads a file
-        advice = "once that is mended, continue with --resume"
+        advice = "once that is mended, --auto-resume continues from any checkpoint"
         raise TrainingError(f"cannot write in {run_dir}: {error.strerror}; {advice}") from error
+    except MisconfigurationException as error:  # as from a callback that needs a logger
+        raise InputError(f"config trainer: {error}") from error
     except TrainingError as error:  # which all ranks raise together
         if trainer.is_global_zero:
             raise
@@ -103,6 +111,10 @@ def _one_line(trainer: lightning.Trainer, run_dir: Path) -> Iterator[None]:
         raise SystemExit(
             0 if isinstance(environment, LightningEnvironment) else error.status
         ) from None
+    except RuntimeError as error:
+        if trainer.is_global_zero or not re.search("Connection (closed|reset)", str(error)):
+            raise
+        raise TrainingError(f"rank {trainer.global_rank} has lost another rank") from error
 
 
 @contextmanager

@@ -10,7 +10,10 @@ from typing import Any
 
 import lightning
 from lightning.pytorch.callbacks import (
+    BatchSizeFinder,
     EarlyStopping,
+    GradientAccumulationScheduler,
+    LearningRateFinder,
     ModelCheckpoint,
     ProgressBar,
     StochasticWeightAveraging,
@@ -21,11 +24,18 @@ from torch import nn
 from pfnkit.checkpoints import save_checkpoint
 from pfnkit.config import Config
 from pfnkit.criteria.callback import CriteriaCallback, Verdict, is_due
-from pfnkit.errors import TrainingError
+from pfnkit.errors import TrainingError, require
 from pfnkit.plugin import NoValidation
 
 
 def watchers(config: Config, users: Sequence[lightning.Callback]) -> list[lightning.Callback]:
+    for callback in users:
+        resizes = isinstance(
+            callback, BatchSizeFinder | GradientAccumulationScheduler | LearningRateFinder
+        )
+        require(
+            not resizes, f"{type(callback).__name__} does not apply: the config fixes every step"
+        )
     hooked = [callback for callback in users if not isinstance(callback, ProgressBar)]
     return [*users, _Before(hooked), *_judges(config), _After(hooked)]
 
@@ -106,4 +116,13 @@ def _require_metric(trainer: lightning.Trainer, callback: EarlyStopping | ModelC
     raise TrainingError(
         f"{type(callback).__name__} monitors {callback.monitor!r}, which is not logged; choose "
         f"from {usual}, and continue with --resume"
+    )
+
+
+def require_averageable(trainer: lightning.Trainer, module: lightning.LightningModule) -> None:
+    """SWA would add an epoch to refresh batch norms, which a run of fixed steps never reaches."""
+    has_swa = any(isinstance(own, StochasticWeightAveraging) for own in vars(trainer)["callbacks"])
+    require(
+        not (has_swa and StochasticWeightAveraging.pl_module_contains_batch_norm(module)),
+        "StochasticWeightAveraging cannot refresh batch norms here; use EMAWeightAveraging",
     )

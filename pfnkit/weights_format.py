@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from pfnkit.registry import load_plugin, plugin_names
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.safetensors"
+OUTDATED = ".outdated"  # marks a run folder whose training has gone on since its export
 
 
 def weights_file(source: str | Path) -> Path:
@@ -27,6 +29,9 @@ def weights_file(source: str | Path) -> Path:
         raise InputError(
             f"the run in {path} has not ended; for its weights so far, name {path}/last.ckpt"
         )
+    if (path / OUTDATED).exists():
+        text = f"the run in {path} has gone on since it exported its weights; last.ckpt is newer"
+        warnings.warn(text, stacklevel=2)
     return path / FILE_NAME if path.is_dir() else path
 
 

@@ -1,5 +1,6 @@
 """Priors, networks, losses and callbacks as a user would write them."""
 
+import shutil
 import signal
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,7 +79,7 @@ class Slope:
         return {"loss": (network(batch.x) - batch.y_query).square().mean()}
 
     def judge(self, network, prior, loss):
-        error = abs(network.weight.item() - 2)
+        error = (network.weight[0, 0] - 2).abs()
         criterion = Criterion(name="error", value=error, passed=error < 0.1, rule="< 0.1")
         return Report(criteria=[criterion], panel="the true slope")
 
@@ -144,3 +145,21 @@ class StopAfter(lightning.Callback):
 def stop_after(step):
     """As an entry of trainer.callbacks."""
     return f"{{class_path: parts.StopAfter, init_args: {{step: {step}}}}}"
+
+
+@dataclass(frozen=True)
+class Faulty:
+    mistake: str = "none"
+
+    def __call__(self, network, batch):
+        losses = -network(*batch[:3]).log_prob(batch.y_query)
+        loss = {"detached": losses.mean().detach(), "vector": losses}.get(
+            self.mistake, losses.mean()
+        )
+        return loss if self.mistake == "bare" else {"loss": loss, "rows": losses.shape[1]}
+
+
+class Removes(lightning.Callback):
+    def on_train_epoch_start(self, trainer, *_):
+        if trainer.current_epoch:
+            shutil.rmtree(trainer.default_root_dir)

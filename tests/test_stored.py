@@ -14,12 +14,18 @@ from pfnkit.weights import load_weights
 from support import ROOT, configure
 
 STORED = ROOT / "tests/stored"
-each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp"])
+TASKS = ["v1-labels", "v1-parameters", "v1-tabular"]  # each keeps its own answers.json
+each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp", *TASKS])
 
 
 def answers(run):
     x = np.sin(np.arange(40)[:, None] * [1.0, 2.3, 0.7])
     y = x[:, 0] * (1 + x[:, 1]) + np.cos(5.0 * np.arange(40))
+    if run.endswith("parameters"):
+        return load_network(STORED / run)(y[None, :, None]).log_prob([[0.1, 0.9]]).tolist()
+    if run in TASKS:
+        law = load_network(STORED / run)(x[None, :, :2], y[None] > 0, x[None, :3, :2] / 2, 3)
+        return law.probs[0].tolist()
     if run.endswith("gp"):
         law = load_network(STORED / run)(x[None] ** 2, y[None], x[None, :3] / 2)
         return law.log_prob(0.3)[0].tolist()
@@ -29,7 +35,9 @@ def answers(run):
 
 @each_run
 def test_stored_weights_answer_as_they_did(run):
-    expected = json.loads((STORED / "answers.json").read_text())[run]
+    expected = json.loads((STORED / (run if run in TASKS else "") / "answers.json").read_text())[
+        run
+    ]
     np.testing.assert_allclose(answers(run), expected, atol=1e-5)
 
 

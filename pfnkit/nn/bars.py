@@ -29,7 +29,8 @@ class BarDistribution:
     borders: Tensor | None = None  # (K + 1,) from low to high; by default the bins are equal
 
     @classmethod
-    def with_borders(cls, logits: Tensor, borders: Tensor, tail_scale: float) -> "BarDistribution":
+    def with_borders(cls, logits: Tensor, borders: Any, tail_scale: float) -> "BarDistribution":
+        borders = torch.as_tensor(borders, dtype=logits.dtype, device=logits.device)
         fits = borders.shape == (logits.shape[-1] - 1,) and bool((borders.diff() > 0).all())
         require(fits, "K + 2 logits need K + 1 increasing borders")
         return cls(logits, borders[0].item(), borders[-1].item(), tail_scale, borders)
@@ -54,9 +55,12 @@ class BarDistribution:
         between = (self._centres - self.mean[..., None]).square()
         return (self.logits.softmax(-1) * (within + between)).sum(-1)
 
-    def sample(self, shape: Sequence[int] = (), generator: torch.Generator | None = None) -> Tensor:
+    def sample(
+        self, shape: int | Sequence[int] = (), generator: torch.Generator | None = None
+    ) -> Tensor:
         """Independent draws, (*shape, ...)."""
         like = self.logits
+        shape = [shape] if isinstance(shape, int) else shape
         size, eps = (*shape, *like.shape[:-1]), torch.finfo(like.dtype).eps
         q = torch.rand(size, generator=generator, dtype=like.dtype, device=like.device)
         return self.icdf(q.clamp(eps, 1 - eps)).detach()

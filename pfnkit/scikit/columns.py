@@ -1,35 +1,24 @@
 """A user's columns as numbers: text and categories get a 0/1 column for each level."""
 
+import warnings
+from numbers import Real
+
 import numpy as np
 import pandas as pd
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import check_array
 
 from pfnkit.errors import InputError, require
 
 MAX_COLUMNS = 500
+_FEW_LEVELS = 20  # are taken however few the rows
+_TIMES = "date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64"
 
 
 class Columns:
     def __init__(self, frame: pd.DataFrame) -> None:
-        self._encoders, width = dict[int, OneHotEncoder](), frame.shape[1]
-        for j, (name, column) in enumerate(frame.items()):
-            kind = column.infer_objects().dtype.kind
-            require(kind not in "mM", f"column {name!r} of X holds dates; turn them into numbers")
-            if kind not in "biufc":
-                encoder = OneHotEncoder(
-                    drop="if_binary", handle_unknown="ignore", sparse_output=False
-                )
-                self._encoders[j] = encoder.set_output(transform="default").fit(_as_text(column))
-                width += len(encoder.get_feature_names_out()) - 1
-        require(
-            width <= MAX_COLUMNS,
-            f"{width} columns, with each level as one, are over the limit of {MAX_COLUMNS}",
-        )
-
-    @property
-    def has_text(self) -> bool:
-        return bool(self._encoders)
+        _require_few(frame.shape[1])
+        self._levels = [_levels(column) for _, column in frame.items()]
+        _require_few(sum(1 if own is None or len(own) == 2 else len(own) for own in self._levels))
 
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
         for row, j in np.argwhere(frame.isna().to_numpy())[:1]:
@@ -38,13 +27,46 @@ class Columns:
                 "this network takes none; drop such rows, or put an imputer before it"
             )
         parts = [
-            self._encoders[j].transform(_as_text(column))
-            if j in self._encoders
-            else column.to_numpy()[:, None]
-            for j, (_, column) in enumerate(frame.items())
+            column.to_numpy()[:, None] if levels is None else _indicators(column, levels)
+            for (_, column), levels in zip(frame.items(), self._levels, strict=True)
         ]
         return np.asarray(check_array(np.hstack(parts), dtype=float, input_name="X"))
 
 
-def _as_text(column: pd.Series) -> np.ndarray:
-    return np.array([[str(value)] for value in column], dtype=object)
+def _levels(column: pd.Series) -> pd.Index | None:
+    """None for a column of numbers, also of numbers that are written as text."""
+    values, name = column.dropna(), column.name
+    is_time = pd.api.types.infer_dtype(values) in _TIMES
+    require(not is_time, f"column {name!r} of X holds dates; turn them into numbers")
+    if column.dtype.kind in "biufc":
+        return None
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    labels = pd.Index(sorted({*map(_label, values)}), dtype=object)
+    if not is_declared and pd.to_numeric(labels, errors="coerce").notna().all():
+        return None
+    require(
+        len(labels) <= max(_FEW_LEVELS, len(values) / 2),
+        f"column {name!r} of X has {len(labels)} different texts in {len(values)} rows, as an "
+        "identifier would; drop it",
+    )
+    return labels
+
+
+def _indicators(column: pd.Series, levels: pd.Index) -> np.ndarray:
+    places = levels.get_indexer([*map(_label, column)])
+    indicators = (places[:, None] == np.arange(len(levels))).astype(float)
+    if (places < 0).any():
+        example = column[places < 0].iloc[0]
+        text = f"column {column.name!r} of X has levels that were not fitted, such as {example!r}"
+        warnings.warn(f"{text}; they count as the average level", stacklevel=2)
+        indicators[places < 0] = 1 / len(levels)
+    return indicators[:, 1:] if len(levels) == 2 else indicators
+
+
+def _label(value: object) -> str:
+    """The same for 1 and 1.0, as the fitted and the new rows may differ in type."""
+    return f"{float(value):.15g}" if isinstance(value, Real) else str(value)
+
+
+def _require_few(width: int) -> None:
+    require(width <= MAX_COLUMNS, f"{width} columns and levels are over the limit of {MAX_COLUMNS}")

@@ -51,32 +51,35 @@ class _PFN(BaseEstimator):
 
     def _map(self, values: np.ndarray, habit: np.ndarray, name: str) -> np.ndarray:
         """The shift and factor that take values (rows, ...) to the prior's units."""
-        mean, sd, low, high = habit
+        mean, sd, *_ = habit
         if self.standardize:
             spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
             return np.array([mean - sd * values.mean(axis=0) / spread, sd / spread])
-        if ((values < low - sd) | (values > high + sd)).any():
-            text = f"{name} has values outside the prior's range. Consider standardize=True."
-            warnings.warn(text, stacklevel=4)
+        _warn_if_outside(values, habit, name)
         return np.array([0 * mean, 0 * mean + 1])
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        dtype = object if not reset and self._columns.has_text else "numeric"
-        return pd.DataFrame(
-            validate_data(self, X, reset=reset, dtype=dtype, ensure_all_finite="allow-nan")
-        )
+        lenient = {"dtype": None, "ensure_all_finite": False}  # `Columns` has the better messages
+        return pd.DataFrame(validate_data(self, X, reset=reset, **lenient))
 
     def _queries(self, X: Any) -> Iterator[np.ndarray]:
         check_is_fitted(self)
         x = self._x_map[0] + self._x_map[1] * self._columns.numbers(self._frame(X, reset=False))
+        if not self.standardize:
+            _warn_if_outside(x, self._habits.of_columns(x.shape[1]), "X")
         yield from np.array_split(x, 1 + len(x) // _QUERY_ROWS)
 
     @torch.no_grad()
     def _law(self, x: np.ndarray, y: np.ndarray, x_query: np.ndarray, *classes: int) -> Any:
         tensors = [torch.tensor(array[None]) for array in (x, y, x_query)]
         return self.network_(*for_network(tensors, self.network_), *classes)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
 
 
 class PFNRegressor(RegressorMixin, _PFN):
@@ -161,6 +164,13 @@ class PFNClassifier(ClassifierMixin, _PFN):
             law = self._law(self._context[:, columns], names[self._labels], x[:, columns], k)
             yield as_array(law.probs)[0][:, names]
             columns, names = rng.permutation(columns), np.roll(names, 1)
+
+
+def _warn_if_outside(values: np.ndarray, habit: np.ndarray, name: str) -> None:
+    _, sd, low, high = habit
+    if ((values < low - sd) | (values > high + sd)).any():
+        text = f"{name} has values outside the prior's range. Consider standardize=True."
+        warnings.warn(text, stacklevel=2)
 
 
 def _outcome(y: Any) -> np.ndarray:

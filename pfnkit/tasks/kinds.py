@@ -35,10 +35,10 @@ class ParameterBatch(NamedTuple):
 
 def require_well_formed(batch: object, kind: type) -> Any:
     """For a batch of tensors. Gives it back."""
-    known = "a pfnkit.RegressionBatch, ClassificationBatch or ParameterBatch, and always the same"
+    found = type(batch).__name__
     require(
         isinstance(batch, kind),
-        f"the prior's sample() must return {known}, not {type(batch).__name__}",
+        f"the prior's sample() must return a pfnkit.{kind.__name__} here, not a {found}",
     )
     if isinstance(batch, ParameterBatch):
         data, parameters = (tuple(getattr(field, "shape", ())) for field in batch)

@@ -71,7 +71,12 @@ def test_the_outcome_is_named_with_its_family():
     X, y = named_table()
     assert "--family binomial" in hints(X, y > 9)[0]
     assert "--family negative_binomial" in hints(X, RNG.poisson(1.5, 150))[0]
-    assert hints(X, CODES) == hints(X, (100 + y).round()) == []
+    assert (
+        hints(X, CODES)
+        == hints(X, (100 + y).round())
+        == hints(X, (SKEWED - 2500).clip(0).round())
+        == []
+    )
 
 
 def test_taking_a_hint_ends_it():

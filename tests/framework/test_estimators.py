@@ -1,19 +1,23 @@
 """PFNRegressor and PFNClassifier, and the shipped tabular_pfn."""
 
 import pickle
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.base import clone
 from sklearn.datasets import load_diabetes, make_classification, make_moons
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import check_estimator
 
 from pfnkit import InputError, PFNClassifier, PFNRegressor, load_network
 from pfnkit.cli import main
+from pfnkit.weights import load_weights
 from pfnkit.weights_format import weights_file
-from support import ROOT
+from support import ROOT, configure
 
 pytestmark = pytest.mark.filterwarnings("ignore:The network may be inaccurate")
 GP = ROOT / "tests/stored/v1-gp"
@@ -42,6 +46,8 @@ def test_without_standardizing_it_is_the_network_itself():
     with torch.no_grad():
         law = load_network(GP)(x[None, :20], x[None, :20, 0], x[None, 20:])
     np.testing.assert_allclose(fit.predict(x[20:]), law.mean[0], atol=1e-5)
+    with pytest.warns(UserWarning, match="X has values outside"):
+        fit.predict(1000 * x)
     with pytest.warns(UserWarning, match="y has values outside the prior's range"):
         fit.fit(x, 156 + x[:, 0])
 
@@ -59,7 +65,16 @@ def test_the_classifier_takes_text_in_labels_and_columns():
     fit = pickle.loads(pickle.dumps(PFNClassifier("tabular_pfn").fit(X[:100], y[:100])))
     assert fit.classes_.tolist() == ["Buys", "rents", "stays"]
     assert fit.score(X[100:], y[100:]) > 0.9
-    assert np.isfinite(fit.predict_proba(X.assign(city="Jena"))).all()
+    with pytest.warns(UserWarning, match="'city' of X has levels that were not fitted"):
+        assert np.isfinite(fit.predict_proba(X.assign(city="Jena"))).all()
+    expected, X = fit.predict_proba(X), X.assign(pay=X["pay"].map(Decimal))
+    np.testing.assert_allclose(
+        clone(fit).fit(X[:100].to_numpy(), y[:100]).predict_proba(X.to_numpy()), expected
+    )
+    coded = clone(fit).fit(X[:100].astype({"kids": "category"}), y[:100])
+    np.testing.assert_array_equal(
+        coded.predict_proba(X.astype({"kids": float})), coded.predict_proba(X)
+    )
     with pytest.raises(ValueError, match="feature names"):
         fit.predict(X[X.columns[::-1]])
 
@@ -91,6 +106,8 @@ def test_what_the_network_cannot_take_is_refused():
         ((holed, y % 2), "column 'b' of X has a gap .* in row 4"),
         ((X, np.where(y == 4, None, "a")), "y has a gap"),
         ((X.assign(b=pd.Timestamp(0)), y % 2), "holds dates"),
+        ((X.assign(b=pd.period_range("2026", periods=50)), y % 2), "holds dates"),
+        ((X.assign(b=[f"r{i}" for i in y]), y % 2), "'b' of X has 50 different texts"),
         ((X, y % 9), "9 classes are over"),
         ((np.eye(50), y % 2), "50 features are over"),
         ((np.ones((10_001, 1)), np.arange(10_001) % 2), "over the limit of 10000"),
@@ -101,3 +118,9 @@ def test_what_the_network_cannot_take_is_refused():
         model.fit(X, y % 2).predict(holed)
     with pytest.raises(InputError, match="are for a RegressionBatch"):
         PFNClassifier(GP).fit(X, y % 2)
+
+
+def test_the_shipped_classifier_comes_from_the_committed_config():
+    shipped, committed = load_weights("tabular_pfn")[1], configure("tabular_pfn")
+    assert replace(shipped, run_dir=committed.run_dir, trainer=committed.trainer) == committed
+    assert shipped.trainer["max_epochs"] == committed.trainer["max_epochs"]

@@ -85,6 +85,8 @@ def test_early_stopping_and_the_best_checkpoint_follow_a_criterion(every, capsys
     assert f"Best checkpoint: {path.resolve()}" in capsys.readouterr().out
     gains = [event.value for event in EventAccumulator("run").Reload().Scalars("criteria/gain")]
     assert validated(capsys, path) == pytest.approx(max(gains), abs=1e-6)
+    assert main(["fit", "--config=run/config.yaml", "--auto-resume"]) == 0
+    assert (saved_step(), "EarlyStopping saw no" in capsys.readouterr().out) == (30 * every, True)
 
 
 def test_a_monitor_that_is_not_logged_gets_one_line_and_loses_nothing(capsys):
@@ -168,6 +170,7 @@ def test_loading_weights_makes_no_callback(capsys):
         ("network.name=parts:PoolingNetwork", "a @dataclass with a build(prior) method"),
         ("loss.name=squared", "must be an import path"),
         ("loss.name=parts:Level", "a @dataclass with a __call__"),
+        ("trainer.callbacks=[BatchSizeFinder]", "does not apply"),
         ("init_from=absent", "not found"),
         ("init_from=linear_pfn", "is another network"),
     ],
@@ -230,3 +233,62 @@ def test_fit_takes_python_objects():
     assert configure("runs/pfn-1/config.yaml").prior == Local(0.7)
     pfnkit.fit("parts:Level", trainer=trainer, **options, **{"prior.noise_sd": 0.7})
     assert weights_of("runs/pfn-2").equal(weights_of("runs/pfn-1"))
+
+
+def test_fit_refuses_an_object_that_its_fields_do_not_describe():
+    @dataclass
+    class Loose:
+        inner: parts.Level = parts.Level()
+        noise = 0.1
+        sample = parts.Level.sample
+
+    class Other(parts.Level):
+        pass
+
+    changed = Loose()
+    changed.noise = 5.0
+    for prior, message in (
+        (changed, r"Loose\.noise was set"),
+        (Loose(Other()), r"Loose\.inner is a"),
+    ):
+        with pytest.raises(pfnkit.InputError, match=message):
+            pfnkit.fit(prior)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [("detached", "no gradient"), ("vector", "one number"), ("bare", "a dict"), ("none", "")],
+)
+def test_a_mistake_in_a_loss_gets_one_line(mistake, message, capsys):
+    words = "--config=base.yaml", "loss.name=parts:Faulty", f"loss.mistake={mistake}"
+    statuses = main(["check", *words]), main(["fit", *words, "trainer.max_steps=1"])
+    assert statuses == ((1, 2) if message else (0, 0))
+    out, err = capsys.readouterr()
+    assert message in out
+    assert message in err
+
+
+def test_resuming_without_the_average_goes_on_from_the_raw_weights():
+    fit("run_dir=plain")
+    assert main([*FIT, f"trainer.callbacks=[{EMA},{parts.stop_after(15)}]"])
+    fit("--resume", "trainer.callbacks=[LearningRateMonitor]", "trainer.log_every_n_steps=5")
+    assert weights_of("run").equal(weights_of("plain"))
+    board = EventAccumulator("run").Reload()
+    rate = next(tag for tag in board.Tags()["scalars"] if tag.startswith("lr-"))
+    assert board.Scalars(rate)[-1].step == 39
+
+
+def test_an_export_that_the_run_has_passed_says_so():
+    fit("trainer.max_epochs=1")
+    assert main([*FIT, "--resume", f"trainer.callbacks=[{parts.stop_after(15)}]"])
+    with pytest.warns(UserWarning, match="last.ckpt is newer"):
+        pfnkit.load_network("run")
+    fit("--resume")
+    assert not Path("run/.outdated").exists()
+
+
+@pytest.mark.parametrize("logger", ["true", "false"])
+def test_a_folder_that_is_removed_gets_one_line(logger, capsys):
+    assert main([*FIT, "trainer.callbacks=[parts.Removes]", f"trainer.logger={logger}"]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "cannot write in run" in line

@@ -12,7 +12,7 @@ from torch import distributions, nn
 
 import parts
 from examples.normal_prior import NormalPrior
-from pfnkit import ParameterBatch, load_network
+from pfnkit import InputError, ParameterBatch, load_network
 from pfnkit.batches import draw
 from pfnkit.cli import main
 from pfnkit.tasks.classification.validation import ClassificationValidation
@@ -51,6 +51,9 @@ def test_the_parameter_example_learns():
     draws = load_network("run")(data).sample((4000,))[:, 0]
     assert draws[:, 0].mean() == pytest.approx(data.sum() / 31, abs=0.06)
     assert draws[:, 1].min() > 0
+    assert load_network("run")(data).log_prob([[1, 0.5]]) > 0
+    with pytest.raises(InputError, match=r"shape \(B, n, 1\)"):
+        load_network("run")(data[0])
 
 
 @pytest.mark.parametrize("name", ["logistic", "normal"])
@@ -184,3 +187,10 @@ def test_a_classifier_ignores_the_order_of_rows_and_the_other_queries(words):
     network, (x, y, x_query, _, k) = config.network.build(config.prior), draw(config.prior, 0, 0)
     expected = network(x, y, x_query, k).probs[:, :3]
     torch.testing.assert_close(network(x.flip(1), y.flip(1), x_query[:, :3], k).probs, expected)
+
+
+def test_the_gpu_config_takes_a_step_at_its_full_width():
+    small = "prior.rows=[16,20]", "prior.batch_size=1", "prior.query_rows=4", "network.blocks=1"
+    light = "workers=0", "trainer.precision=32-true", "trainer.max_steps=1", "validation.batches=1"
+    assert main(["fit", "--config=tabular_pfn_gpu", *small, *light, *QUIET]) == 0
+    assert load_network("run").embed.weight.shape == (512, 100)

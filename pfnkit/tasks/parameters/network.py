@@ -31,14 +31,23 @@ class ParameterConfig(Sizes):
 
     def build(self, prior: Prior) -> "ParameterNetwork":
         batches = scale_batches(prior, ParameterBatch, _SCALE_BATCHES)
-        widths = {(batch.data.shape[-1], batch.parameters.shape[1]) for batch in batches}
-        require(len(widths) == 1, "p and k must be the same in every ParameterBatch")
+        widths = {(b.data.ndim, b.data.shape[-1], b.parameters.shape[1]) for b in batches}
+        require(
+            len(widths) == 1, "p, k and the number of axes must be the same in every ParameterBatch"
+        )
         rows = np.vstack(
             [as_array(batch.data).reshape(-1, batch.data.shape[-1]) for batch in batches]
         )
         require(np.isfinite(rows).all(), "the prior drew data that are not finite")
         knots = quantile_knots(np.vstack([as_array(batch.parameters) for batch in batches]))
-        return ParameterNetwork(self, rows, knots)
+        return ParameterNetwork(self, rows, knots, has_rows=batches[0].data.ndim == 3)
+
+
+class Posterior(distributions.TransformedDistribution):
+    def log_prob(self, value: Any) -> Tensor:
+        """Also of an array."""
+        like = self.base_dist.mean
+        return super().log_prob(torch.as_tensor(value, dtype=like.dtype, device=like.device))
 
 
 class ParameterNetwork(nn.Module):
@@ -46,8 +55,11 @@ class ParameterNetwork(nn.Module):
     centre: Tensor  # (p,) of the data's columns
     spread: Tensor
 
-    def __init__(self, config: ParameterConfig, rows: np.ndarray, knots: Tensor) -> None:
+    def __init__(
+        self, config: ParameterConfig, rows: np.ndarray, knots: Tensor, has_rows: bool
+    ) -> None:
         super().__init__()
+        self.has_rows = has_rows
         low, centre, high = np.quantile(rows, [0.16, 0.5, 0.84], axis=0)
         spread = np.where(high > low, (high - low) / 2, rows.std(axis=0))
         self.register_buffer("knots", knots)
@@ -71,11 +83,12 @@ class ParameterNetwork(nn.Module):
         return [*self.backbone.hidden_matrices(), *(p for p in inner if p.ndim == 2)]
 
     def forward(self, data: Any) -> distributions.Distribution:
-        """The posteriors (B,) over (k,), from an array or tensor (B, n, p) or (B, p)."""
+        """The posteriors (B,) over (k,), from an array or tensor shaped as the prior's data."""
         data = torch.as_tensor(data, dtype=self.centre.dtype, device=self.centre.device)
         p = len(self.centre)
-        fits = data.ndim in (2, 3) and data.shape[-1] == p and data.numel()
-        require(fits, f"data must have the shape (B, n, {p}) or (B, {p}), not {tuple(data.shape)}")
+        fits = data.ndim == 2 + self.has_rows and data.shape[-1] == p and data.numel()
+        shape = f"(B, n, {p})" if self.has_rows else f"(B, {p})"
+        require(fits, f"data must have the shape {shape}, not {tuple(data.shape)}")
         z = ((data.reshape(len(data), -1, p) - self.centre) / self.spread).to(self.head[0].weight)
         # Far values are compressed, since simulators often have heavy tails.
         z, n = 3 * torch.asinh(z / 3), z.shape[1]
@@ -99,7 +112,7 @@ class ParameterNetwork(nn.Module):
             distributions.MultivariateNormal(means, scale_tril=root, **unchecked),
             **unchecked,
         )
-        return distributions.TransformedDistribution(mixture, FromScores(self.knots), **unchecked)
+        return Posterior(mixture, FromScores(self.knots), **unchecked)
 
 
 @dataclass(frozen=True)

@@ -48,8 +48,9 @@ def outcome_hints(y: Floats) -> list[Note]:
         return []
     mean, sd = y.mean(), y.std()
     is_skewed = np.mean(((y - mean) / sd) ** 3) > 0.25
-    # Ratings start at 1 and end by 10. Larger counts show by a variance of about their mean.
-    if not (is_skewed and (low == 0 or (high > 10 and (low == 1 or 0.7 < sd**2 / mean < 2)))):
+    # Ratings start at 1 and end by 10, and sums of money are large.
+    starts_low = mean < 100 and (low == 0 or (low == 1 and high > 10))
+    if not (is_skewed and (starts_low or (high > 10 and 0.7 < sd**2 / mean < 2))):
         return []
     text = (
         "The outcome looks like a count, but the model assumes Gaussian noise. If it is one, use "
