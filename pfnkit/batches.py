@@ -63,11 +63,11 @@ def mapped(value: Any, function: Callable[[Any], Tensor]) -> Any:
         for field in dataclasses.fields(value):
             object.__setattr__(own, field.name, mapped(getattr(value, field.name), function))
         return own
+    kind: Any = type(value)
     if isinstance(value, Mapping):
         items = {key: mapped(item, function) for key, item in value.items()}
-        return copy.copy(value) | items if isinstance(value, dict) else items
+        return copy.copy(value) | items if isinstance(value, dict) else kind(items)
     if isinstance(value, tuple | list):
-        kind = type(value)
         return getattr(kind, "_make", kind)(mapped(item, function) for item in value)
     return value
 

@@ -86,7 +86,7 @@ def _validate(args: argparse.Namespace) -> int:
     network, config = load_weights(args.weights)
     network.to("cuda" if torch.cuda.is_available() else "cpu")
     config = config.for_judging(overrides)
-    with single_threaded_numpy(), torch.no_grad():
+    with single_threaded_numpy():
         report = config.validation.judge(network, config.prior, config.loss)
     if shift := [word for word in args.overrides if word.startswith("prior")]:
         report = replace(report, panel=f"{report.panel}, with {' '.join(shift)}")

@@ -79,7 +79,7 @@ class Slope:
         return {"loss": (network(batch.x) - batch.y_query).square().mean()}
 
     def judge(self, network, prior, loss):
-        error = (network.weight[0, 0] - 2).abs()
+        error = (network.weight[0, 0] - 2).abs().detach()
         criterion = Criterion(name="error", value=error, passed=error < 0.1, rule="< 0.1")
         return Report(criteria=[criterion], panel="the true slope")
 

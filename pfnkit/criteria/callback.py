@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import lightning
-import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.figure import Figure
 from torch import nn
@@ -72,8 +71,7 @@ class CriteriaCallback(lightning.Callback):
             return
         values = {}
         if trainer.is_global_zero:  # the ranks hold the same weights, so one verdict serves
-            with torch.no_grad():
-                outcome = self.evaluate(module.network.eval())
+            outcome = self.evaluate(module.network.eval())
             module.network.train()
             self._judged = fingerprint(module.state_dict())
             values = _record(trainer, module, outcome, title) if outcome else {}

@@ -44,7 +44,7 @@ class PanelValidation(ABC):
         from pfnkit.criteria.callback import CriteriaCallback
 
         panel = self._panel(prior)  # now, so that a faulty prior costs no epoch
-        return [CriteriaCallback(lambda network: self.outcome(network, panel))]
+        return [CriteriaCallback(torch.no_grad()(lambda network: self.outcome(network, panel)))]
 
     @torch.no_grad()
     def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:

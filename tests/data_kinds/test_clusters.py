@@ -105,6 +105,8 @@ def test_groups_can_be_a_name_a_column_or_labels():
         fit = LinearPFN().fit(X, y, groups=groups)
         np.testing.assert_allclose(fit.pip_, expected.pip_)
         assert "Cluster 'ward': 40 groups." in str(fit.account_)
+    assert "source of the weights or groups: 'ward'" in fit.notes_[0]
+    assert LinearPFN().fit(X, y, groups=X["ward"]).notes_ == []
     X.loc[:4, "ward"] = np.nan
     assert LinearPFN().fit(X, y, groups="ward").n_rows_ == 195
 

@@ -90,3 +90,4 @@ def test_taking_a_hint_ends_it():
         "interactions": "none",
     }
     assert hints(X, counts, settings, sample_weight="perweight", groups="school") == []
+    assert len(hints(X, counts, settings, sample_weight=SKEWED, groups="school")) == 1

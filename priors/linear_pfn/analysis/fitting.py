@@ -19,7 +19,7 @@ from linear_pfn.analysis.result import Case, Result
 from linear_pfn.analysis.settings import PARTS, Settings
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.data.tables.cautions import table_cautions
-from linear_pfn.data.tables.design import Design
+from linear_pfn.data.tables.design import Design, namesakes
 from linear_pfn.data.tables.hints import column_hints, outcome_hints
 from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, prepare
@@ -131,6 +131,7 @@ class Analysis:
         table = prepare(frame, outcome, question.choices, design)
         given = zip(dataset[1:], Dataset._fields[1:], strict=True)
         notes = [note for values, name in given for note in order_caution(X, values, name)]
+        notes += namesakes(frame, [weights, groups], table.scaling.sources)
         notes += table.notes + column_hints(frame, table, question.choices)
         return question, replace(table, notes=notes)
 

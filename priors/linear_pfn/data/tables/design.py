@@ -1,6 +1,6 @@
 """What says how the rows were observed: their weights, groups and exposure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from linear_pfn.data.tables.arrays import as_column
 from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats
 from linear_pfn.data.tables.numbers import MISSING
 from linear_pfn.model.names import find_name, folded
+from linear_pfn.model.notes import Note
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
@@ -91,6 +92,18 @@ class Design(NamedTuple):
         weights = weights / weights.max()
         worth = weights.sum() ** 2 / (weights @ weights)
         return f"survey weights, which leave the precision of about {worth:.0f} rows"
+
+
+def namesakes(frame: pd.DataFrame, arguments: Sequence[Any], used: Sequence[str]) -> list[Note]:
+    """For weights or groups that took a column's place by their name, but not by their values."""
+    names = [
+        own.name
+        for own in arguments
+        if isinstance(own, pd.Series) and own.name in frame and own.name not in used
+        if not own.set_axis(frame.index).equals(frame[own.name])
+    ]
+    text = "Left out as the source of the weights or groups: {!r}. To keep it, rename those."
+    return [Note.routine("left_out", text.format(name)) for name in names]
 
 
 def read_exposure(column: pd.Series) -> pd.Series:

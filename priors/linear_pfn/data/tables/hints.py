@@ -61,14 +61,13 @@ def outcome_hints(y: Floats) -> list[Note]:
 
 def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
     """At most one for each column."""
-    roles, notes, coded = {use.role for use in data.account.columns}, list[Note](), []
+    has_groups, notes, coded = data.observed.groups is not None, list[Note](), []
     step = 1 + len(data.rows) // _ROWS
     for use in data.account.columns[1:] if choices.named else ():
         if use.role in DESIGN_ROLES or use.detail == "not chosen":
             continue
         column = frame[use.column]
-        note = None if "weight" in roles else _weight_hint(use, column)
-        if note := note or (None if "cluster" in roles else _group_hint(use, column)):
+        if note := _weight_hint(use, column) or (None if has_groups else _group_hint(use, column)):
             notes.append(note)
         elif use.role == "numeric" and _holds_codes(
             column, data.rows[::step], data.observed.y[::step]
