@@ -1,5 +1,6 @@
 """The time of `fit` against the paper-size network's, and of `fit_many`, on one thread."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable
@@ -11,6 +12,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from linear_pfn import LinearPFN
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.network.term.kernels import PACE
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes
 from linear_pfn.training.networks.cell_transformer import CellNetwork
@@ -44,20 +47,26 @@ def main() -> None:
     )
     frame = pd.DataFrame(table).add_prefix("x")
 
+    PACE.expect(math.inf)
+    alone, first = LinearPFN("pfn"), LinearPFN(weights=SHIPPED_EFFECT_NETWORK)
+    others = (model.fit_many(X, y).method != "pfn").mean()  # which also loads the compiled code
+    calls: dict[str, tuple[Callable[[], object], int, int]] = {  # with repeats and datasets
+        "the paper-size network, 758 x 9": (lambda: paper.infer(as_inputs([one])), 1, 1),
+        "fit of that array": (lambda: model.fit(table, outcome), 200, 1),
+        "fit of it as a DataFrame": (lambda: model.fit(frame, outcome), 100, 1),
+        "fit of it by the effect network": (lambda: first.fit(table, outcome), 50, 1),
+        "fit_many, 200 x 10, by auto": (lambda: model.fit_many(X, y), 1, DATASETS),
+        "fit_many by pfn": (lambda: alone.fit_many(X, y), 1, DATASETS),
+        "fit_many by the effect network": (lambda: first.fit_many(X, y), 1, DATASETS),
+    }
     rounds = [  # in turns, so that a busy spell slows all alike
-        [
-            seconds(lambda: paper.infer(as_inputs([one]))),
-            seconds(lambda: model.fit(table, outcome), 200),
-            seconds(lambda: model.fit(frame, outcome), 200),
-            seconds(lambda: model.fit_many(X, y), 3) / DATASETS,
-        ]
+        [seconds(call, repeats) / count for call, repeats, count in calls.values()]
         for _ in range(ROUNDS)
     ]
-    large, array, named, batched = np.median(rounds, axis=0)
-    print(f"the paper-size network, 758 x 9: {large:.1f} s")
-    for name, own in (("an array", array), ("a DataFrame", named)):
-        print(f"fit of {name}: {1e3 * own:.1f} ms, or {large / own:,.0f} times as fast")
-    print(f"fit_many, 200 x 10: {1 / batched:,.0f} a second, {array / batched:.1f} per single fit")
+    times = np.median(rounds, axis=0)
+    for name, own in zip(calls, times, strict=True):
+        print(f"{name}: {1e3 * own:.2f} ms, {1 / own:,.0f} a second, {times[0] / own:,.0f} times")
+    print(f"auto went on to another method for {others:.1%} of those datasets")
 
 
 if __name__ == "__main__":

@@ -1,38 +1,40 @@
-# The effect network on the paper's prior: under two hours on two cores, or a GPU if there is one.
+# The term network, which answers any question: about an hour on two cores.
 # This config made the shipped weights. docs/configs.md explains every key.
 seed: 0
 run_dir: runs/linearpfn
 steps_per_epoch: 1000
-workers: 1
+workers: 2
+threads: 1
 
 prior:
   name: linear_pfn
-  # These keys decide only where the network practises. The posterior that it learns is the paper's.
+  batches_for: ${network.name}
+  # These keys decide only where the network practises. What it learns is each question's posterior.
   oddities: 0.8
-  strays: 0.4
+  strays: 0.45
   rows: [10, 1000000]
   predictors: [1, 40]
-  focus: {share: 0.85, rows: [10, 2000], predictors: [2, 30]}
-  drawn_rows: 2000
-  rows_power: -0.7
-  predictors_power: -0.6
-  query_rows: 16
-  batch_size: 32
-  batch_effects: 2000
+  focus: {share: 0.88, rows: [15, 1500], predictors: [5, 32]}
+  drawn_rows: 1000
+  rows_power: -0.9
+  predictors_power: -0.3
+  query_rows: 8
+  batch_size: 24
+  batch_effects: 5000
   outcomes_per_table: 4
-  label_sweeps: 96
-  label_jumps: 16
+  label_sweeps: 192
+  label_jumps: 48
 
 network:
-  name: effect
+  name: term
   width: 48
-  layers: 6
+  layers: 4
 
 loss:
   predictive: 0.05
   selection: 1.0
-  coefficients: 2.0
-  drafts: 0.03
+  coefficients: 0.1
+  drafts: 0.3
   balanced: true
 
 optimizer:
@@ -47,5 +49,5 @@ validation:  # the panel of every epoch; `validate` uses the full one
   predictors: [3, 5, 10]
 
 trainer:
-  max_epochs: 28
+  max_epochs: 10
   gradient_clip_val: 0.5

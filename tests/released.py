@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn import LinearPFN
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
 
 TOLERANCE = 0.003  # the sampler's
 LATER_NOTES = "prior_conflict", "deciding_rows", "imputable"
@@ -79,6 +80,7 @@ def answers(case, method):
     """Texts, probabilities, and amounts in standard deviations of y."""
     make, question, _ = CASES[case]
     X, y = make()
+    question = question | {"weights": SHIPPED_EFFECT_NETWORK}  # which that release shipped
     fit = LinearPFN(method, tolerance=TOLERANCE, **question).fit(X, y)
     summary, law, sd = fit.summary(), fit.predict_dist(X[:3]), np.nanstd(y)
     per_unit = (summary["coef_std"] / summary["coef"]).to_numpy()

@@ -37,7 +37,7 @@ TINY = (
     "prior.predictors=[2,5]",
     "validation.datasets=20",
 )
-FIT = ("fit", "--config", "linearpfn", "--config", "smoke", *TINY)
+FIT = ("fit", "--config", "linearpfn_effect", "--config", "smoke", *TINY)
 
 
 def singles(p, pairs, always=()):
@@ -103,6 +103,16 @@ def select(capsys, path, *options):
     """What `select --json` prints."""
     assert select_main(["select", path, "--target", "score", "--json", *options]) == 0
     return json.loads(capsys.readouterr().out)
+
+
+def assert_clean_result(capsys, path, *options):
+    found, clean = select(capsys, path, *options), select(capsys, "clean.csv")
+    pd.testing.assert_frame_equal(*(pd.DataFrame(r["effects"]) for r in (found, clean)))
+    return found
+
+
+def uses(result):
+    return {use["column"]: use for use in result["account"]["columns"]}
 
 
 def jitter(network, size=0.05):

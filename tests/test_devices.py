@@ -11,7 +11,8 @@ from pfnkit.optim import MuonAdamW
 from support import ROOT, configure, jitter, weights_of
 
 RECIPES = {
-    "effect": ["linearpfn", "prior.predictors=[2,6]"],
+    "effect": ["linearpfn_effect", "prior.predictors=[2,6]"],
+    "term": ["linearpfn", "prior.batch_size=4"],
     "cells": ["linearpfn_paper", "paper_cpu"],
     "regression": ["gp_pfn"],
     "rows": ["tabular_pfn", "prior.batch_size=2"],

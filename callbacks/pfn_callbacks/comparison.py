@@ -1,6 +1,6 @@
 """A network's answers beside the exact ones: all that the criteria and their figures need."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,8 @@ _LOSS_BEHIND = {
     "auc_gap": "selection",
     "ece_gap": "selection",
     "resolution": "selection",
+    "questions": "selection",
+    "intervals": "coefficients",
 }
 
 
@@ -31,6 +33,7 @@ class Comparison:
     ranks: np.ndarray
     effects: selection.Effects
     losses_off: Collection[str]
+    further: Sequence[Criterion] = ()  # to the six
 
     def report(self) -> Report:
         criteria = [
@@ -40,6 +43,7 @@ class Comparison:
             selection.auc_gap(self.effects),
             selection.ece_gap(self.effects),
             selection.resolution(self.effects),
+            *self.further,
         ]
         for i, criterion in enumerate(criteria):
             if (loss := _LOSS_BEHIND[criterion.name]) in self.losses_off:

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from linear_pfn.classifier import LinearPFNClassifier
     from linear_pfn.estimator import LinearPFN
-    from linear_pfn.reporting import write_report
+    from linear_pfn.reporting import write_report, write_table
     from linear_pfn.selector import LinearPFNSelector
 
-__all__ = ["LinearPFN", "LinearPFNClassifier", "LinearPFNSelector", "write_report"]
+__all__ = ["LinearPFN", "LinearPFNClassifier", "LinearPFNSelector", "write_report", "write_table"]
 _HOMES = {
     "LinearPFN": "estimator",
     "LinearPFNClassifier": "classifier",
     "LinearPFNSelector": "selector",
     "write_report": "reporting",
+    "write_table": "reporting",
 }
 
 

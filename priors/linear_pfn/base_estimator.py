@@ -43,6 +43,7 @@ class BaseLinearPFN(BaseEstimator):
         self.center_, self.selected_ = result.scaling.center, self.effect_names_[self.pip_ > 0.5]
         self.r2_, self.noise_sd_ = result.quality
         self.method_, self.converged_ = result.engine.name, result.posterior.converged
+        self.pip_error_ = result.posterior.expected_error
         self.account_, self.n_rows_ = result.account, result.account.rows_used
         self.clusters_, self.dispersion_ = result.clusters, result.dispersion
         self.notes_ = [note.text for note in result.notes]
@@ -137,7 +138,7 @@ class BaseLinearPFN(BaseEstimator):
         return table
 
     def sensitivity(self, priors: Mapping[str, Mapping[str, Any]] | None = None) -> pd.DataFrame:
-        """PIPs under the `fitted` prior and under others, by the exact posterior or the sampler.
+        """PIPs under the `fitted` prior and under others, all by one method.
 
         `priors` maps a label to changed constants, as the `prior` argument takes them. By default
         they expect `smaller`, `larger`, `fewer` and `more` effects.

@@ -42,7 +42,7 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     amount: dict[str, Any] = {"type": float, "metavar": "X"}
 
     add = select.add_argument_group("the data").add_argument
-    add("table", type=Path, metavar="TABLE", help="a CSV, TSV, Excel, Parquet, SPSS or Stata file")
+    add("table", type=Path, metavar="TABLE", help="CSV, Excel, Parquet, SPSS, Stata, SAS or R")
     add("--target", metavar="NAME", help="the outcome's column")
     add("--formula", metavar="TEXT", help="in place of --target, as in 'log(y) ~ a * b + log(c)'")
     add("--predictors", **_NAMES, help="use only these columns")
@@ -50,7 +50,11 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--categorical", **_NAMES, help="treat these columns of codes as factors")
     add("--numeric", **_NAMES, help="keep these labelled SPSS or Stata columns as numbers")
     add("--reference", **settings, help="a factor's reference level, as COLUMN=LEVEL")
-    add("--sheet", metavar="NAME", help="the workbook's sheet, if several hold the outcome")
+    add("--sheet", metavar="NAME", help="the sheet or data frame, if several hold the outcome")
+    add("--encoding", metavar="NAME", help="of the file's text, such as cp1251 or shift_jis")
+    values: dict[str, Any] = _NAMES | {"metavar": "VALUE"}
+    add("--na-values", **values, help="more codes for a gap, as -99 or COLUMN=-99")
+    add("--keep-na", **_NAMES, help="in these columns, a word such as NA is a level")
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', if the file is unclear")
 
     add = select.add_argument_group("the rows").add_argument
@@ -99,6 +103,8 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print everything as one JSON object")
     add("--csv", **file, help="save every effect for a spreadsheet")
     add("--report", **file, help="save a self-contained HTML report")
+    add("--latex", **file, help="save the main table for LaTeX")
+    add("--word", **file, help="save the main table for Word")
     add("--no-audit", action="store_true", help="do not try interactions under the robust model")
     add("--check-network", action="store_true", help="show where network and sampler differ")
     add("--sensitivity", action="store_true", help="show each pip under four other priors")
@@ -170,6 +176,7 @@ def _select(args: argparse.Namespace) -> int:
     require(imputes or args.imputations is None, "--imputations needs --missing impute")
     taken = [Path(path) for path in (args.table, args.predict, args.weights) if path]
     endings = {"report": (".html", ".htm"), "csv": (".csv",), "predictions": (".csv",)}
+    endings |= {"latex": (".tex",), "word": (".docx",)}
     for flag, allowed in endings.items():
         if path := getattr(args, flag):
             clash = any(same_file(path, other) for other in taken)

@@ -20,7 +20,8 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
     ----------
     method
         "pfn" runs the network, "exact" sums over all models, and "mcmc" samples them. "auto" runs
-        the network on what it was trained for, and otherwise says which other method it used.
+        the network, and says so if it goes on to another method because the network doubts itself.
+        What needs whole models, such as `draws`, then comes from one of the others when asked for.
     weights
         A weights file or a run folder, which also sets the prior. By default the shipped ones.
     scale_y
@@ -68,7 +69,8 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
     effect_names_, pip_, coef_
         Arrays over the effects: main effects, the allowed pairs, named "a:b", and then the shapes
         of curves. `pip_` holds the posterior inclusion probability of each one's term, and `coef_`
-        posterior means in the data's units, for predictors centred at `center_`.
+        posterior means in the data's units, for predictors centred at `center_`. Of over 1,770
+        allowed pairs, only those with any chance are listed.
     intercept_, center_
         The linear predictor when every predictor is at its mean, and those means.
     r2_, noise_sd_
@@ -82,6 +84,8 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         a in its variance mu + a mu^2. Otherwise None.
     method_, converged_
         The method that was used, and False if that was a sampler that did not converge.
+    pip_error_
+        The largest error in a PIP that the network expects of itself, or None.
     account_, n_rows_
         What became of each row and column, and the number of rows that were used.
     notes_

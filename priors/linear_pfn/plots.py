@@ -9,23 +9,24 @@ from matplotlib.figure import Figure
 
 from linear_pfn.base_estimator import BaseLinearPFN, result_of
 from linear_pfn.reports import figures
+from linear_pfn.reports.fonts import with_fonts
 
 __all__ = ["coefficients", "curves", "inclusion", "interactions", "residuals", "slopes"]
 
 
 def inclusion(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
     """The most probable effects' PIPs, against their prior probabilities."""
-    return figures.inclusion(result_of(fit), figure)
+    return with_fonts(figures.inclusion(result_of(fit), figure))
 
 
 def interactions(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
-    """A heat map of every pair's PIP. Pairs that the question does not allow are grey."""
-    return figures.interactions(result_of(fit), figure)
+    """A heat map of the pairs' PIPs, among up to 40 predictors. Those not fitted are grey."""
+    return with_fonts(figures.interactions(result_of(fit), figure))
 
 
 def coefficients(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
-    """Standardized coefficients with 95% intervals. Needs the method "exact" or "mcmc"."""
-    return figures.coefficients(result_of(fit), figure)
+    """Standardized coefficients with 95% intervals."""
+    return with_fonts(figures.coefficients(result_of(fit), figure))
 
 
 def slopes(
@@ -37,16 +38,16 @@ def slopes(
 ) -> Figure:
     """The outcome along one column at values of another, with 95% bands, inside the range of X.
 
-    Needs the method "exact" or "mcmc".
+    The bands need whole models, which the method "pfn" does not give.
     """
-    return figures.slopes(result_of(fit), X, predictor, moderator, figure)
+    return with_fonts(figures.slopes(result_of(fit), X, predictor, moderator, figure))
 
 
 def curves(fit: BaseLinearPFN, X: Any = None, figure: Figure | None = None) -> Figure:
     """The outcome along each column whose curve is likely, with a 95% band. X adds a rug."""
-    return figures.curves(result_of(fit), X, figure)
+    return with_fonts(figures.curves(result_of(fit), X, figure))
 
 
 def residuals(fit: BaseLinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:
     """Residuals against fitted values, and against the normal quantiles that they should follow."""
-    return figures.residuals(result_of(fit), X, y, figure)
+    return with_fonts(figures.residuals(result_of(fit), X, y, figure))

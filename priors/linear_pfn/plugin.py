@@ -1,16 +1,17 @@
 """LinearPFN's entry in the pfnkit registry."""
 
-from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.engines.network.loading import SHIPPED
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
 from linear_pfn.training.networks.cell_transformer import CellConfig
 from linear_pfn.training.networks.effect_network import EffectConfig
+from linear_pfn.training.networks.term_network import TermConfig
 from linear_pfn.training.validation import PanelValidation
 from pfnkit import Plugin
 
 PLUGIN = Plugin(
     prior=LinearPrior,
-    networks={"effect": EffectConfig, "cell_transformer": CellConfig},
+    networks={"effect": EffectConfig, "term": TermConfig, "cell_transformer": CellConfig},
     loss=ThreeTermLoss,
     validation=PanelValidation,
     description="Bayesian variable selection for linear models with pairwise interactions",

@@ -12,7 +12,10 @@ import pandas as pd
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.data.files.declared import Gaps
+from linear_pfn.data.files.formats import open_source
 from linear_pfn.data.files.reading import Contents, DataFile
+from linear_pfn.data.files.source import Request
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.prepare import usable_columns
 from linear_pfn.model.names import find_name, folded, listing
@@ -36,7 +39,8 @@ class Input(NamedTuple):
         for variable in (variable for variable in variables if variable.tree):
             del fitted[variable.name]
             fitted = {n: Coding.of_numbers(n, np.zeros(1)) for n in variable.columns} | fitted
-        file = DataFile.open(args.predict, next(iter(fitted)), args.predict_sheet, args.decimal)
+        request = Request(args.predict, next(iter(fitted)), args.predict_sheet, args.encoding)
+        file = replace(self.file, source=open_source(request))
         rows, labels = file.new_rows([*fitted.values()], self.file)
         return rows.assign(**{v.name: v.read(rows) for v in variables}), labels
 
@@ -46,7 +50,7 @@ def read_input(args: Namespace) -> Input:
     if args.formula:
         given = _by_formula(args, settings)
     else:
-        file = DataFile.open(args.table, args.target, args.sheet, args.decimal)
+        file = _open(args, args.target)
         given = Input(file, _read(file, args.target, args, settings), settings)
     if args.weights and not Path(args.weights).exists():
         is_column = folded(args.weights) in map(folded, given.file.names)
@@ -55,6 +59,11 @@ def read_input(args: Namespace) -> Input:
     typed = settings.reference or {}
     levels = {name: given.file.level(name, level) for name, level in typed.items()}
     return given._replace(settings=replace(given.settings, reference=levels))
+
+
+def _open(args: Namespace, target: str) -> DataFile:
+    file = DataFile(open_source(Request(args.table, target, args.sheet, args.encoding)))
+    return DataFile(file.source, args.decimal, Gaps.of(args.na_values, args.keep_na, file.names))
 
 
 def _settings(args: Namespace) -> Settings:
@@ -118,11 +127,11 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     from linear_pfn.data.formulas import Formula, has_dot, outcome_column  # slow to import
 
     target = outcome_column(args.formula)
-    file = DataFile.open(args.table, target, args.sheet, args.decimal)
+    file = _open(args, target)
     in_file, design = {*map(folded, file.names)}, [*_design_columns(file, args).values()]
     referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
     declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
-    reading, dot = Settings(categorical=declared), []
+    reading, dot = Settings(categorical=declared, interactions="none"), []
     if has_dot(args.formula):  # it stands for what would be used without a formula
         frame = _read(file, target, args, reading).predictors.drop(columns=design)
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)
@@ -134,7 +143,7 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
         find_name(name, names, "predictor of the formula")
     target, sources = formula.outcome.columns[0], {name for v in variables for name in v.columns}
     as_is = [*declared, *(name for name in formula.factors if name in file.names)]
-    reading = Settings(predictors=[*sources - {target}], categorical=as_is)
+    reading = Settings(predictors=[*sources - {target}], categorical=as_is, interactions="none")
     computed = [name for variable in variables if variable.tree for name in variable.columns]
     table = _read(file, target, args, reading, computed)
     frame = table.predictors.assign(**{target: table.outcome})

@@ -11,17 +11,20 @@ from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.data.files.writing import as_csv
+from linear_pfn.engines.network.term.kernels import PACE
 from linear_pfn.model.likelihoods.discrete import DiscreteLaw
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.reports.findings import Findings
+from linear_pfn.reports.manuscript import MainTable
 from linear_pfn.reports.records import as_json, effects_csv
 from linear_pfn.reports.text import as_text
 from linear_pfn.select_input import Input, read_input
-from pfnkit.errors import InputError
+from pfnkit.errors import InputError, printable
 from pfnkit.files import write_together
 
 
+@PACE.unhurried()
 def select(args: Namespace) -> None:
     given = read_input(args)
     table = given.table
@@ -37,6 +40,10 @@ def select(args: Namespace) -> None:
         from linear_pfn.reports.page import as_page
 
         files[args.report] = as_page(found, table.predictors, table.outcome).encode()
+    if args.latex:
+        files[args.latex] = MainTable.of(found).as_latex().encode()
+    if args.word:
+        files[args.word] = MainTable.of(found).as_word()
     if args.csv:
         files[args.csv] = effects_csv(found)
     if args.predictions:
@@ -47,10 +54,10 @@ def select(args: Namespace) -> None:
     except OSError as error:
         raise InputError(f"cannot write {listing([*map(str, files)])}: {error.strerror}") from error
     for note in found.warnings:
-        print(f"warning: {note.text}", file=sys.stderr)
+        print(printable(f"warning: {note.text}"), file=sys.stderr)
     if found.warnings and not args.json:
         print(file=sys.stderr)
-    print(printed, flush=True)
+    print(printable(printed), flush=True)
 
 
 def _findings(result: Result, given: Input, args: Namespace) -> Findings:
@@ -63,7 +70,7 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
             cause = "lack the exposure" if args.missing == "impute" else "have gaps"
             text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
             found.later_notes.append(Note.warning("incomplete_new_rows", text))
-    if args.check_network and result.engines.network.objection(result.problem):
+    if args.check_network and result.engines.objection_to_network(result.problem):
         text = "The network cannot answer this question, so it is not checked."
         found.later_notes.append(Note.routine("not_checked", text))
     elif args.check_network:

@@ -189,7 +189,11 @@ def test_sensitivity_is_a_refit_under_that_prior():
         ({"family": "poisson"}, ["a", "b", "a", "b"], "holds text"),
         ({"family": "logit"}, [0, 1, 0, 1], "family must be one of 'gaussian', 'binomial'"),
         ({"exposure": 0}, [0, 1, 0, 1], "an exposure needs the family"),
-        ({"family": "binomial", "method": "pfn"}, [0, 1, 0, 1], "not trained for .* binary"),
+        (
+            {"family": "binomial", "method": "pfn"},
+            [0, 1, 0, 1],
+            "binary and count outcomes need whole models",
+        ),
     ],
 )
 def test_an_outcome_that_does_not_suit_is_refused(settings, y, message):

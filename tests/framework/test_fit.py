@@ -19,7 +19,7 @@ def trained(run_dir, *overrides):
 
 def test_a_run_folder_holds_the_whole_run(capsys):
     assert main([*FIT, "trainer.enable_progress_bar=true"]) == 0
-    expected = configure("linearpfn", "smoke", *TINY, "trainer.enable_progress_bar=true")
+    expected = configure("linearpfn_effect", "smoke", *TINY, "trainer.enable_progress_bar=true")
     assert configure("run/config.yaml") == load_weights("run")[1] == expected
     assert torch.load("run/last.ckpt", weights_only=True)["global_step"] == 6
 

@@ -14,7 +14,7 @@ PATH = Path("model.safetensors")
 
 @pytest.fixture
 def saved():
-    config = configure("linearpfn", *TINY)
+    config = configure("linearpfn_effect", *TINY)
     network = config.network.build(config.prior)
     save_weights(PATH, network, config)
     return network, config

@@ -11,7 +11,7 @@ from pfnkit.cli import main
 from pfnkit.schema import leaves
 from support import ROOT, configure, table
 
-BASES = {"effect": ["linearpfn"], "cells": ["linearpfn_paper", "paper_cpu"]}
+BASES = {"effect": ["linearpfn_effect"], "cells": ["linearpfn_paper", "paper_cpu"]}
 CHANGED_KEY = {
     "adamw_only": "optimizer.muon.enabled",
     "binary_labels": "prior.label_sweeps",

@@ -6,20 +6,20 @@ import torch
 
 from linear_pfn.engines.network.arrays import solve
 from linear_pfn.engines.network.inputs import Inputs
-from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
 from linear_pfn.model.terms import Terms
 from linear_pfn.training.networks.tensors import GaussianSolve, batched_solve
 from linear_pfn.training.oddities import add_oddities
 from pfnkit import load_network
 from support import configure, jitter, problem_of, table
 
-CONFIG = configure("linearpfn")
+CONFIG = configure("linearpfn_effect")
 
 
 @pytest.fixture(scope="module", params=["shipped", "random"])
 def network(request):
     if request.param == "shipped":
-        return load_network(SHIPPED).double()
+        return load_network(SHIPPED_EFFECT_NETWORK).double()
     torch.manual_seed(0)
     return jitter(CONFIG.network.build(CONFIG.prior)).double()
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from linear_pfn import LinearPFN
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from pfnkit.weights import save_weights
 from support import configure, named_table, table
@@ -85,12 +86,11 @@ def test_new_rows(data, method):
         (9, 2, "auto", "exact"),
         (9, 2, "pfn", "pfn"),
         (9, 14, "auto", "mcmc"),
-        (200, 41, "pfn", "pfn"),
     ],
 )
 def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
     x, y = table(0, n, p)
-    with pytest.warns(UserWarning, match="10 to 1,000,000 rows and 1 to 40 predictors"):
+    with pytest.warns(UserWarning, match="range of 10 to 1,000,000 rows"):
         fit = LinearPFN(method=asked).fit(x, y)
     assert fit.method_ == used
     assert fit.pip_.shape == (p * (p + 1) // 2,)
@@ -108,7 +108,7 @@ def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
         (lambda x, y: (x.age, y), "table of rows by predictors"),
         (lambda x, y: (x.assign(dose=np.inf), y), "'dose' holds 'inf' in row 0"),
         (lambda x, y: (x.set_axis(list("aab"), axis=1), y), "more than one column is named 'a'"),
-        (lambda x, y: (np.ones((150, 5000)), y), "limit of 60"),
+        (lambda x, y: (np.ones((150, 5000)), y), "limit of 300"),
     ],
 )
 def test_bad_input_is_refused(data, change, message):
@@ -139,12 +139,12 @@ def test_pandas_labels_are_respected(data):
     np.testing.assert_array_equal(fit.predict(numbered.iloc[:, ::-1]), fit.predict(numbered))
 
 
-def test_the_network_warns_of_skewed_columns_on_which_it_is_far_off():
+def test_the_effect_network_warns_of_skewed_columns_on_which_it_is_far_off():
     rng = np.random.default_rng(12)
     x = np.exp(1.5 * rng.normal(size=(300, 1)) + 0.5 * rng.normal(size=(300, 5)))
     y = (x[:, 0] + 0.5 * x[:, 1]) * np.exp(0.6 * rng.normal(size=300))
     with pytest.warns(UserWarning, match="may be far off here.*method 'exact'"):
-        LinearPFN().fit(x, y)
+        LinearPFN(weights=SHIPPED_EFFECT_NETWORK).fit(x, y)
     assert LinearPFN().fit(*table(0)).notes_ == []
 
 
@@ -182,12 +182,12 @@ def test_no_method_loads_torch():
 
 
 def test_weights_bring_their_prior_and_must_fit_their_config():
-    config = configure("linearpfn", "network.layers=1", "prior.model.slab_median=0.4")
+    config = configure("linearpfn_effect", "network.layers=1", "prior.model.slab_median=0.4")
     network, data = config.network.build(config.prior), table(0)
     save_weights(Path("own.safetensors"), network, config)
     expected = LinearPFN("exact", prior={"slab_median": 0.4}).fit(*data).pip_
     np.testing.assert_allclose(LinearPFN("exact", "own.safetensors").fit(*data).pip_, expected)
     for other in ("network.layers=2", "network.width=8"):
-        save_weights(Path("own.safetensors"), network, configure("linearpfn", other))
+        save_weights(Path("own.safetensors"), network, configure("linearpfn_effect", other))
         with pytest.raises(InputError, match="do not fit the network"):
             LinearPFN(weights="own.safetensors").fit(*data)

@@ -10,22 +10,12 @@ import pytest
 from linear_pfn.cli import main
 from linear_pfn.data.files.totals import refuse_computed
 from pfnkit import InputError
-from support import refusal, select, survey
+from support import assert_clean_result, refusal, select, survey, uses
 
 
 @pytest.fixture
 def frame():
     return survey()
-
-
-def assert_clean_result(capsys, path, *options):
-    found, clean = select(capsys, path, *options), select(capsys, "clean.csv")
-    pd.testing.assert_frame_equal(*(pd.DataFrame(r["effects"]) for r in (found, clean)))
-    return found
-
-
-def uses(result):
-    return {use["column"]: use for use in result["account"]["columns"]}
 
 
 @pytest.mark.parametrize(
@@ -148,7 +138,8 @@ def test_declared_missing_values_and_labels(frame, capsys, ending):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not text"),
+        (b"PK\x03\x04\x00\x00\xff\xfe\x81", "not a readable workbook"),
+        (b"\x89PNG\x00\x00\xff\xfe\x81", "--encoding"),
         (b"a,score\n", "no rows"),
         (b"a,scor\n1,2\n", "did you mean 'scor'"),
         (b"a,score\n1,2\n2,3\nabout 3,1\n4,4\n", "'a' holds 'about 3' in row 4"),
@@ -166,7 +157,7 @@ def test_an_unusable_file_gets_one_line(capsys, content, message):
     assert message in refusal(main, capsys, "select", "bad.csv", "--target", "score")
 
 
-@pytest.mark.parametrize("name", ["bad.xlsx", "bad.parquet", "bad.sav", "bad.dta"])
+@pytest.mark.parametrize("name", ["bad.rds", "bad.parquet", "bad.sav", "bad.dta", "bad.sas7bdat"])
 def test_a_damaged_file_gets_one_line(frame, capsys, name):
     Path("clean.csv").rename(name)
     assert "not a readable" in refusal(main, capsys, "select", name, "--target", "score")
@@ -248,5 +239,7 @@ def test_labels_serve_wherever_a_code_or_a_label_may_be_typed(frame, capsys):
     assert theirs["id"][1] == "1234568"
     assert "99 is labelled 'Refused'" in " ".join(by_code["notes"])
     assert "codes have labels" in " ".join(select(capsys, "nominal.sav", "--target=arm")["notes"])
-    unchecked = select(capsys, "nominal.sav", "--check-network")
+    unchecked = select(
+        capsys, "nominal.sav", "--check-network", "--target=mood", "--family=poisson"
+    )
     assert "it is not checked" in " ".join(unchecked["notes"])

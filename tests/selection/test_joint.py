@@ -116,11 +116,11 @@ def test_intervals_and_sets_cover_the_truth_on_prior_draws(method):
     assert np.mean(sets) > 0.95
 
 
-@pytest.mark.parametrize("ask", ["intervals", "top_models", "credible_sets", "draws"])
+@pytest.mark.parametrize("ask", ["top_models", "credible_sets", "draws"])
 @pytest.mark.parametrize(("p", "advice"), [(3, "method 'exact' or 'mcmc'"), (8, "method 'mcmc'")])
 def test_the_network_says_which_method_gives_joint_results(ask, p, advice):
     with pytest.raises(InputError, match=advice):
-        getattr(LinearPFN().fit(*table(0, p=p)), ask)()
+        getattr(LinearPFN("pfn").fit(*table(0, p=p)), ask)()
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.datasets import stray_outcomes
-from linear_pfn.training.labels import sweep_averages
+from linear_pfn.training.labels import WARM_UP, sweep_averages
 from linear_pfn.training.panel import draw_dataset
 from support import problem_of, table
 
@@ -19,10 +20,13 @@ def test_a_long_chain_reaches_the_exact_posterior(n, p, copy):
     if copy:
         x[:, 1] = x[:, 0]
     problem, empty = problem_of(x, y), np.zeros(len(Terms.every(p)), dtype=bool)
-    pip, coef = sweep_averages(problem, (empty, 0.15), 60_000, np.random.default_rng(0))
+    rng = np.random.default_rng(0)
+    pip, _, coef, square, _ = sweep_averages(Target.of(problem), (empty, 0.15), 60_000, rng)
     exact = ExactPosterior(problem)
     np.testing.assert_allclose(pip, exact.pip, atol=0.01)
     np.testing.assert_allclose(coef, exact.coef, atol=0.005)
+    sd = exact.coefficients.summarize(0.95, exact.pip)[1]
+    np.testing.assert_allclose(np.sqrt(square - coef**2), sd, atol=0.01)
 
 
 def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
@@ -31,7 +35,7 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
         data = draw_dataset(LinearPrior(), 40, 3, index)
         exact.append(ExactPosterior(data.problem).pip)
         start = data.truth.active, data.truth.slab_scale
-        averaged.append(sweep_averages(data.problem, start, 4, rng)[0])
+        averaged.append(sweep_averages(Target.of(data.problem), start, 4, rng).pip)
         plain.append(data.truth.active)
     error = np.array(averaged) - exact
     assert (np.abs(error.mean(0)) < 3.5 * error.std(0) / np.sqrt(600)).all()
@@ -41,7 +45,8 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
 def test_a_stray_outcome_is_labelled_by_its_exact_posterior():
     rng, (x, _) = np.random.default_rng(0), table(0, 150, 4)
     for data in stray_outcomes(rng, MODEL, x, 140, 4):
-        pip, coef = sweep_averages(data.problem, None, 30_000, rng, jumps=500)
+        target, start = Target.of(data.problem), (np.arange(10) < 4, 0.15)
+        pip, _, coef, *_ = sweep_averages(target, start, 30_000, rng, 500, WARM_UP)
         exact = ExactPosterior(data.problem)
         np.testing.assert_allclose(pip, exact.pip, atol=0.02)
         np.testing.assert_allclose(coef, exact.coef, atol=0.005)

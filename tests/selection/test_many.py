@@ -7,6 +7,7 @@ from joblib import parallel_config
 from joblib.parallel import ThreadingBackend
 
 from linear_pfn import LinearPFN
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from support import table
 
@@ -29,7 +30,7 @@ def assert_as_one_by_one(model, X, y):
         np.testing.assert_allclose(fits.center.loc[i].dropna(), one.center_)
         assert (fits.method[i], fits.n_rows[i]) == (one.method_, one.n_rows_)
         assert (fits.notes[i], fits.errors[i]) == (one.notes_, None)
-        assert fits.doubtful[i] == any("far off" in note for note in one.notes_)
+        assert fits.doubtful[i] == any("may be far off" in note for note in one.notes_)
     return fits
 
 
@@ -63,7 +64,7 @@ def test_a_resample_with_a_constant_column_or_a_gap_is_fitted_and_named():
     X, y = datasets(5)
     X[1][:, 2], X[2][0, 0], X[3][0, :2], (X[4], y[4]) = 1, np.nan, 100, table(0, 8, 4)
     with pytest.warns(UserWarning, match="4 of 5 datasets .* dataset 1: Left out as constant"):
-        fits = assert_as_one_by_one(LinearPFN(), X, y)
+        fits = assert_as_one_by_one(LinearPFN(weights=SHIPPED_EFFECT_NETWORK), X, y)
     assert fits.pip["x2"].isna().tolist() == [False, True, False, False, False]
     assert "1 of 82 rows" in fits.notes[2][0]
     assert fits.doubtful[3]
@@ -75,7 +76,7 @@ def test_no_note_is_lost_in_a_batch():
     X[1][:, 1], y[2], y[3], X[4][0, :2] = X[1][:, 0], 1.0 * (y[2] > 0), 2 * X[3][:, 2], 100
     notes = [" ".join(own) for own in assert_as_one_by_one(LinearPFN(), X, y).notes]
     for found, expected in zip(
-        notes[1:], ["dependent", "two values", "exact f", "far off"], strict=True
+        notes[1:], ["dependent", "two values", "exact f", "hangs on row"], strict=True
     ):
         assert expected in found
     assert notes[0] == ""

@@ -27,10 +27,10 @@ def test_routine_notes_are_no_warnings_in_the_terminal(frame, capsys):
     assert main(WORDS) == 0
     out, err = capsys.readouterr()
     assert err == ""
-    for part in ("Dropped 1 of 60", "Factor 'city'", "'id'", "The network does not cover"):
+    for part in ("Dropped 1 of 60", "Factor 'city'", "'id'"):
         assert out.count(part) == 1
     details = select(capsys, "city.csv")["note_details"]
-    assert [note["kind"] for note in details] == ["dropped_rows", "left_out", "coding", "method"]
+    assert [note["kind"] for note in details] == ["dropped_rows", "left_out", "coding"]
     assert {note["severity"] for note in details} == {"routine"}
 
 
@@ -45,8 +45,8 @@ def test_warnings_come_first_and_apart(frame):
     assert (gap, rows[:5]) == ("", "Rows:")
     top, rest = Path("page.html").read_text(encoding="utf-8").split("<h2>Data</h2>")
     assert '<p class="warning">Linearly dependent' in top
-    assert "not trained for" in rest
-    assert "not trained for" not in top
+    assert "To keep the rows with gaps" in rest
+    assert "To keep the rows with gaps" not in top
 
 
 def test_python_has_each_note_as_a_row_a_text_and_a_warning(frame):

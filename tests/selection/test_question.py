@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from linear_pfn import LinearPFN
+from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from support import named_table, table
 
@@ -21,21 +22,22 @@ pytestmark = pytest.mark.filterwarnings("ignore:The network was not trained")
         ({"prior": {"slab_median": 0.5}}, ["age:dose", "age:cost", "dose:cost"]),
     ],
 )
-def test_auto_sends_a_question_elsewhere_and_says_so(question, pairs):
+def test_every_method_answers_a_changed_question(question, pairs):
     data = named_table()
     with pytest.warns(UserWarning, match="not trained for .* the exact posterior was used"):
-        fit = LinearPFN(**question).fit(*data)
+        fit = LinearPFN(weights=SHIPPED_EFFECT_NETWORK, **question).fit(*data)
     assert (fit.method_, fit.effect_names_[3:].tolist()) == ("exact", pairs)
     sampled = LinearPFN("mcmc", tolerance=0.003, **question).fit(*data)
     np.testing.assert_allclose(sampled.pip_, fit.pip_, atol=0.012)
-    with pytest.raises(InputError, match="only the method 'exact'"):
-        LinearPFN("pfn", **question).fit(*data)
+    network = LinearPFN(**question).fit(*data)
+    assert (network.method_, network.notes_) == ("pfn", [])
+    np.testing.assert_allclose(network.pip_, fit.pip_, atol=0.03)
 
 
 def test_a_forced_predictor_is_sure_and_no_finding():
     fit = LinearPFN(always=1).fit(*table(0, p=8))
     row = fit.summary().iloc[1]
-    assert (fit.method_, row["prior"], row["pip"]) == ("mcmc", 1, 1)
+    assert (fit.method_, row["prior"], row["pip"]) == ("pfn", 1, 1)
     assert np.isnan(row["bayes_factor"])
     assert not any("x1" in effects for effects in fit.credible_sets()["effects"])
 
@@ -47,12 +49,13 @@ def test_data_that_say_nothing_leave_the_printed_prior(question):
     np.testing.assert_allclose(summary["pip"], summary["prior"], atol=1e-6)
 
 
-def test_sensitivity_is_a_fit_under_each_prior():
+@pytest.mark.parametrize("method", ["auto", "exact"])
+def test_sensitivity_is_a_fit_under_each_prior(method):
     data, changes = named_table(), {"active.main.mean_count": 1.2, "intercept_variance": 9}
-    fit = LinearPFN().fit(*data)
+    fit = LinearPFN(method).fit(*data)
     found = fit.sensitivity({"mine": changes})
-    np.testing.assert_allclose(found["fitted"], LinearPFN("exact").fit(*data).pip_)
-    np.testing.assert_allclose(found["mine"], LinearPFN(prior=changes).fit(*data).pip_)
+    np.testing.assert_allclose(found["fitted"], fit.pip_)
+    np.testing.assert_allclose(found["mine"], LinearPFN(method, prior=changes).fit(*data).pip_)
     dose = fit.sensitivity().set_index("name").loc["dose"]  # which has no effect
     assert dose["larger"] < dose["fitted"] < dose["smaller"]
     assert dose["fewer"] < dose["fitted"] < dose["more"]

@@ -12,7 +12,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from linear_pfn import LinearPFN, plots, write_report
-from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.engines.network.loading import SHIPPED
 from linear_pfn.estimator import result_of
 from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
@@ -50,7 +50,7 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
     sources = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert len(sources) == 5
     pictures = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
-    assert all(b">$a_b$<" in picture and b">&lt;b&gt;x<" in picture for picture in pictures[:4])
+    assert all(b">$a_b$<" in picture and b">&lt;b&gt;x<" in picture for picture in pictures[:3])
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -59,7 +59,7 @@ def test_the_page_of_an_unconverged_fit_with_a_factor_and_gaps():
     x = x.assign(city=["Ulm", "Bonn", "Kiel"] * 50, dose=x.dose.mask(x.dose > 2))
     fit = LinearPFN("mcmc", always="age", budget=1e-4).fit(x, y)
     write_report(fit, x, y, "page.html")
-    for part in ("Do not report its figures", "Every model held age", "nothing to compare"):
+    for part in ("Do not report its figures", "Every model held age", "same selection for"):
         assert part in page_text()
     with pytest.raises(InputError, match="that were fitted"):
         write_report(fit, x[:50], y[:50], "page.html")
@@ -90,9 +90,11 @@ def test_slopes_are_predictions_inside_the_observed_range(exact):
         assert x.age.min() <= ages.min() < ages.max() <= x.age.max()
 
 
-def test_a_plot_with_intervals_says_which_method_gives_them():
+def test_a_plot_with_bands_says_which_method_gives_them():
+    x, y = named_table()
+    assert plots.slopes(LinearPFN().fit(x, y), x, "age", "cost", Figure()).axes
     with pytest.raises(InputError, match="'exact' or 'mcmc'"):
-        plots.coefficients(LinearPFN().fit(*named_table()))
+        plots.slopes(LinearPFN("pfn").fit(x, y), x, "age", "cost")
 
 
 def test_numbers_keep_their_significant_digits():

@@ -109,8 +109,7 @@ def test_a_factor_counts_as_one_predictor():
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.choice([*"abcdefghijklmnop"], (400, 7))), rng.standard_normal(400)
     assert len(LinearPFN(factors="whole", interactions="none").fit(X, y).terms()) == 7
-    with pytest.raises(InputError, match="limit of 60"):
-        LinearPFN(interactions="none").fit(X, y)
+    assert len(LinearPFN("pfn", interactions="none").fit(X, y).terms()) == 105
     with pytest.raises(InputError, match="4,830 coefficients, over the limit of 4,000"):
         LinearPFN(factors="whole").fit(X, y)
 
@@ -131,7 +130,9 @@ def test_a_curve_has_no_straight_part_and_continues_straight(values):
 def test_a_curve_is_found_and_drawn_with_its_band():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"u": rng.uniform(-3, 3, 400) + 10, "v": rng.standard_normal(400)})
-    fit = LinearPFN(curves=True).fit(X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400))
+    fit = LinearPFN("exact", curves=True).fit(
+        X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400)
+    )
     assert fit.terms().query("pip > 0.5")["name"].tolist() == ["u", "v", "curve(u)"]
     assert fit.predict(X.mean().to_frame().T) == pytest.approx(fit.intercept_)
     (ax,) = plots.curves(fit, X, Figure()).axes
@@ -166,7 +167,6 @@ def test_each_part_can_be_set_alone():
         ({"prior": "flat"}, "'paper' or 'wide'"),
         ({"curves": "town"}, "'town' cannot curve"),
         ({"curves": "height"}, "no column is named 'height'"),
-        ({"method": "pfn", "robust": True}, "only the method 'exact'"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

@@ -39,7 +39,7 @@ def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
     saved = pd.read_csv("out.csv").fillna({"bound": ""})
     for effects in (pd.DataFrame(result["effects"]), saved):
         pd.testing.assert_frame_equal(effects[[*fit.summary()]], fit.summary(), check_dtype=False)
-        assert ("lower_if_in" in effects, "mcse" in effects) == (method != "pfn", method == "mcmc")
+        assert ("lower_if_in" in effects, "mcse" in effects) == (True, method == "mcmc")
 
 
 def test_the_text_is_sorted_folded_and_gives_its_bayes_factors(capsys):
@@ -75,10 +75,10 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
 def test_the_question_reaches_the_estimator(frame, capsys):
     words = "--always", "AGE", "--moderators", "hours", "--prior", "slab_median=0.3"
     result = select(capsys, "clean.csv", *words)
-    fit = LinearPFN("exact", always="age", moderators="hours", prior={"slab_median": 0.3})
+    fit = LinearPFN(always="age", moderators="hours", prior={"slab_median": 0.3})
     fit.fit(frame.drop(columns="score"), frame["score"])
     np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
-    assert "the exact posterior was used" in result["notes"][0]
+    assert result["top_models"]  # which the released format has for such a question
     assert len(select(capsys, "clean.csv", "--interactions", "none")["effects"]) == 3
 
 
@@ -87,7 +87,8 @@ def test_flags_add_the_check_and_the_sensitivity_table(frame, capsys):
     assert "differs most from the exact posterior's" in text
     assert "smaller  larger" in text
     saved = pd.read_csv("out.csv")
-    np.testing.assert_allclose(saved["pip"] - saved["pip_fitted"], saved["difference"])
+    np.testing.assert_allclose(saved["pip"] - saved["pip_reference"], saved["difference"])
+    np.testing.assert_allclose(saved["pip"], saved["pip_fitted"])
 
 
 def test_predictions_for_a_second_file(frame, capsys):

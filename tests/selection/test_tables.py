@@ -86,10 +86,9 @@ def test_booleans_are_zero_and_one(data, dtype):
 
 def test_a_factor_is_its_dummies_without_their_products(data):
     x, y = data[0][["age"]], data[1] + 4 * (CITIES == "Kiel")
-    fit = LinearPFN().fit(x.assign(city=CITIES), y)
+    fit = LinearPFN("exact").fit(x.assign(city=CITIES), y)
     dummies = x.assign(b=CITIES == "Bonn", k=CITIES == "Kiel")
     by_hand = LinearPFN("exact", moderators="age").fit(dummies, y)
-    assert fit.method_ == "exact"
     assert fit.effect_names_[1:4].tolist() == ["city[Bonn]", "city[Kiel]", "age:city[Bonn]"]
     assert "against the reference 'Ulm'" in notes(fit)
     np.testing.assert_allclose(fit.coef_, by_hand.coef_)

@@ -62,7 +62,7 @@ def test_a_stray_outcome_has_about_unit_variance_at_any_length(rows, p):
 
 
 def test_stray_outcomes_do_not_train_the_predictive():
-    config = configure("linearpfn", "prior.predictors=[3,3]", "prior.strays=0.4")
+    config = configure("linearpfn_effect", "prior.predictors=[3,3]", "prior.strays=0.4")
     network, batch = (
         config.network.build(config.prior),
         config.prior.sample(np.random.default_rng(1)),

@@ -5,7 +5,7 @@ import pytest
 import torch
 from real_outcomes import pooled_pips
 
-from linear_pfn.engines.network.trained import SHIPPED
+from linear_pfn.engines.network.loading import SHIPPED, SHIPPED_EFFECT_NETWORK
 from linear_pfn.training.panel import Panel
 from pfnkit.cli import main
 from pfnkit.weights import load_weights, save_weights
@@ -27,10 +27,15 @@ def test_the_shipped_weights_beat_the_papers_on_the_full_panel(capsys):
     assert value["auc_gap"] >= -0.0025
     assert value["ece_gap"] <= 0.003
     assert value["resolution"] >= 0.98
+    assert value["questions"] <= 0.012
+    assert 0.94 <= value["intervals"] <= 0.96
 
 
 def test_the_shipped_weights_come_from_the_committed_config():
     assert load_weights(SHIPPED)[1] == configure("linearpfn")
+    assert load_weights(SHIPPED_EFFECT_NETWORK)[1] == configure(
+        "linearpfn_effect", "run_dir=runs/linearpfn"
+    )
     assert SHIPPED.stat().st_size < 5_000_000
 
 
@@ -41,7 +46,7 @@ def test_the_shipped_weights_match_the_sampler_on_real_outcomes(shared):
 
 
 def test_an_untrained_effect_network_fails(capsys, tmp_path):
-    config = configure("linearpfn")
+    config = configure("linearpfn_effect")
     torch.manual_seed(0)
     save_weights(tmp_path / "model.safetensors", config.network.build(config.prior), config)
     status, report = validate(
@@ -74,8 +79,11 @@ def test_the_panel_ignores_where_the_network_practises():
 @pytest.mark.parametrize("balanced", [False, True])
 def test_the_loss_is_the_weighted_sum_of_three_terms(balanced):
     weights = "loss.predictive=2", "loss.selection=3", "loss.coefficients=5", "loss.drafts=0"
-    config = configure("linearpfn", *weights, f"loss.balanced={balanced}", "prior.predictors=[5,5]")
-    network, batch = load_weights(SHIPPED)[0], config.prior.sample(np.random.default_rng(0))
+    config = configure(
+        "linearpfn_effect", *weights, f"loss.balanced={balanced}", "prior.predictors=[5,5]"
+    )
+    network = load_weights(SHIPPED_EFFECT_NETWORK)[0]
+    batch = config.prior.sample(np.random.default_rng(0))
     estimates, law = network(batch.inputs)
     log_pip, coef = estimates[-1]
     errors = ((coef - batch.coef) ** 2).mean(dim=1, keepdim=True)

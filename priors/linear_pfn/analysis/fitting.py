@@ -25,7 +25,7 @@ from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, prepare
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.network.engine import Network
-from linear_pfn.engines.network.trained import TrainedNetwork
+from linear_pfn.engines.network.loading import load
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.model.likelihoods.gaussian import Gaussian
 from linear_pfn.model.likelihoods.likelihood import Reduction
@@ -41,7 +41,7 @@ ROUGH = {"tolerance": 0.03, "imputations": 3}  # for a refit that only explains 
 class Analysis:
     def __init__(self, settings: Settings, network: Network | None = None) -> None:
         self.settings = settings
-        self.network = network or Network(TrainedNetwork.load(settings.weights))
+        self.network = network or load(settings.weights)
         self.prior = settings.prior_from(self.network.trained.prior)
         self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
@@ -65,21 +65,21 @@ class Analysis:
             except InputError as error:
                 outcomes[i] = error
         for i, posterior in self._solve(cases, rough):
-            if not posterior.is_finite:
-                method = cases[i].engine.name
+            result = Result(**vars(cases[i]), posterior=posterior).unless_doubted()
+            if not result.posterior.is_finite:
+                method = result.engine.name
                 outcomes[i] = InputError(f"method {method!r} gave no finite answer for this table")
                 continue
-            result = Result(**vars(cases[i]), posterior=posterior)
             outcomes[i] = _diagnosed(result, rows[i], datasets[i][0]) if diagnose else result
         return [outcomes[i] for i in range(len(datasets))]
 
     def _pose(self, question: Question, table: Prepared, seed: int) -> tuple[Case, Observed]:
         """Also gives the rows, with any gaps filled."""
-        settings, terms = self.settings, terms_for(question, table.scaling, table.observed)
-        kept = []
+        terms, notes = terms_for(question, table.scaling, table.observed)
+        settings, kept = self.settings, []
         for data, reduction in reductions(settings, terms, self.prior, table, seed):
             kept.append(self._with_rows(reduction, data))
-        (likelihood, problem), notes = kept[-1], [*table.notes]
+        (likelihood, problem), notes = kept[-1], table.notes + notes
 
         engines = Engines(self.network, Exact(), Sampler(seed, settings.tolerance, settings.budget))
         engine, method_notes = engines.choose(settings.method, problem)

@@ -27,19 +27,23 @@ class Draws(NamedTuple):
 
 
 def require_joint(result: Result, what: str) -> JointPosterior:
-    if isinstance(result.posterior, JointPosterior):
-        return result.posterior
+    """Under `auto`, what the network does not give comes from another engine when asked for."""
+    posterior = (result.reference if result.settings.method == "auto" else result).posterior
+    if isinstance(posterior, JointPosterior):
+        return posterior
     methods = "'mcmc'" if result.engines.exact.objection(result.problem) else "'exact' or 'mcmc'"
     raise InputError(f"the network gives no {what}; fit with the method {methods}")
 
 
 def intervals(result: Result, level: float = 0.95, given_inclusion: bool = False) -> pd.DataFrame:
-    joint = require_joint(result, "intervals")
+    posterior = result.posterior
+    if not posterior.has_intervals:
+        posterior = require_joint(result, "intervals with these weights")
     _require_share("level", level)
-    pip = np.ones_like(result.pip) if given_inclusion else result.pip
-    columns = joint.coefficients.summarize(level, pip)
+    pip = posterior.pip[result.terms.owner]
+    columns = posterior.coefficients.summarize(level, np.ones_like(pip) if given_inclusion else pip)
     if not given_inclusion:
-        columns[0] = joint.coef
+        columns[0] = posterior.coef
     mean, sd, lower, upper = columns * result.units
     return result.by_effect(mean=mean, sd=sd, lower=lower, upper=upper)
 
@@ -103,6 +107,7 @@ def chains(result: Result) -> list[SampledPosterior]:
 
 
 def diagnostics(result: Result) -> pd.DataFrame:
+    result = result.reference if result.settings.method == "auto" else result
     if not (runs := chains(result)):
         raise InputError(
             f"the method {result.engine.name!r} runs no chains; 'mcmc' has diagnostics"

@@ -1,5 +1,6 @@
 """Many datasets: cut into jobs, fitted as any other, and gathered into tables."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -13,6 +14,7 @@ from linear_pfn.analysis.dataset import Dataset
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS, Settings
+from linear_pfn.engines.network.term.kernels import PACE
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
@@ -101,7 +103,7 @@ def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[t
         if not (is_quick and type(x) is type(y) is np.ndarray and x.ndim == 2):
             yield {i: dataset}, False
             continue
-        batch[i], cells = dataset, cells + x.size + x.shape[1] ** 4 // 4
+        batch[i], cells = dataset, cells + x.size + min(x.shape[1], 60) ** 4 // 4
         if len(batch) == _JOB_DATASETS or cells > _JOB_CELLS:
             yield batch, True
             batch, cells = {}, 0
@@ -109,6 +111,7 @@ def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[t
 
 
 def _work(analysis: Analysis, datasets: dict, rough: bool, on_error: str) -> dict[int, _Row]:
+    PACE.expect(math.inf)
     outcomes = zip(datasets, analysis.fit_each([*datasets.values()], rough), strict=True)
     return {
         i: _Row.of(r) if isinstance(r, Result) else _refused(i, r, on_error) for i, r in outcomes

@@ -10,6 +10,7 @@ import numpy as np
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.prepare import Choices
 from linear_pfn.model.names import find_name, folded
+from linear_pfn.model.terms import MAX_INTERACTING, MAX_PREDICTORS
 from pfnkit.errors import InputError, require
 
 
@@ -52,15 +53,20 @@ class Question:
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
         asked |= {*(curves or ())}
         chosen = None if settings.predictors is None else asked | {*factors}
-        about_rows = (
-            settings.law,
-            outcome_reference,
-            settings.missing == "impute",
-            settings.imputations,
-        )
-        choices = Choices(chosen, asked, factors, named, settings.has("factors"), *about_rows)
-        exposure = None if settings.exposure is None else find_column(settings.exposure, columns)
         is_open = (keyword == "all" or interactions is None) and not moderators
+        choices = Choices(
+            chosen,
+            asked,
+            factors,
+            named,
+            whole_factors=settings.has("factors"),
+            family=settings.law,
+            outcome_reference=outcome_reference,
+            imputes=settings.missing == "impute",
+            imputations=settings.imputations,
+            most_predictors=MAX_INTERACTING if is_open else MAX_PREDICTORS,
+        )
+        exposure = None if settings.exposure is None else find_column(settings.exposure, columns)
         return cls(
             columns, choices, always, moderators, None if is_open else pairs, curves, exposure
         )

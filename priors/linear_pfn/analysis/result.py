@@ -90,13 +90,23 @@ class Result(Case):
 
     @property
     def is_joint(self) -> bool:
-        """Whether the posterior is over whole models, as intervals and credible sets need."""
+        """Whether the posterior is over whole models, as credible sets and draws need."""
         return isinstance(self.posterior, JointPosterior)
 
     @property
     def reference(self) -> "Result":
         """The same case with a joint posterior."""
         return self if self.is_joint else self._by_joint_engine
+
+    def unless_doubted(self) -> "Result":
+        """Under `auto`, another engine's result if the network expects its own to be far off."""
+        if self.settings.method != "auto":
+            return self
+        if not (instead := self.engines.instead(self.problem, self.posterior)):
+            return self
+        engine, note = instead
+        notes = [*self.case_notes, note]
+        return replace(self, engine=engine, posterior=self.solve(engine), case_notes=notes)
 
     @property
     def pip(self) -> Floats:

@@ -10,6 +10,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import changed_prior
 from linear_pfn.model.active_sets import SubsetPrior
 from linear_pfn.model.notes import Note
+from linear_pfn.model.posterior import Posterior
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import require
 
@@ -39,13 +40,28 @@ def sensitivity(
         valid = isinstance(changes, Mapping) and not {"name", "fitted"} & {*changes}
         require(valid, "priors must map labels, other than 'name' and 'fitted', to constants")
         priors = {str(label): changed_prior(fitted, values) for label, values in changes.items()}
-    reference = result.reference
-    pips, notes = {"fitted": reference.pip}, [*reference.posterior.notes]
-    for label, prior in priors.items():
-        posterior = result.solve(reference.engine, prior)
+    # Columns of different engines differ by their errors too, so one answers for all if it can.
+    answers = _by_network(result, priors)
+    if answers is None:
+        result = result.reference
+        answers = {label: result.solve(result.engine, prior) for label, prior in priors.items()}
+    pips, notes = {"fitted": result.pip}, [*result.posterior.notes]
+    for label, posterior in answers.items():
         pips[label] = posterior.pip[result.terms.owner]
         notes += [note.within(f"Under the prior {label!r}") for note in posterior.notes]
     return result.by_effect(**pips), notes
+
+
+def _by_network(result: Result, priors: Mapping[str, ModelPrior]) -> dict[str, Posterior] | None:
+    """If it gave the result, and is sure of itself under all these priors."""
+    network = result.engines.network
+    if result.engine is not network or result.posterior.expected_error is None:
+        return None
+    if any(network.unfamiliar(replace(result.problem, prior=prior)) for prior in priors.values()):
+        return None
+    answers = {label: result.solve(network, prior) for label, prior in priors.items()}
+    is_doubted = any(answer.doubt for answer in (result.posterior, *answers.values()))
+    return None if is_doubted else answers
 
 
 def variations(prior: ModelPrior) -> dict[str, ModelPrior]:

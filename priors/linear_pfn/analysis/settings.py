@@ -12,7 +12,7 @@ import numpy as np
 from linear_pfn.model.likelihoods.families import FAMILIES, Family
 from linear_pfn.model.names import listing
 from linear_pfn.model.prior import ModelPrior
-from pfnkit.errors import require
+from pfnkit.errors import InputError, require
 from pfnkit.schema import checked, leaves
 
 ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
@@ -68,13 +68,13 @@ class Settings:
             require(isinstance(getattr(self, key), bool | np.bool_), f"{key} must be True or False")
         for key, (plain, robust) in _CHOICES.items():
             value = self._choice(key)
-            valid = value is None or (isinstance(value, str) and value in (plain, robust))
-            also = ", or a dict such as {'slab_median': 0.3}" if key == "prior" else ""
-            require(valid, f"{key} must be {plain!r} or {robust!r}{also}, not {value!r}")
+            if not (value is None or (isinstance(value, str) and value in (plain, robust))):
+                also = ", or a dict such as {'slab_median': 0.3}" if key == "prior" else ""
+                raise InputError(f"{key} must be {plain!r} or {robust!r}{also}, not {value!r}")
         for key, words in _WORDS.items():
             value = getattr(self, key)
-            valid = isinstance(value, str) and value in words
-            require(valid, f"{key} must be one of {listing(words)}, not {value!r}")
+            if not (isinstance(value, str) and value in words):
+                raise InputError(f"{key} must be one of {listing(words)}, not {value!r}")
         counts = self.family in ("poisson", "negative_binomial")
         require(
             self.exposure is None or counts,
@@ -121,7 +121,9 @@ class Settings:
         return value.get("name") if key == "prior" and isinstance(value, Mapping) else value
 
     def next_seed(self) -> int:
-        if isinstance(self.random_state, _Generator):
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**32, dtype=np.int64))
+        if isinstance(self.random_state, np.random.Generator | None):
             return int(np.random.default_rng(self.random_state).integers(2**32))
         return int(self.random_state)
 

@@ -18,7 +18,8 @@ from linear_pfn.bench.baselines.lasso import lasso, stability
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.bench.datasets import Dataset
 from linear_pfn.bench.selection import Selection, Unavailable
-from linear_pfn.engines.network.trained import TrainedNetwork
+from linear_pfn.engines.network.loading import load
+from linear_pfn.engines.network.term.kernels import PACE
 from linear_pfn.model.terms import z_score
 from linear_pfn.model.types import Floats
 
@@ -51,7 +52,7 @@ def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Se
 
 def network(weights: str | None) -> Method:
     """Named by its file's hash, so that stored results are never taken for other weights'."""
-    name = f"{NETWORK}_{TrainedNetwork.load(weights).sha256[:8]}"
+    name = f"{NETWORK}_{load(weights).trained.sha256[:8]}"
     return Method(name, partial(_ours, method="pfn", weights=weights), is_bayesian=True)
 
 
@@ -99,6 +100,7 @@ def problem_of(error: Exception) -> str:
 def _warm_up(method: Method) -> None:
     """Once in each process, so that no time includes an import or a compiler."""
     if method.name not in _WARM:
+        PACE.expect(math.inf)
         rng = np.random.default_rng(0)
         x = z_score(rng.standard_normal((40, 3)))
         method.select(x, x[:, 0] + rng.standard_normal(40), rng)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linear_pfn.data.tables.prepare import MAX_PREDICTORS, MIN_ROWS
+from linear_pfn.data.tables.prepare import MIN_ROWS
 from linear_pfn.model.terms import z_score
 from linear_pfn.model.types import Floats
 from pfnkit.errors import InputError, require
@@ -17,6 +17,7 @@ from pfnkit.errors import InputError, require
 LISTED = Path(__file__).with_name("tables.csv")  # the paper's 383: names and labels, but no data
 _INDEX = "index.csv"
 _MOST_ROWS = 1999
+_MOST_COLUMNS = 60  # the baselines form every pair
 
 
 class Table(NamedTuple):
@@ -44,8 +45,8 @@ def read_folder(folder: Path) -> dict[str, pd.DataFrame]:
             frames[path.stem] = frame = pd.read_csv(path).astype(float)
         except (OSError, ValueError) as error:
             raise InputError(f"{path} must hold comma-separated numbers: {error}") from error
-        fits = len(frame) >= MIN_ROWS and 2 <= frame.shape[1] <= MAX_PREDICTORS
-        require(fits, f"{path} needs {MIN_ROWS} rows or more, and 2 to {MAX_PREDICTORS} columns")
+        fits = len(frame) >= MIN_ROWS and 2 <= frame.shape[1] <= _MOST_COLUMNS
+        require(fits, f"{path} needs {MIN_ROWS} rows or more, and 2 to {_MOST_COLUMNS} columns")
         require(_is_clean(frame), f"{path} has a gap or a constant column")
     return frames
 

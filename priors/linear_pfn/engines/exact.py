@@ -47,7 +47,7 @@ class Exact(Engine):
 
 
 def is_enumerable(terms: Terms, nodes: int = 20, cells: int = _MAX_CELLS) -> bool:
-    if 2 ** (len(terms) - terms.mains) > MAX_MODELS:
+    if 2 ** max(len(terms) - terms.mains, terms.mains - int(terms.forced.sum())) > MAX_MODELS:
         return False
     mains, counts = terms.forced[None, : terms.mains], [1] * terms.forced.sum()
     for j in np.flatnonzero(~mains[0]):

@@ -18,6 +18,8 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import require
 
+LARGEST_POOL = 2048  # so a model has at most 64 main terms that may all interact
+
 
 @dataclass(frozen=True)
 class SubsetPrior:
@@ -93,8 +95,8 @@ class ActiveSetPrior:
         free = terms.mains - np.count_nonzero(terms.forced)
         mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
         pairs, curves = (  # rounded up, so that questions share a table
-            2 ** int(np.count_nonzero(kind)).bit_length()
-            for kind in (terms.is_pair, terms.is_curve)
+            min(2 ** int(count).bit_length(), LARGEST_POOL)
+            for count in (terms.allowed_pairs, np.count_nonzero(terms.is_curve))
         )
         return mains, _by_pool(self.interactions, pairs), _by_pool(self._curves, curves)[1]
 
@@ -107,7 +109,10 @@ class ActiveSetPrior:
             return eligible[..., kind[p:]].sum(axis=-1), active[..., kind[p:]].sum(axis=-1)
 
         free = models[..., :p].sum(axis=-1) - terms.forced.sum()
-        by_scheme = mains[:, free] + pairs[:, *counts(terms.is_pair)]
+        pool, count = counts(terms.is_pair)
+        if terms.allowed is not None:
+            pool = np.vecdot(models[..., :p].astype(int) @ terms.allowed, models[..., :p]) // 2
+        by_scheme = mains[:, free] + pairs[:, pool, count]
         return np.logaddexp(*by_scheme) + curves[counts(terms.is_curve)]
 
     @cached_property
@@ -122,12 +127,18 @@ _of_pool = lru_cache(maxsize=128)(SubsetPrior.log_probabilities)
 @lru_cache(maxsize=12)
 def _by_pool(prior: SubsetPrior, largest: int) -> Floats:
     """`log_probabilities` of every pool up to the largest, as (scheme, pool, size)."""
-    table = np.full((2, largest + 1, largest + 1), -np.inf)
+    table, sizes = np.full((2, largest + 1, largest + 1), -np.inf), np.arange(largest + 1)
     table[:, largest] = prior.log_probabilities(largest)
+    counts, factorials = prior.log_count_probabilities(largest), gammaln(sizes + 1)
+    # A smaller pool cuts the geometric law sooner, which raises each count's share by this.
+    kept = np.logaddexp.accumulate(xlog1py(sizes[:-1], -1 / prior.mean_count))
+    raised = kept[-1] - kept
+    table[0, :, 0], table[0, 0, 0] = counts[0], 0
     for pool in reversed(range(largest)):
-        size, above = np.arange(pool + 1), table[1, pool + 1]
-        table[0, pool, size] = prior.log_count_probabilities(pool) - log_binomial(pool, size)
-        table[1, pool, size] = np.logaddexp(above[size], above[size + 1])  # one more is in or out
+        some, above = slice(1, pool + 1), table[1, pool + 1, : pool + 2]
+        subsets = factorials[pool] - factorials[some] - factorials[:pool][::-1]
+        table[0, pool, some] = counts[some] + raised[pool - 1] - subsets
+        table[1, pool, : pool + 1] = np.logaddexp(above[:-1], above[1:])  # one more is in or out
     return table
 
 

@@ -30,13 +30,13 @@ def inclusion(prior: ActiveSetPrior, terms: Terms) -> Floats:
     leaders, kind, sizes = np.unique(_twins(terms), return_inverse=True, return_counts=True)
     first, second = kind[terms.parents[:, terms.is_pair[terms.mains :]]]
     linked = np.zeros((len(sizes), len(sizes)))
-    linked[first, second] = linked[second, first] = 1
+    linked[tuple(kind[np.array(terms.may_interact.nonzero())])] = 1
 
     free = np.where(forced[leaders], 0, sizes)
     mains, *_ = prior.log_tables(terms)
     count = np.arange(free.sum() + 1)
     chances = np.exp(mains + log_binomial(free.sum(), count))  # (scheme, k)
-    shares = _shares(prior, len(first))
+    shares = _shares(prior, terms.allowed_pairs)
 
     both = np.zeros_like(linked)
     for active, weights in _summands(free, chances):
@@ -63,19 +63,21 @@ def bayes_factors(prior: Floats, pip: Floats) -> tuple[Floats, np.ndarray]:
 
 def _twins(terms: Terms) -> Ints:
     """For each main term, the first one that it could trade places with."""
-    allowed, forced = terms.child_of >= 0, terms.forced[: terms.mains]
-    others = ~np.eye(terms.mains, dtype=bool)
-    differ = (allowed[:, None] != allowed) & others[:, None] & others
-    return (~differ.any(axis=2) & (forced[:, None] == forced)).argmax(axis=1)
+    allowed, forced = terms.may_interact, terms.forced[: terms.mains]
+    leaders = []
+    for partners in (allowed, allowed | np.eye(terms.mains, dtype=bool)):  # twins may be a pair
+        rows = np.packbits(np.column_stack([partners, forced]), axis=1)
+        _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
+        leaders.append(firsts[kind.ravel()])
+    return np.minimum(*leaders)
 
 
 def _shares(prior: ActiveSetPrior, pairs: int) -> Floats:
     """The expected share of a pool that is active, as (scheme, pool)."""
-    by_count = [
-        np.exp(prior.interactions.log_count_probabilities(pool)) @ np.arange(pool + 1) / pool
-        for pool in range(1, pairs + 1)
-    ]
-    return np.array([[0, *by_count], [np.mean(prior.interactions.rate)] * (pairs + 1)])
+    own, count = prior.interactions, np.arange(1, pairs + 1)
+    geometric = (1 - 1 / own.mean_count) ** (count - 1)
+    by_count = (1 - own.none_probability) * (geometric * count).cumsum() / geometric.cumsum()
+    return np.array([np.append(0, by_count / count), np.full(pairs + 1, np.mean(own.rate))])
 
 
 def _summands(sizes: Ints, chances: Floats) -> Iterator[tuple[Ints, Floats]]:

@@ -1,6 +1,7 @@
 """Column names: finding the one that a user means, and listing them in messages."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -14,8 +15,9 @@ def folded(text: str) -> str:
 
 
 def find_name(name: str, names: Sequence[str], kind: str = "column") -> str:
-    """An exact match, or else the only one up to spelling."""
+    """An exact match, or else the only one up to spelling, or to the # that starts a header."""
     matches = [n for n in names if n == name] or [n for n in names if folded(n) == folded(name)]
+    matches = matches or [n for n in names if f"#{n}" == re.sub("^# ", "#", name)]
     require(len(matches) <= 1, f"more than one {kind} is named {name!r}")
     if not matches:
         close = difflib.get_close_matches(name, names, n=1)
@@ -27,6 +29,11 @@ def find_name(name: str, names: Sequence[str], kind: str = "column") -> str:
 def listing(names: Sequence[object], most: int = 12, show: Callable[[object], str] = repr) -> str:
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(map(show, names[:most])) + rest
+
+
+def as_argument(text: str) -> str:
+    """As it would be typed on a command line."""
+    return text if re.fullmatch(r"[\w.][-\w.=/]*", text) else repr(text)
 
 
 @cache

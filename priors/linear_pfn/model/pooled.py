@@ -18,6 +18,9 @@ class Pooled(Posterior):
         self.coef = np.mean([part.coef for part in parts], axis=0)
         self.converged = all(part.converged for part in parts)
         self.doubt = next((part.doubt for part in parts if part.doubt), None)
+        self.has_intervals = all(part.has_intervals for part in parts)
+        if errors := [part.expected_error for part in parts if part.expected_error]:
+            self.expected_error = float(np.mean(errors))
         self.notes = [*{note.kind: note for part in parts for note in part.notes}.values()]
 
     @property
@@ -47,6 +50,19 @@ class Pooled(Posterior):
         )
         return np.sqrt(squares / count / (count - 1) * (1 + memory) / (1 - memory))
 
+    @cached_property
+    def coefficients(self) -> CoefficientLaws:
+        laws, owner = [part.coefficients for part in self._parts], self.problem.terms.owner
+
+        def components(j: int) -> Floats:
+            each = [
+                [part.pip[owner[j]] * np.isfinite(law.loc[j]), law.loc[j], law.scale[j]]
+                for part, law in zip(self._parts, laws, strict=True)
+            ]
+            return np.concatenate(each, axis=1)
+
+        return CoefficientLaws.thinned(laws[0].df, len(owner), map(components, range(len(owner))))
+
 
 class PooledJoint(Pooled, JointPosterior):
     def __init__(self, parts: Sequence[JointPosterior]) -> None:
@@ -56,19 +72,6 @@ class PooledJoint(Pooled, JointPosterior):
         self.models, places = distinct_models(packed, len(self.pip))
         mass = np.concatenate([part.probabilities for part in parts])
         self.probabilities = np.bincount(places, mass) / len(parts)
-
-    @cached_property
-    def coefficients(self) -> CoefficientLaws:
-        laws, owner = [part.coefficients for part in self._joint], self.problem.terms.owner
-
-        def components(j: int) -> Floats:
-            each = [
-                [part.pip[owner[j]] * np.isfinite(law.loc[j]), law.loc[j], law.scale[j]]
-                for part, law in zip(self._joint, laws, strict=True)
-            ]
-            return np.concatenate(each, axis=1)
-
-        return CoefficientLaws.thinned(laws[0].df, len(owner), map(components, range(len(owner))))
 
     def draw(self, rng: np.random.Generator, count: int) -> Parameters:
         counts = rng.multinomial(count, np.full(len(self._joint), 1 / len(self._joint)))

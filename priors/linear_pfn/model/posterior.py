@@ -23,6 +23,8 @@ class Posterior(ABC):
     coef: Floats  # (d,) means, on the problem's scale
     converged: bool = True
     doubt: str | None = None  # why an approximation may be far off
+    expected_error: float | None = None  # the largest in a PIP, by an approximation's own estimate
+    has_intervals: bool = False
     notes: Sequence[Note] = ()
 
     @property
@@ -32,6 +34,11 @@ class Posterior(ABC):
     @property
     def intercept(self) -> float:
         return self.problem.intercept(self.coef)
+
+    @property
+    def coefficients(self) -> CoefficientLaws:
+        """If it has intervals."""
+        raise NotImplementedError
 
     @property
     def parts(self) -> Sequence["Posterior"]:
@@ -67,10 +74,7 @@ class JointPosterior(Posterior):
     models: Mask  # (M, T), all different
     probabilities: Floats  # (M,)
     is_exact: bool = False  # whether those are all models, and not a sample
-
-    @property
-    @abstractmethod
-    def coefficients(self) -> CoefficientLaws: ...
+    has_intervals = True
 
     @abstractmethod
     def draw(self, rng: np.random.Generator, count: int) -> Parameters:

@@ -53,10 +53,14 @@ class ModelPrior:
         require(low < self.slab_median < high, "slab_median must lie inside slab_range")
 
     def draw(self, rng: np.random.Generator, p: int) -> Truth:
+        """For the paper's question."""
+        return self.draw_for(rng, Terms.every(p))
+
+    def draw_for(self, rng: np.random.Generator, terms: Terms) -> Truth:
         s2 = self.noise_scale / rng.gamma(self.noise_shape)
-        c, terms = self.draw_slab_scale(rng), Terms.every(p)
-        active = self.active.draw(rng, terms)
-        coef = active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(terms)))
+        c = self.draw_slab_scale(rng)
+        active = self.active.draw(rng, terms)[terms.owner]
+        coef = terms.times_root(active * rng.normal(0, np.sqrt(c * s2 * self.slab_ratios(terms))))
         return Truth(active, coef, rng.normal(0, math.sqrt(self.intercept_variance * s2)), s2, c)
 
     def draw_slab_scale(self, rng: np.random.Generator) -> float:

@@ -4,6 +4,9 @@ A table has p predictors. An effect is a column of the design Z, with a coeffici
 predictor, the product of two, or one shape of a predictor's curve. A term is one decision, and its
 effects are in a model together or not at all. So PIPs are by term, (T,), and coefficients by
 effect, (d,). Pairs and curves are children: they can be in only while their parents are.
+
+A wide table has too many pairs to form. Those without a term are out of every model, but the prior
+still counts them, or else it would favour the few that a screen has picked.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,6 +20,9 @@ import numpy as np
 from linear_pfn.model.curves import Curve
 from linear_pfn.model.names import position_names
 from linear_pfn.model.types import Floats, Ints, Mask
+
+MAX_PREDICTORS = 2000
+MAX_INTERACTING = 300  # predictors, if every two may interact
 
 
 class Term(NamedTuple):
@@ -48,10 +54,15 @@ def factor_root(shares: Floats) -> Floats:
 class Terms:
     predictors: Sequence[str]
     items: Sequence[Term]  # main terms, then pairs, then curves
+    allowed: Mask | None = None  # (mains, mains) the question's pairs, if only some are formed
 
     @classmethod
     def with_pairs(
-        cls, predictors: Sequence[str], mains: Sequence[Term], pairs: Iterable[tuple[int, int]]
+        cls,
+        predictors: Sequence[str],
+        mains: Sequence[Term],
+        pairs: Iterable[tuple[int, int]],
+        allowed: Mask | None = None,
     ) -> "Terms":
         """A pair of main terms owns every product of an effect of one with one of the other."""
         items = list(mains)
@@ -63,7 +74,7 @@ class Terms:
             items.append(
                 Term(f"{first.name}:{second.name}", "interaction", effects, (a, b), root=root)
             )
-        return cls(predictors, items)
+        return cls(predictors, items, allowed)
 
     def with_curves(self, curves: Mapping[int, Curve]) -> "Terms":
         """For these main terms, each of one predictor."""
@@ -72,7 +83,7 @@ class Terms:
             main = self.items[j]
             effects = main.effects * curve.width
             items.append(Term(f"curve({main.name})", "curve", effects, (j,), curve=curve))
-        return Terms(self.predictors, items)
+        return Terms(self.predictors, items, self.allowed)
 
     @classmethod
     def singles(
@@ -92,7 +103,7 @@ class Terms:
         return len(self.items)
 
     def __reduce__(self) -> tuple[type, tuple]:
-        return Terms, (self.predictors, self.items)  # without what is cached
+        return Terms, (self.predictors, self.items, self.allowed)  # without what is cached
 
     @cached_property
     def names(self) -> list[str]:
@@ -126,6 +137,17 @@ class Terms:
         (first, second), index = self.parents, np.full((self.mains, self.mains), -1)
         index[first, second] = index[second, first] = np.arange(self.mains, len(self))
         return index
+
+    @cached_property
+    def may_interact(self) -> Mask:
+        """(mains, mains), whether the pair is formed or not."""
+        if self.allowed is not None:
+            return self.allowed
+        return (self.child_of >= 0) & ~np.eye(self.mains, dtype=bool)
+
+    @cached_property
+    def allowed_pairs(self) -> int:
+        return int(np.count_nonzero(self.may_interact)) // 2
 
     def eligible(self, mains: Mask) -> Mask:
         """The children whose parents are in: (..., mains) to (..., T - mains)."""

@@ -15,6 +15,7 @@ from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.model.names import find_name
 from linear_pfn.model.types import Floats
 from linear_pfn.reports.findings import notable
+from linear_pfn.reports.fonts import drawable
 from linear_pfn.reports.slopes import along_curve, simple_slopes
 from linear_pfn.reports.wording import expectation
 from pfnkit.errors import require
@@ -22,6 +23,7 @@ from pfnkit.errors import require
 _BLUE, _GREY = "#0b62a4", "#8a8f98"
 _LINES = (_BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _MOST_EFFECTS = 25
+_MOST_PARENTS = 40
 _MOST_POINTS = 5000
 
 
@@ -40,10 +42,12 @@ def inclusion(result: Result, figure: Figure | None) -> Figure:
 def interactions(result: Result, figure: Figure | None) -> Figure:
     pip, terms = result.posterior.pip, result.terms
     require(terms.is_pair.any(), "this fit allows no interactions")
-    p, names = terms.mains, [_literal(name) for name in terms.names[: terms.mains]]
-    grid = np.where(terms.child_of < 0, np.nan, pip[terms.child_of])
+    mains = np.sort(np.argsort(-pip[: terms.mains], kind="stable")[:_MOST_PARENTS])
+    p, names = len(mains), [_literal(terms.names[j], most=25) for j in mains]
+    grid = np.where(terms.child_of < 0, np.nan, pip[terms.child_of])[np.ix_(mains, mains)]
+    room = 0.06 * max(map(len, names))
     below = np.tri(p, k=-1, dtype=bool)
-    figure = _sized(figure, *np.clip([2.9 + 0.3 * p, 1.8 + 0.3 * p], [4.5, 3.4], [12, 11]))
+    figure = _sized(figure, *room + np.clip([2.6 + 0.3 * p, 1.5 + 0.3 * p], [4.2, 3.1], [12, 11]))
     ax = _axes(figure)
     barred = np.ma.array(np.zeros((p, p)), mask=~(below & np.isnan(grid)))
     ax.pcolormesh(barred, cmap="Greys", vmin=-1, vmax=2)
@@ -81,6 +85,7 @@ def slopes(
     result: Result, X: Any, predictor: str | int, moderator: str | int, figure: Figure | None
 ) -> Figure:
     joint.require_joint(result, "bands")
+    result = result.reference
     codings = {coding.column: coding for coding in result.scaling.codings}
     frame = result.frame(X)
     names = [find_column(name, [*frame.columns]) for name in (predictor, moderator)]
@@ -108,6 +113,8 @@ def slopes(
 
 
 def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
+    joint.require_joint(result, "bands")
+    result = result.reference
     pip, terms = result.posterior.pip, result.terms
     require(terms.is_curve.any(), "this fit allows no curves; use curves=True or robust=True")
     ranked = [j for j in np.argsort(-pip, kind="stable") if terms.is_curve[j]]
@@ -192,4 +199,4 @@ def _literal(name: str, most: int = 41) -> str:
     """Matplotlib would read the text between dollar signs as mathematics."""
     name = "".join(sign if sign.isprintable() else " " for sign in name)
     short = name if len(name) <= most else f"{name[: most // 2]}…{name[-(most // 2) :]}"
-    return short.replace("$", r"\$")
+    return drawable(short).replace("$", r"\$")

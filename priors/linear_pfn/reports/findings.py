@@ -66,7 +66,7 @@ class Findings:
     def effects(self) -> pd.DataFrame:
         """The summary, with whatever else the method gives for each effect."""
         result, parts = self.result, []
-        if result.is_joint:
+        if result.posterior.has_intervals:
             given = joint.intervals(result, given_inclusion=True).add_suffix("_if_in")
             parts += [joint.intervals(result).drop(columns=["name", "mean"]), given.iloc[:, 1:]]
         if result.settings.law:
@@ -78,6 +78,13 @@ class Findings:
         if result.terms.names != result.terms.effect_names:
             table["term"] = [result.terms.names[j] for j in result.terms.owner]
         return table
+
+    @cached_property
+    def with_intervals(self) -> "Findings":
+        """These or, for weights that give no intervals, the same by another engine."""
+        if self.result.posterior.has_intervals:
+            return self
+        return Findings(self.result.reference, audit=self.audit)
 
     @cached_property
     def sampling(self) -> dict[str, float] | None:

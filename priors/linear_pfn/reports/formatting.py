@@ -6,7 +6,6 @@ from decimal import Decimal
 
 import pandas as pd
 
-from linear_pfn.model.likelihoods.families import Family
 from linear_pfn.reports.findings import Findings, notable
 
 
@@ -29,12 +28,35 @@ def probability(value: float) -> str:
     return f"{value:.4f}" if 0.99 < value < 0.999 else share(value)
 
 
+def chance(value: float, digits: int = 3) -> str:
+    """A probability that is never rounded to 0 or 1."""
+    step = 10.0**-digits
+    if step <= value <= 1 - step:
+        return f"{value:.{digits}f}"
+    return f"< {step:.{digits}f}" if value < step else f"> {1 - step:.{digits}f}"
+
+
+def estimate(found: Findings, effect: pd.Series) -> tuple[str, str]:
+    """Given inclusion, with its 95% interval. For a binary or count outcome, as a ratio."""
+    if found.result.settings.law:
+        mean, low, high = effect[["ratio", "ratio_lower", "ratio_upper"]]
+        digits = mean_digits = _ratio_digits(high / low) if low > 0 else 3
+    else:
+        mean, low, high = effect[["mean_if_in", "lower_if_in", "upper_if_in"]]
+        digits, mean_digits = 3, 4
+    ends = f"{number(low, digits)} to {number(high, digits)}"
+    return number(mean, mean_digits), "-" if math.isnan(low) else ends
+
+
 def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.DataFrame:
     """A row for each term, and below a selected factor one for each effect.
 
-    `whole` has the estimates given inclusion, unless it is the network's.
+    `whole` has the reference's PIPs, and the estimates given inclusion if `found` has none.
     """
+    given = found if found.result.posterior.has_intervals else whole
+    has_intervals = given.result.posterior.has_intervals
     terms, family, rows = found.result.terms, found.result.settings.law, []
+    if_in = [family.ratio if family else "coef if in", "95% if in"]
     audited = {} if found.audit is None else found.audit.set_index("name").to_dict("index")
     for j in shown:
         name, effects = terms.names[j], range(terms.starts[j], terms.starts[j + 1])
@@ -55,29 +77,15 @@ def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.Dat
         for k in effects:
             if len(effects) > 1:
                 rows.append({})
-            rows[-1] |= _estimates(found.effects.iloc[k], whole.effects.iloc[k], family)
+            own = found.effects.iloc[k]
+            rows[-1] |= {"coef": number(own["coef"], 4), "coef_std": share(own["coef_std"])}
+            if has_intervals:
+                rows[-1] |= dict(zip(if_in, estimate(given, given.effects.iloc[k]), strict=True))
             rows[-1]["effect"] = "  " * (len(effects) > 1) + terms.effect_names[k]
     columns = ["effect", "prior", "pip", "pip_reference", "BF", "coef", "coef_std"]
-    columns += (
-        [family.ratio if family else "coef if in", "95% if in"] if whole.result.is_joint else []
-    )
+    columns += if_in if has_intervals else []
     columns += ["robust", "selected"] if audited else ["selected"]
     return pd.DataFrame(rows, columns=columns).fillna("")
-
-
-def _estimates(own: pd.Series, joint: pd.Series, family: Family | None) -> dict[str, str]:
-    cells = {"coef": number(own["coef"], 4), "coef_std": share(own["coef_std"])}
-    if family:
-        ratio, low, high = joint[["ratio", "ratio_lower", "ratio_upper"]]
-        digits = _ratio_digits(high / low) if low > 0 else 3
-        cells[family.ratio] = number(ratio, digits)
-        ends = f"{number(low, digits)} to {number(high, digits)}"
-        cells["95% if in"] = "-" if math.isnan(low) else ends
-    elif "mean_if_in" in joint:
-        low, high = joint["lower_if_in"], joint["upper_if_in"]
-        cells["coef if in"] = number(joint["mean_if_in"], 4)
-        cells["95% if in"] = "-" if math.isnan(low) else f"{number(low)} to {number(high)}"
-    return cells
 
 
 def _ratio_digits(span: float) -> int:
@@ -97,7 +105,8 @@ def set_cells(sets: pd.DataFrame) -> pd.DataFrame:
 
 
 def model_cells(models: pd.DataFrame) -> pd.DataFrame:
-    shares = {key: models[key].map(share) for key in ("probability", "remaining")}
+    shares = {"probability": models["probability"].map(probability)}
+    shares["remaining"] = models["remaining"].map(chance)
     return pd.DataFrame({"model": models["effects"].map(_joined), **shares})
 
 

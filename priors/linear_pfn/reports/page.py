@@ -18,8 +18,9 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.reports import figures, formatting, wording
+from linear_pfn.reports import descriptives, figures, formatting, prose, wording
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable, versions
+from linear_pfn.reports.manuscript import MainTable
 from pfnkit.schema import leaves
 
 _MOST_SLOPES = 4
@@ -31,14 +32,14 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
     frame, outcome, *_ = result.fitted_rows(X, y)
     found = replace(found, later_notes=[*found.later_notes])
     whole = found if result.is_joint else Findings(result.reference)
-    is_checkable = not result.engines.network.objection(result.problem)
+    is_checkable = not result.engines.objection_to_network(result.problem)
     check = found.keep_notes(*check_network(result)) if is_checkable else None
     if found.sensitivity is None:
         found.sensitivity = found.keep_notes(*sensitivity(result))
     by_prior, own = result.collapsed(found.sensitivity), result.term_table()
 
     shown = notable(own["pip"]).union(notable(whole.result.term_table()["pip"]), sort=False)
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
@@ -48,7 +49,11 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         result=result,
         whole=whole,
         wording=wording,
-        selected=own.query("pip > 0.5")["name"].tolist(),
+        selected=(own["pip"] > 0.5).sum(),
+        sentences=prose.sentences(found),
+        main_table=MainTable.of(found),
+        numeric=descriptives.numeric_cells(result, frame, outcome),
+        levels=descriptives.level_cells(result, frame, outcome),
         audit=None if found.audit is None else formatting.audit_cells(found.audit),
         effects=_effects(found, whole, shown),
         hidden=len(terms) - len(shown),
@@ -70,8 +75,9 @@ def _effects(found: Findings, whole: Findings, shown: pd.Index) -> pd.DataFrame:
     titles = {"pip": "PIP", "coef": "coefficient", "coef_std": "std."}
     if found.result.is_joint:
         return table.drop(columns="pip_reference").rename(columns=titles)
-    borrowed = {"pip_reference": "PIP †", "coef if in": "coef if in †", "95% if in": "95% if in †"}
-    return table.rename(columns=titles | borrowed)
+    if not found.result.posterior.has_intervals:
+        titles |= {title: f"{title} †" for title in ("coef if in", "95% if in")}
+    return table.rename(columns=titles | {"pip_reference": "PIP †"})
 
 
 def _changes(result: Result) -> list[str]:
@@ -99,17 +105,18 @@ def _agreement(check: pd.DataFrame) -> dict[str, Any]:
 
 def _figures(result: Result, frame: pd.DataFrame, y: pd.Series) -> dict[str, Any]:
     terms, whole, pip = result.terms, result.reference, result.pip
-    likely = [j for j in np.argsort(-whole.pip, kind="stable") if len(terms.effects[j]) == 2]
-    likely = [j for j in likely if max(whole.pip[j], pip[j]) > 0.5] or likely[:1]
+    ranked = [j for j in np.argsort(-pip, kind="stable") if terms.is_pair[terms.owner[j]]]
+    is_notable = any(pip[j] > NEGLIGIBLE_PIP for j in ranked)
+    has_curve = (result.posterior.pip[terms.is_curve] > 0.5).any()
     pairs: dict[tuple[str, ...], float] = {}
-    for j in likely:
+    for j in (j for j in ranked if pip[j] > 0.5):
         names = [result.scaling.sources[k] for k in terms.effects[j]]
         pairs.setdefault(tuple(sorted(names, key=lambda n: -frame[n].nunique())), pip[j])
     return {
         "inclusion": _drawn(figures.inclusion, result),
         "coefficients": _drawn(figures.coefficients, whole),
-        "interactions": _drawn(figures.interactions, result) if likely else None,
-        "curves": _drawn(figures.curves, whole, frame) if terms.is_curve.any() else None,
+        "interactions": _drawn(figures.interactions, result) if is_notable else None,
+        "curves": _drawn(figures.curves, whole, frame) if has_curve else None,
         "slopes": [
             (*pair, pip, _drawn(figures.slopes, whole, frame, *pair))
             for pair, pip in list(pairs.items())[:_MOST_SLOPES]

@@ -8,11 +8,14 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis import joint
+from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS
 from linear_pfn.data.files.writing import as_csv
+from linear_pfn.engines.network.paper_question import beyond_the_paper
 from linear_pfn.reports.findings import Findings, versions
 
 FORMAT_VERSION = 1
+_USUAL_WIDTH = 40
 
 
 def as_json(found: Findings) -> str:
@@ -21,11 +24,13 @@ def as_json(found: Findings) -> str:
         key: getattr(account, key)
         for key in ("rows_read", "rows_dropped", "rows_used", "imputations")
     }
+    has_models = result.is_joint or _is_owed_models(result)
     record = {
         "format_version": FORMAT_VERSION,
         "target": found.target,
         "method": result.engine.name,
         "converged": result.posterior.converged,
+        "pip_error": result.posterior.expected_error,
         "sampling": found.sampling,
         "n_rows": result.account.rows_used,
         **result.quality._asdict(),
@@ -38,8 +43,8 @@ def as_json(found: Findings) -> str:
         "center": found.centers,
         "terms": result.term_table(),
         "effects": found.effects,
-        "credible_sets": joint.credible_sets(result) if result.is_joint else None,
-        "top_models": joint.top_models(result) if result.is_joint else None,
+        "credible_sets": joint.credible_sets(result) if has_models else None,
+        "top_models": joint.top_models(result) if has_models else None,
         "audit": found.audit,
         "network_check": found.network_check,
         "sensitivity": found.sensitivity,
@@ -53,6 +58,13 @@ def as_json(found: Findings) -> str:
         "versions": versions(),
     }
     return json.dumps(_plain(record), indent=2, default=str)
+
+
+def _is_owed_models(result: Result) -> bool:
+    """Under `auto`, this format has them for all but the paper's question at a usual size."""
+    problem, trained = result.problem, result.engines.network.trained
+    is_other = beyond_the_paper(problem, trained.prior) or problem.terms.mains > _USUAL_WIDTH
+    return result.settings.method == "auto" and bool(is_other)
 
 
 def effects_csv(found: Findings) -> bytes:

@@ -47,7 +47,7 @@ def as_text(found: Findings) -> str:
 
 
 def _legend(found: Findings) -> Iterator[str]:
-    if found.result.is_joint:
+    if found.result.posterior.has_intervals:
         yield "if in: the mean and its credible interval, over only the models with the effect."
     yield from wording.scale_legend(found.result)
     if found.result.terms.is_curve.any():
@@ -61,13 +61,14 @@ def _heading(found: Findings) -> list[str]:
     if parts := parts + [label for key, label in _PARTS.items() if result.settings.has(key)]:
         lines.append(f"Model: {', '.join(parts)}.")
     lines.append(f"Method: {result.engine.title}{_sampling(found)}.")
-    if any(note.kind == "method" for note in found.remarks):
-        lines[-1] += " The network does not cover this question or table."
+    lines += [note.text for note in found.remarks if note.kind == "method"]
     lines.append(f"R²: {formatting.share(r2)}. Residual sd: {formatting.number(noise_sd, 4)}.")
     return lines + wording.fit_summary(result)
 
 
 def _sampling(found: Findings) -> str:
+    if error := found.result.posterior.expected_error:
+        return f", which expects its worst pip to be off by {error:.3f}"
     if found.sampling is None:
         return ""
     verdict = "converged" if found.result.posterior.converged else "has NOT CONVERGED"

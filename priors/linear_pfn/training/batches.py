@@ -1,5 +1,6 @@
 """The prior as pfnkit sees it: a source of labelled batches."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,12 +14,23 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.ranges import check_ordered, check_within
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
-from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes, stray_outcomes
+from linear_pfn.training.datasets import (
+    Dataset,
+    as_inputs,
+    draw_outcomes,
+    stray_outcomes,
+    with_known_noise,
+)
 from linear_pfn.training.oddities import add_oddities
 from linear_pfn.training.predictors import Columns
+from linear_pfn.training.question_batches import QuestionBatch, labelled
+from linear_pfn.training.questions import Questions, pose_wide
 from linear_pfn.training.sizes import Focus
+from linear_pfn.training.traps import draw_trap, few_effects
+from pfnkit.errors import require
 
 _WIDEST_LONG_STRAY = 12  # with many rows most effects are active, which makes labels slow
+_BLOCK = 25  # columns of a wide table that are drawn together
 
 
 class Batch(NamedTuple):
@@ -51,6 +63,8 @@ class LinearPrior:
     outcomes_per_table: int = 1  # datasets that share X, and so the cost of Z'Z
     label_sweeps: int = 0  # Gibbs sweeps that labels are averaged over; 0 gives 0/1 labels
     label_jumps: int = 0  # sweeps of all the sampler's moves among those
+    batches_for: str = "effect"  # the network's name; only the term network needs other batches
+    questions: Questions = Questions()  # that those hold
 
     def __post_init__(self) -> None:
         check_ordered(self, "rows", "predictors")
@@ -67,7 +81,17 @@ class LinearPrior:
             check_ordered(self, "query_share")
             check_within(self, "query_share", high=1)
 
-    def sample(self, rng: np.random.Generator) -> Batch:
+    @property
+    def asks_questions(self) -> bool:
+        return self.batches_for == "term"
+
+    def require_batches_for(self, network: str) -> None:
+        fits = self.asks_questions == (network == "term")
+        require(fits, f"this network needs other batches; set prior.batches_for={network}")
+
+    def sample(self, rng: np.random.Generator) -> Batch | QuestionBatch:
+        if self.asks_questions:
+            return self._ask(rng, self.questions)
         p = self.focus.draw(rng, self.focus.predictors, self.predictors, self.predictors_power)
         size, datasets = self._batch_size(p), list[Dataset]()
         shared = self._split(rng) if self.query_share else None
@@ -89,6 +113,41 @@ class LinearPrior:
             apply_to_collection(as_inputs(datasets), np.ndarray, torch.from_numpy),
             *(torch.as_tensor(np.stack(target), dtype=torch.float32) for target in targets),
         )
+
+    def _ask(self, rng: np.random.Generator, questions: Questions) -> QuestionBatch:
+        """Each table has its own size and question."""
+        datasets, effects = list[Dataset](), 0
+        while len(datasets) < self.batch_size and effects < (self.batch_effects or math.inf):
+            count = min(self.outcomes_per_table, self.batch_size - len(datasets))
+            more = self._on_one_table(rng, questions, count)
+            if more[0].truth and rng.random() < questions.known_noise:
+                more = [with_known_noise(dataset) for dataset in more]
+            datasets += more
+            effects += len(more) * len(more[0].problem.moment)
+        return labelled(rng, datasets, self.label_sweeps, self.label_jumps)
+
+    def _on_one_table(
+        self, rng: np.random.Generator, questions: Questions, count: int
+    ) -> list[Dataset]:
+        p = self.focus.draw(rng, self.focus.predictors, self.predictors, self.predictors_power)
+        n, m = self._split(rng)[0], self.query_rows
+        drawn, may_stray = min(n, self.drawn_rows or n), self.label_sweeps > 0
+        if may_stray and rng.random() < questions.wide:
+            p = round(math.exp(rng.uniform(*np.log(questions.wide_predictors))))
+            blocks = [self._table(rng, drawn + m, _BLOCK) for _ in range(0, p, _BLOCK)]
+            x, terms, prior = pose_wide(rng, np.hstack(blocks)[:, :p], self.model)
+            traps = [few_effects(rng, x) for _ in range(count)]
+            return [stray_outcomes(rng, prior, x, drawn, 1, n, terms, t.outcome)[0] for t in traps]
+
+        x = self._table(rng, drawn + m, p)
+        if may_stray and rng.random() < questions.traps:
+            trap = draw_trap(rng, x)
+            x, terms, prior = questions.draw(rng, trap.x, self.model)
+            return stray_outcomes(rng, prior, x, drawn, min(count, 3), n, terms, trap.outcome)
+        x, terms, prior = questions.draw(rng, x, self.model)
+        may_stray &= drawn == n or p <= _WIDEST_LONG_STRAY
+        outcomes = stray_outcomes if may_stray and rng.random() < self.strays else draw_outcomes
+        return outcomes(rng, prior, x, drawn, count, n, terms)
 
     def _batch_size(self, p: int) -> int:
         if self.batch_effects is None:
@@ -112,8 +171,12 @@ class LinearPrior:
         truth = dataset.truth
         if truth and self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
-        from linear_pfn.training.labels import sweep_averages  # late, as it loads numba
+        from linear_pfn.engines.sampler.target import Target  # late, as these load numba
+        from linear_pfn.training.labels import WARM_UP, sweep_averages
 
-        start = (truth.active, truth.slab_scale) if truth else None
-        sweeps, jumps = self.label_sweeps, self.label_jumps
-        return sweep_averages(dataset.problem, start, sweeps, rng, jumps)
+        terms = dataset.problem.terms
+        every_main = np.arange(len(terms)) < terms.mains, self.model.slab_median
+        start, warm_up = ((truth.active, truth.slab_scale), 0) if truth else (every_main, WARM_UP)
+        target, sweeps = Target.of(dataset.problem), self.label_sweeps
+        found = sweep_averages(target, start, sweeps, rng, self.label_jumps, warm_up)
+        return found.pip, found.coef

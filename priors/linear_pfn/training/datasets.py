@@ -5,6 +5,7 @@ million rows cost no more than n: y is a row's mean outcome, and y'y adds the sc
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 from linear_pfn.engines.network.inputs import Inputs
 from linear_pfn.model.prior import ModelPrior, Truth
 from linear_pfn.model.problem import Problem, summarize_each
-from linear_pfn.model.terms import Terms, design
+from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from linear_pfn.training.strays import stray_outcome
 
@@ -28,38 +29,58 @@ class Dataset(NamedTuple):
 
 
 def draw_outcomes(
-    rng: np.random.Generator, prior: ModelPrior, x: Floats, n: int, count: int, as_rows: int = 0
+    rng: np.random.Generator,
+    prior: ModelPrior,
+    x: Floats,
+    n: int,
+    count: int,
+    as_rows: int = 0,
+    terms: Terms | None = None,
 ) -> list[Dataset]:
     """`count` outcomes from the prior. Their statistics have the exact law at any `as_rows`."""
-    z, copies, extra = design(x), np.ones(len(x)), max(as_rows - n, 0)
+    terms = terms or Terms.every(x.shape[1])
+    z, copies, extra = terms.design(x), np.ones(len(x)), max(as_rows - n, 0)
     copies[:n] += extra / n
-    truths = [prior.draw(rng, x.shape[1]) for _ in range(count)]
+    truths = [prior.draw_for(rng, terms) for _ in range(count)]
     y = np.stack([truth.outcome(rng, z, copies) for truth in truths])
     scatters = [truth.noise_variance * rng.chisquare(extra) if extra else 0 for truth in truths]
-    datasets = _split(prior, x, y, n, extra, scatters)
+    datasets = _split(terms, prior, x, y, n, extra, scatters)
     return [data._replace(truth=truth) for data, truth in zip(datasets, truths, strict=True)]
 
 
 def stray_outcomes(
-    rng: np.random.Generator, prior: ModelPrior, x: Floats, n: int, count: int, as_rows: int = 0
+    rng: np.random.Generator,
+    prior: ModelPrior,
+    x: Floats,
+    n: int,
+    count: int,
+    as_rows: int = 0,
+    terms: Terms | None = None,
+    outcome: Callable[[np.random.Generator, Floats, int], Floats] = stray_outcome,
 ) -> list[Dataset]:
-    extra = max(as_rows - n, 0)
+    terms, extra = terms or Terms.every(x.shape[1]), max(as_rows - n, 0)
     copies = min(1 + math.ceil(extra / n), _STRAY_COPIES)
-    y = np.stack([stray_outcome(rng, x, copies) for _ in range(count)])  # (count, copies, n + m)
+    y = np.stack([outcome(rng, x, copies) for _ in range(count)])  # (count, copies, n + m)
     variances = y.var(axis=1).mean(axis=1) * copies / max(copies - 1, 1)
-    return _split(prior, x, y.mean(axis=1), n, extra, list(extra * variances))
+    return _split(terms, prior, x, y.mean(axis=1), n, extra, list(extra * variances))
 
 
 def _split(
-    prior: ModelPrior, x: Floats, y: Floats, n: int, extra: int, scatters: list[float]
+    terms: Terms, prior: ModelPrior, x: Floats, y: Floats, n: int, extra: int, scatters: list[float]
 ) -> list[Dataset]:
-    problems = summarize_each(Terms.every(x.shape[1]), prior, [x[:n]], y[:, :n].T, n + extra)
+    problems = summarize_each(terms, prior, [x[:n]], y[:, :n].T, n + extra)
     return [
         Dataset(replace(own, total=own.total + scatter, rows=(x[:n], ys[:n])), x[n:], ys[n:], None)
         for own, scatter, ys in zip(problems, scatters, y, strict=True)
     ]
 
 
+def with_known_noise(dataset: Dataset) -> Dataset:
+    assert dataset.truth
+    known = replace(dataset.problem, noise_variance=dataset.truth.noise_variance)
+    return dataset._replace(problem=known)
+
+
 def as_inputs(datasets: list[Dataset]) -> Inputs:
-    """For either network."""
+    """For the effect network and the cell transformer."""
     return Inputs.stack([data.problem for data in datasets], [data.x_query for data in datasets])

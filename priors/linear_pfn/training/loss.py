@@ -12,9 +12,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from linear_pfn.engines.network.trained import LOSSES
+from linear_pfn.engines.network.engine import LOSSES
 from linear_pfn.model.ranges import check_within
 from linear_pfn.training.batches import Batch
+from linear_pfn.training.question_batches import QuestionBatch
+from linear_pfn.training.question_scores import question_scores
 from pfnkit.errors import require
 
 _LONG = 2000  # rows, past which a table's errors gain no more weight
@@ -35,22 +37,11 @@ class ThreeTermLoss:
         check_within(self, "predictive", "selection", "coefficients", "drafts")
         require(len(self.switched_off()) < 3, "all three weights are 0")
 
-    def __call__(self, network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-        estimates, law = network(batch.inputs)
-        log_pip, coef = map(torch.stack, zip(*estimates, strict=True))  # (estimates, B, d)
-        cross_entropy = -(batch.pip * log_pip + (1 - batch.pip) * (-log_pip.expm1()).log())
-        squared_error = (coef - batch.coef).square().mean(2)  # (estimates, B)
-        if self.balanced:
-            per_predictor = batch.pip.shape[1] / batch.inputs.p
-            cross_entropy = cross_entropy * per_predictor
-            length = batch.inputs.n[:, 0].clamp(max=_LONG).sqrt().to(coef)
-            squared_error = (squared_error * per_predictor * length).log1p()
-
-        terms = {  # by estimate
-            "selection": cross_entropy.mean((1, 2)),
-            "coefficients": squared_error.mean(1),
-            "predictive": -(law.log_prob(batch.y_query) * batch.is_drawn[:, None]).mean()[None],
-        }
+    def __call__(self, network: nn.Module, batch: Batch | QuestionBatch) -> dict[str, Tensor]:
+        if isinstance(batch, QuestionBatch):
+            terms = question_scores(network, batch, self.balanced)
+        else:
+            terms = _scores(network, batch, self.balanced)
         terms = {name: term for name, term in terms.items() if name not in self.switched_off()}
         weighted = [
             getattr(self, name) * (term[-1] + self.drafts * term[:-1].sum())
@@ -61,3 +52,21 @@ class ThreeTermLoss:
     def switched_off(self) -> frozenset[str]:
         """The terms with weight 0. What they would have trained is not to be used or judged."""
         return frozenset(name for name in LOSSES if getattr(self, name) == 0)
+
+
+def _scores(network: nn.Module, batch: Batch, balanced: bool) -> dict[str, Tensor]:
+    """Each term, by estimate."""
+    estimates, law = network(batch.inputs)
+    log_pip, coef = map(torch.stack, zip(*estimates, strict=True))  # (estimates, B, d)
+    cross_entropy = -(batch.pip * log_pip + (1 - batch.pip) * (-log_pip.expm1()).log())
+    squared_error = (coef - batch.coef).square().mean(2)  # (estimates, B)
+    if balanced:
+        per_predictor = batch.pip.shape[1] / batch.inputs.p
+        cross_entropy = cross_entropy * per_predictor
+        length = batch.inputs.n[:, 0].clamp(max=_LONG).sqrt().to(coef)
+        squared_error = (squared_error * per_predictor * length).log1p()
+    return {
+        "selection": cross_entropy.mean((1, 2)),
+        "coefficients": squared_error.mean(1),
+        "predictive": -(law.log_prob(batch.y_query) * batch.is_drawn[:, None]).mean()[None],
+    }

@@ -9,11 +9,10 @@ import numpy as np
 from scipy.stats import norm
 
 from linear_pfn.engines.exact import ExactPosterior
-from linear_pfn.engines.network.inputs import Inputs
 from linear_pfn.model.ranges import check_within
 from linear_pfn.model.types import Floats, Mask
 from linear_pfn.training.batches import LinearPrior
-from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes
+from linear_pfn.training.datasets import Dataset, draw_outcomes
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM
 from pfnkit.errors import require
 
@@ -33,7 +32,7 @@ class Slice(NamedTuple):
     """B datasets of one cell."""
 
     cell: str
-    inputs: Inputs
+    datasets: list[Dataset]
     y_query: Floats  # (B, m)
     active: Mask  # (B, d)
     exact: Exact | None
@@ -72,7 +71,7 @@ class Panel:
                 datasets = [draw_dataset(prior, n, p, i) for i in indices]
                 yield Slice(
                     f"n={n} p={p}",
-                    as_inputs(datasets),
+                    datasets,
                     np.stack([d.y_query for d in datasets]),
                     np.stack([d.truth.active for d in datasets if d.truth]),
                     _solve(datasets) if p <= EXACT_UP_TO else None,

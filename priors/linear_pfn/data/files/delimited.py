@@ -2,72 +2,104 @@
 
 import csv
 import re
+from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
-from pathlib import Path
+from itertools import chain, islice
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from linear_pfn.data.files.source import HEADER_SEARCH_ROWS, Line, Source, find_header
+from linear_pfn.data.files.header import HEADER_SEARCH_ROWS, Line, find_header
+from linear_pfn.data.files.layout import Layout, Row
+from linear_pfn.data.files.source import Request, Source
+from linear_pfn.data.files.text import TextFile
 from linear_pfn.data.files.totals import refuse_labelled
-from linear_pfn.data.tables.numbers import TEXT
+from linear_pfn.data.tables.missing import WORDS
+from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
 SEPARATORS = ",;\t| "
-_LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|\Z)")
 _CELLS_AT_ONCE = 2**16
+_QUOTED = r'"[^"]*"'
 
 
-def open_delimited(path: Path, key: str) -> Source:
-    text = _read_text(path)
-    lines = [
-        Line(separator, number, names)
-        for separator in SEPARATORS
-        for number, row in islice(_rows(text, separator, strict=False), HEADER_SEARCH_ROWS)
-        if (names := [cell.strip() for cell in row if cell.strip()])
-    ]
-    separator, start, _ = find_header(lines, key)
+def open_delimited(request: Request) -> Source:
+    file = TextFile.open(request.path, request.encoding)
+    separator, start = _find_header(file, request.key)
+    marks_gaps = _quotes_only_text(file, separator, start)
 
-    def from_header() -> Iterator[tuple[int, list[str]]]:
-        return dropwhile(lambda row: row[0] < start, _rows(text, separator, strict=True))
+    def rows() -> Iterator[Row]:
+        lines: Iterator[str] = islice(file.lines(), start - 1, None)
+        lines = _without_bare_gaps(lines, separator) if marks_gaps else lines
+        return _rows(lines, separator, strict=True, first=start)
 
-    header, *body = (row for _, row in islice(from_header(), HEADER_SEARCH_ROWS))
-    require(body, f"{path} has a header but no rows")
-    if all(len(row) == len(header) + 1 for row in body) and any(row[-1].strip() for row in body):
-        require(separator in "\t ", f"every row of {path} has one more cell than the header")
-        header.insert(0, "")  # R's write.table leaves its row names without a header cell
-    header = [" ".join(name.split()) for name in header]
+    above = [*_rows(islice(file.lines(), start - 1), separator, strict=False)]
+    (number, header), *body = islice(rows(), HEADER_SEARCH_ROWS)
+    require(body, f"{request.path} has a header but no rows")
+    header, notes = _aligned(header, [row for _, row in body], separator)
+    layout = Layout([*above, (number, header), *body], number)
+    layout.notes[:0] = [*file.notes, *notes]
 
-    def read(positions: Sequence[int]) -> pd.DataFrame:
-        cells = _columns(islice(from_header(), 1, None), header, sorted({0, *positions}))
+    def read(positions: Sequence[int], most: int | None = None) -> pd.DataFrame:
+        cells = _columns(islice(layout.body(rows()), most), layout.names, sorted({0, *positions}))
         refuse_labelled(cells[0])
         return cells[list(positions)]
 
-    return Source(header, read, separator)
+    return Source(layout.names, read, separator, marks_gaps=marks_gaps, notes=layout.notes)
 
 
-def _read_text(path: Path) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_path(path, cp_isolation=encodings, threshold=1).best()
-    require(
-        text is not None and "\0" not in str(text),
-        f"{path} is not text; save it as CSV, or give it the ending .xlsx, .parquet, .sav or .dta",
-    )
-    require(str(text).strip(), f"{path} is empty")
-    return str(text)
+def _find_header(file: TextFile, key: str) -> tuple[str, int]:
+    """The separator, and the line at which the header starts."""
+    lines, starts = [], {}
+    for separator in SEPARATORS:
+        rows = islice(_rows(file.lines(), separator, strict=False), HEADER_SEARCH_ROWS)
+        for number, row in rows:
+            lines.append(Line(separator, number, [cell.strip() for cell in row if cell.strip()]))
+            starts[separator, number] = number - "".join(row).count("\n")
+    try:
+        separator, number, _ = find_header(lines, key)
+    except InputError as error:
+        raise InputError(" ".join([str(error), *(f"({n.text})" for n in file.notes)])) from error
+    return separator, starts[separator, number]
 
 
-def _rows(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    """The rows that are not empty, each with its line number."""
-    lines = (match[1].strip(" ") + "\n" for match in _LINE.finditer(text))
+def _aligned(header: list[str], body: list[list[str]], separator: str) -> tuple[list, list[Note]]:
+    """With one cell for each column, and without the comment sign of NumPy and PLINK."""
+    notes = []
+    is_sign = header[0] == "#" and len(body[0]) == len(header) - 1
+    if is_sign or re.match(r"#+ ?(?!of )\w", header[0]):
+        header = header[1:] if is_sign else [header[0].lstrip("# "), *header[1:]]
+        notes.append(Note.routine("layout", "The # that starts the header is no part of a name."))
+    if all(len(row) == len(header) + 1 for row in body) and any(row[-1].strip() for row in body):
+        require(separator in "\t ", "every row has one more cell than the header")
+        header = ["", *header]  # R's write.table leaves its row names without a header cell
+    return header, notes
+
+
+def _quotes_only_text(file: TextFile, separator: str, start: int) -> bool:
+    """As R does, and whether that sets a level such as "NA" apart from the gaps."""
+    first = "".join(islice(file.lines(), start, start + 5))
+    if '"' not in first or not re.sub(_QUOTED, "", first).strip(f"{separator} \n"):
+        return False
+    return any(map(re.compile(f'"{WORDS}"').search, file.lines()))
+
+
+def _without_bare_gaps(lines: Iterator[str], separator: str) -> Iterator[str]:
+    """After the header. An empty quoted cell keeps its place even between spaces."""
+    edge = re.escape(separator)
+    pattern = re.compile(rf"({_QUOTED})|(?<![^{edge}]){WORDS}(?![^{edge}\n])")
+    yield next(lines)
+    yield from (pattern.sub(lambda found: found[1] or '""', line) for line in lines)
+
+
+def _rows(lines: Iterator[str], separator: str, strict: bool, first: int = 1) -> Iterator[Row]:
+    """The rows that are not empty, each with the number of its last line."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    number = 0
+    number = first - 1
     try:
         for row in reader:
-            number = reader.line_num
+            number = first - 1 + reader.line_num
             if any(map(str.strip, row)):
                 yield number, row
     except csv.Error as error:
@@ -75,22 +107,19 @@ def _rows(text: str, separator: str, strict: bool) -> Iterator[tuple[int, list[s
             raise InputError(f"{error}; check the quotes from line {number + 1} on") from error
 
 
-def _columns(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], positions: list[int]
-) -> pd.DataFrame:
+def _columns(rows: Iterator[Row], header: list[str], positions: list[int]) -> pd.DataFrame:
     """In batches, since Python's strings take many times the memory of Arrow's."""
     width, named = len(header), 1 + max(j for j, name in enumerate(header) if name)
-    numbers: list[int] = []
-    parts: dict[int, list[pa.Array]] = {j: [] for j in positions}
-    while batch := list(islice(rows, 1 + _CELLS_AT_ONCE // width)):
+    numbers, parts = array("q"), {j: list[pa.Array]() for j in positions}
+    while batch := list(islice(rows, max(_CELLS_AT_ONCE // width, 200))):
         for number, row in batch:
             numbers.append(number)
             if len(row) != width:
                 fits = len(row) >= named and not "".join(row[width:]).strip()
                 require(fits, f"line {number} has {len(row)} cells, but the header has {width}")
                 row[:] = (row + [""] * width)[:width]
-        cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.large_string())
+        cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
         for j in positions:
             parts[j].append(cells.take(np.arange(j, len(cells), width)))
-    columns = {j: pd.array(pa.chunked_array(parts[j]), dtype=TEXT) for j in positions}
-    return pd.DataFrame(columns, index=np.array(numbers), copy=False)
+    columns = {j: pd.arrays.ArrowExtensionArray(pa.chunked_array(parts[j])) for j in positions}
+    return pd.DataFrame(columns, index=np.asarray(numbers), copy=False)

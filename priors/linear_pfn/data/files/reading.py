@@ -2,23 +2,26 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
-from linear_pfn.data.files.formats import open_source
-from linear_pfn.data.files.labels import is_fully_labelled, labelled, refusal_cautions
-from linear_pfn.data.files.source import Source
+from linear_pfn.data.files.conversion import convert_numbers
+from linear_pfn.data.files.declared import Gaps
+from linear_pfn.data.files.labels import is_fully_labelled, label_notes, labelled
+from linear_pfn.data.files.source import Source, Undecodable
 from linear_pfn.data.files.totals import refuse_computed
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.coding import Coding
-from linear_pfn.data.tables.columns import IDENTIFIER, UNNAMED, as_label
-from linear_pfn.data.tables.numbers import NumberColumn, usual_mark
-from linear_pfn.data.tables.prepare import MAX_COLUMNS, Choices, require_width
+from linear_pfn.data.tables.columns import IDENTIFIER, UNNAMED, as_label, distinct_labels
+from linear_pfn.data.tables.missing import TEXT, is_word
+from linear_pfn.data.tables.prepare import MAX_COLUMNS, Choices, require_width, usable_columns
 from linear_pfn.model.names import find_name, folded
 from linear_pfn.model.notes import Note
 from pfnkit.errors import require
+
+_GLANCED_ROWS = 100
 
 
 class Contents(NamedTuple):
@@ -31,11 +34,8 @@ class Contents(NamedTuple):
 @dataclass(frozen=True)
 class DataFile:
     source: Source
-    decimal: str | None
-
-    @classmethod
-    def open(cls, path: Path, key: str, sheet: str | None, decimal: str | None) -> "DataFile":
-        return cls(open_source(path, key, sheet), decimal)
+    decimal: str | None = None
+    gaps: Gaps = Gaps()
 
     @property
     def names(self) -> list[str]:
@@ -58,29 +58,31 @@ class DataFile:
         names = [name for name in self.names if name not in unread and name != target]
         require_width(sum(not UNNAMED.fullmatch(name) for name in names), MAX_COLUMNS)
         require(names, f"the table has no column beside {target!r} to use as a predictor")
+        try:
+            self._refuse_wide([name for name in names if name not in named], choices)
+            frame, read_notes = self._read([target, *names], as_is=choices.factors)
+        except Undecodable as error:
+            if named & {*error.names}:
+                raise
+            reason = "text that cannot be decoded"
+            unread |= dict.fromkeys(error.names, reason)
+            notes.append(Note.warning("encoding", f"Left out, since {error}."))
+            names = [name for name in names if name not in unread]
+            frame, read_notes = self._read([target, *names], as_is=choices.factors)
 
-        as_numbers = {*source.scales, *(find_name(name, self.names) for name in numeric)}
-        frame = self._read([target, *names], as_is=choices.factors)
         refuse_computed(frame)
-        for name in (name for name in frame if name in source.value_labels):
-            column, labels = frame[name], source.value_labels[name]
-            is_factor = name not in as_numbers and is_fully_labelled(column, labels)
-            if name in choices.factors or (is_factor and name != target):
-                frame[name] = labelled(column, labels)
-            elif is_factor and column.nunique() > 2:
-                text = f"The outcome's codes have labels, but count as numbers: {name!r}."
-                notes.append(Note.warning("labelled_outcome", text))
-            notes += refusal_cautions(column, labels)
+        as_numbers = {*source.scales, *(find_name(name, self.names) for name in numeric)}
+        notes += read_notes + self._apply_labels(frame, target, choices.factors, as_numbers)
+        for name in (name for name in frame if source.marks_gaps or name in self.gaps.kept):
+            frame[name] = _keeping_words(frame[name])
         blank = [name for name in names if UNNAMED.fullmatch(name) and frame[name].isna().all()]
         outcome, uses = frame.pop(target), [Use(n, "left out", why) for n, why in unread.items()]
-        return Contents(frame.drop(columns=blank), outcome, uses, notes)
+        return Contents(frame.drop(columns=blank), outcome, uses, [*source.notes, *notes])
 
     def level(self, column: str, typed: str) -> str:
         """A level that a user typed, by its label or by its code."""
-        if folded(column) not in map(
-            folded, self.names
-        ):  # a formula made it, or the fit will refuse
-            return typed
+        if folded(column) not in map(folded, self.names):
+            return typed  # a formula made the column, or the fit will refuse it
         labels = self.source.value_labels.get(find_name(column, self.names), {})
         is_label = folded(typed) in map(folded, labels.values())
         return typed if is_label else str(labelled(pd.Series([typed]), labels).iloc[0])
@@ -92,7 +94,7 @@ class DataFile:
         own = {find_name(coding.column, self.names): coding for coding in codings}
         ids = [name for name in self.names if IDENTIFIER.fullmatch(name) and name not in own]
         factors = [name for name, coding in own.items() if coding.levels]
-        frame = self._read([*own, *ids], as_is=[*factors, *ids])
+        frame, _ = self._read([*own, *ids], as_is=[*factors, *ids])
         for name in factors:  # codes without labels mean what they meant in the fitted file
             labels = self.source.value_labels.get(name)
             labels = labels or fitted.source.value_labels.get(own[name].column, {})
@@ -102,21 +104,57 @@ class DataFile:
         rows = frame[list(own)].set_axis([c.column for c in own.values()], axis=1)
         return rows, frame[ids].map(as_label, na_action="ignore")
 
-    def _read(self, names: Sequence[str], as_is: Collection[str]) -> pd.DataFrame:
-        """Text that is mostly numbers becomes numbers, under the whole file's decimal mark."""
-        position = {name: j for j, name in enumerate(self.names)}
-        for name in names if len(position) < len(self.names) else []:
-            find_name(name, self.names)  # refuses a name that two columns share
-        frame = self.source.read([position[name] for name in names])
+    def _refuse_wide(self, names: Sequence[str], choices: Choices) -> None:
+        """If the first rows alone show too many columns of numbers."""
+        if len(names) > choices.most_predictors:
+            head = self.source.read(self._positions(names), _GLANCED_ROWS)
+            cells = pd.Series(head.to_numpy(object).ravel()).astype(TEXT).str.replace(",", ".")
+            numbers = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
+            frame = pd.DataFrame(numbers.reshape(head.shape), columns=names)
+            usable_columns(frame, choices._replace(predictors=None, asked=(), factors={}))
+
+    def _positions(self, names: Sequence[str]) -> list[int]:
+        every = self.names
+        position = {name: j for j, name in enumerate(every)}
+        for name in names if len(position) < len(every) else []:
+            find_name(name, every)  # refuses a name that two columns share
+        return [position[name] for name in names]
+
+    def _read(
+        self, names: Sequence[str], as_is: Collection[str]
+    ) -> tuple[pd.DataFrame, list[Note]]:
+        """With declared gaps emptied, and text that is mostly numbers as numbers."""
+        frame, notes = self.source.read(self._positions(names)), []
         frame.columns = names
-        has_text = [name for name in names if frame[name].dtype.kind == "O" and name not in as_is]
-        columns = [NumberColumn(frame[n]) for n in has_text if _is_text(frame[n])]
-        columns = [column for column in columns if column.share_of_numbers() >= 0.5]
-        fallback = usual_mark(columns, self.source.separator)
-        for column in columns:
-            frame[column.name] = column.values(self.decimal, fallback)
-        return frame
+        for name in names if self.gaps.values else ():
+            given, labels = frame[name], self.source.value_labels.get(name, {})
+            frame[name] = self.gaps.emptied(given, labels)
+            if count := given.count() - frame[name].count():
+                text = f"In {name!r}, {count} values are missing as declared."
+                notes.append(Note.routine("gap_marks", text))
+        texts = [name for name in names if name not in as_is]
+        return frame, notes + convert_numbers(frame, texts, self.decimal, self.source.separator)
+
+    def _apply_labels(
+        self, frame: pd.DataFrame, target: str, factors: Collection[str], numeric: Collection[str]
+    ) -> list[Note]:
+        """In place."""
+        notes = []
+        for name in (name for name in frame if name in self.source.value_labels):
+            column, labels = frame[name], self.source.value_labels[name]
+            has_levels = name not in numeric and is_fully_labelled(column, labels)
+            is_factor = name in factors or (has_levels and name != target)
+            if is_factor:
+                frame[name] = labelled(column, labels)
+            elif has_levels and column.nunique() > 2:
+                text = f"The outcome's codes have labels, but count as numbers: {name!r}."
+                notes.append(Note.warning("labelled_outcome", text))
+            notes += label_notes(column, labels, is_factor)
+        return notes
 
 
-def _is_text(column: pd.Series) -> bool:
-    return pd.api.types.infer_dtype(column) not in ("categorical", "bytes")
+def _keeping_words(column: pd.Series) -> pd.Series:
+    """As a category if it is text with a word such as NA, which is then a level."""
+    if column.dtype.kind not in "OU" or not any(map(is_word, distinct_labels(column)[1])):
+        return column
+    return column.astype(TEXT).astype("category")

@@ -1,59 +1,65 @@
 """What every file format gives: its header at once, and then the columns that are wanted."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import pandas as pd
 
-from linear_pfn.model.names import find_name, folded
-from pfnkit.errors import require
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from pfnkit.errors import InputError, require
 
-HEADER_SEARCH_ROWS = 50
+DATE = "a date or time"
+
+
+class Request(NamedTuple):
+    path: Path
+    key: str  # a column that the table has, by which its sheet and header are found
+    sheet: str | None = None
+    encoding: str | None = None
+
+
+class Reader(Protocol):
+    def __call__(self, positions: Sequence[int], most: int | None = None) -> pd.DataFrame:
+        """These columns, indexed by row number. With `most`, only so many rows."""
 
 
 class Source(NamedTuple):
     header: list[str]  # "" for a column without a name
-    read: Callable[[Sequence[int]], pd.DataFrame]  # by position; indexed by row number
+    read: Reader
     separator: str = ","
     value_labels: Mapping[str, Mapping[float, str]] = {}
     scales: Collection[str] = ()  # declared to be numbers, whatever their labels
     unsuited: Mapping[str, str] = {}  # columns to leave out unless asked for, and why
+    marks_gaps: bool = False  # whether it tells text from gaps, so that NA is a level
+    notes: Sequence[Note] = ()  # complete once it has been read
 
 
-class Line(NamedTuple):
-    """A row that might be the header, split at one separator."""
-
-    separator: str
-    number: int
-    names: list[str]  # the cells that are not empty
-
-
-def find_header(lines: Sequence[Line], key: str) -> Line:
-    """The line that names the column `key`. That settles the separator, and skips any title."""
-    # Titles and long names split at spaces too, so a space is the last resort.
-    lines = [line for line in lines if len(line.names) > 1] or lines
-    lines = sorted(lines, key=lambda line: (line.separator == " ", -len(line.names), line.number))
-    if single := [n for n in lines if len(n.names) == 1 and folded(n.names[0]) == folded(key)]:
-        return single[0]
-    require(lines, "found no table: it needs an outcome and at least one predictor column")
-    naming = [n for n in lines if folded(key) in map(folded, n.names) and not _is_data(n, lines)]
-    most = len(lines[0].names)
-    if not naming or (naming[0].separator == " " and len(naming[0].names) < most):
-        widest = [line for line in lines if len(line.names) >= most - 1]
-        find_name(key, min(widest, key=lambda line: (line.separator == " ", line.number)).names)
-    return naming[0]
+class Undecodable(InputError):
+    def __init__(self, names: Sequence[str]) -> None:
+        advice = "name the file's encoding with --encoding"
+        super().__init__(f"the text in {listing(names)} cannot be decoded; {advice}")
+        self.names = names
 
 
-def _is_data(row: Line, lines: Sequence[Line]) -> bool:
-    """Whether an earlier row is as wide and has fewer numbers, as a header has."""
+@contextmanager
+def reading(path: Path, kind: str, advice: str = "") -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # each library has its own kinds, and all mean the same
+        raise InputError(f"{path} is not a readable {kind}: {error}{advice}") from error
 
-    def numbers(cells: list[str]) -> int:
-        return sum(not any(map(str.isalpha, cell)) for cell in cells)
 
-    return any(
-        line.separator == row.separator
-        and line.number < row.number
-        and len(line.names) >= len(row.names)
-        and numbers(line.names) < numbers(row.names)
-        for line in lines
-    )
+def numbered(frame: pd.DataFrame) -> pd.DataFrame:
+    frame.index = pd.RangeIndex(1, len(frame) + 1)
+    return frame
+
+
+def require_one(tables: Collection[str], key: str) -> None:
+    """Of the sheets or data frames that hold the key."""
+    problem = f"the tables {listing([*tables])} all hold {key!r}; choose with --sheet"
+    require(len(tables) == 1, problem)

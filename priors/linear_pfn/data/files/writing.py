@@ -9,7 +9,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def as_csv(table: pd.DataFrame) -> bytes:
     """With a byte order mark, by which Excel knows UTF-8."""
-    texts = {name: table[name].map(_as_text) for name in table if table[name].dtype.kind == "O"}
+    texts = {name: table[name].map(_as_text) for name in table if table[name].dtype.kind in "OU"}
     safe = table.assign(**texts).rename(columns=_as_text)
     return str(safe.to_csv(index=False)).encode("utf-8-sig")
 

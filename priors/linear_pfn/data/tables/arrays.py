@@ -14,6 +14,8 @@ from pfnkit.errors import InputError, require
 
 def as_frame(X: Any) -> tuple[pd.DataFrame, bool]:
     """X, and whether its column names are its own. If not, they are x0, x1, ..."""
+    if hasattr(X, "to_pandas"):  # as Arrow's and Polars's tables have
+        X = X.to_pandas()
     if not isinstance(X, pd.DataFrame):
         X = pd.DataFrame(_as_array(X, "X"), columns=getattr(X, "columns", None), copy=False)
     named = not X.columns.equals(pd.RangeIndex(X.shape[1]))

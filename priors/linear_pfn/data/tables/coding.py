@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats, level_key
-from linear_pfn.data.tables.numbers import MISSING
-from linear_pfn.model.names import find_name, folded, listing
+from linear_pfn.data.tables.missing import is_missing
+from linear_pfn.model.names import find_name, listing
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
@@ -71,7 +71,7 @@ class Coding:
         (codes, labels), key = distinct_labels(column), level_key(self.levels)
         known = {key(level): float(place) for place, level in enumerate(self.levels)}
         for code, label in enumerate(labels):
-            if key(label) not in known and folded(label) not in MISSING:
+            if key(label) not in known and not is_missing(label):
                 if unseen == "average":
                     known[key(label)] = -1.0
                     continue

@@ -7,17 +7,17 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from linear_pfn.data.tables.numbers import MISSING, TEXT, NumberColumn, usual_mark
+from linear_pfn.data.tables.missing import TEXT, is_missing, missing_among
+from linear_pfn.data.tables.numbers import NumberColumn, usual_mark
 from linear_pfn.model.names import folded
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import InputError, require
 
 LARGEST = 1e100  # of a number, so that products stay finite
 MAX_LEVELS = 20  # of text that is taken for a factor unasked
 UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
 IDENTIFIER = re.compile(
-    r"(?i:(.*[ _.])?(id|uuid|name|surname)|id[ _.].*|index|row[ _.]?names?|pid"
-    r"|seqn"
+    r"(?i:(.*[ _.])?(id|uuid|name|surname)|id[ _.].*|index|row[ _.]?names?|[efips]id|seqn"
     r"|(hh|household|subj|user|resp|pers|person|student|school|firm|emp|sample|unit)id"
     r"|(row|case|record|subject|participant|respondent|patient)[ _.]?(no|nr|num|number|code|id)?)"
     r"|.*[a-z](ID|Id|Name)"
@@ -31,6 +31,7 @@ _DAYS = (
     rf"{_MONTH}[- ]+(\d{{1,2}},? )?\d{{2,4}}",  # March 1, 2026
 )
 _DATE = rf"(?i)(({'|'.join(_DAYS)})([ t,]+\d{{1,2}}:\d\d.*)?|\d{{1,2}}:\d\d(:\d\d)?)"
+_WITH_UNIT = r"[-+]?[\d.,]+ ?[^\d\s.,][^\d]{0,9}"
 _TRUTH = {"false": 0.0, "true": 1.0}
 
 
@@ -38,11 +39,13 @@ class Unusable(Exception):
     """A column that is no predictor. The message completes "left out as"."""
 
 
-def interpret(column: pd.Series, asked: bool, guess: bool, copies: float = 1) -> pd.Series:
+def interpret(
+    column: pd.Series, asked: bool, guess: bool, copies: float = 1, cases: Mask | None = None
+) -> pd.Series:
     """As a numeric or a categorical Series.
 
     A column that was `asked` for is used if it can be. With `guess`, numbers too may be labels.
-    A row stands for `copies` cases on average.
+    A row stands for `copies` cases on average. `cases` are the rows with an outcome.
     """
     name = str(column.name)
     if guess and not asked and UNNAMED.fullmatch(name):
@@ -57,15 +60,18 @@ def interpret(column: pd.Series, asked: bool, guess: bool, copies: float = 1) ->
         return numbers
 
     levels = as_levels(column)
-    count, filled = len(levels.cat.categories), levels.count()
-    if not asked:
-        if levels.cat.categories.astype(TEXT).str.fullmatch(_DATE).mean() > 0.5:
+    judged, labels = levels if cases is None else levels[cases], levels.cat.categories.astype(TEXT)
+    count, filled = judged.nunique(), judged.count()
+    if not asked and len(labels):
+        if labels.str.fullmatch(_DATE).mean() > 0.5:
             raise Unusable("a date or time")
         if count > 2 and (IDENTIFIER.fullmatch(name) or _DATE_NAME.fullmatch(name)):
             raise Unusable("a name or identifier")
         if count > min(MAX_LEVELS, max(2, copies * filled / 2)):
+            if labels.str.fullmatch(_WITH_UNIT).mean() > 0.5:
+                raise Unusable(f"numbers with a unit, such as {labels[0]!r}; remove it to use them")
             raise Unusable("text with too many different values")
-        if 2 * filled <= len(column):
+        if 0 < 2 * filled <= len(judged):
             raise Unusable("text that is mostly missing")
     return levels
 
@@ -78,14 +84,13 @@ def as_numbers(column: pd.Series) -> pd.Series:
     return numbers
 
 
-def as_levels(column: pd.Series) -> pd.Series:
+def as_levels(column: pd.Series, keeps_words: bool = False) -> pd.Series:
     """As text categories. Spellings of one level merge into the commonest."""
     codes, distinct = distinct_labels(column)
     labels = pd.DataFrame({"label": distinct}, dtype=object)
     labels["key"] = labels["label"].map(level_key(distinct))
     labels["n"] = np.bincount(codes + 1, minlength=1)[1:]
-    missing = {*MISSING} - ({"-"} if "+" in distinct else set())
-    known = labels[~labels["label"].map(folded).isin(missing)]
+    known = labels[~labels["label"].isin(missing_among(distinct, keeps_words or is_factor(column)))]
     known = known.sort_values(["key", "n", "label"], ascending=[True, False, True])
     known = known.drop_duplicates("key")
     merged = np.append(pd.Index(known["key"]).get_indexer(labels["key"]), -1)[codes]
@@ -102,8 +107,8 @@ def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
 
 def level_key(labels: Iterable[str]) -> Callable[[str], str]:
     """What tells levels apart. Letter case does only in genotypes, such as AA, Aa and aa."""
-    spellings = " ".join({*map(folded, labels)} - {*MISSING})
-    return str if re.fullmatch(r"([a-z])\1", spellings) else folded
+    pairs = {folded(label) for label in labels if not is_missing(label)}
+    return str if re.fullmatch(r"([a-z])\1", " ".join(pairs)) else folded
 
 
 def is_factor(column: pd.Series) -> bool:
@@ -117,17 +122,17 @@ def floats(numbers: pd.Series) -> Floats:
 
 
 def _numbers_if_any(column: pd.Series, insist: bool = False) -> pd.Series | None:
-    """A column that is mostly numbers must be all numbers, unless it was declared a factor."""
+    """A column that is mostly numbers must be all numbers, unless it is a small category."""
     require(column.dtype.kind != "c", f"Complex data not supported: column {column.name!r}")
     if column.dtype.kind not in "biuf":
-        declared, index = is_factor(column), column.index
-        column = column.astype(object) if declared else column
-        parsed = NumberColumn(column if index.is_unique else column.reset_index(drop=True))
+        declared = is_factor(column) and column.nunique() <= MAX_LEVELS
+        column = column.astype(object) if is_factor(column) else column
+        parsed = NumberColumn(column)
         if len(parsed.cells) and parsed.cells.str.lower().isin(_TRUTH).all():
             return column.astype(TEXT).str.strip().str.lower().map(_TRUTH).astype(float)
-        if not insist and parsed.share_of_numbers() < (1 if declared else 0.5):
+        if not insist and not parsed.is_numbers(1 if declared else 0.5):
             return None
-        column = parsed.values(None, usual_mark([parsed])).set_axis(index)
+        column = parsed.values(None, usual_mark([], parsed.has(","), ","))
 
     values = floats(column)
     if (bad := np.flatnonzero(np.abs(values) > LARGEST)).size:
@@ -147,10 +152,8 @@ def _reject_numeric_labels(name: str, values: Floats) -> None:
     if (values % 1).any():
         return
     low, high = values.min(), values.max()
-    if (
-        19000101 <= low <= high <= 21001231 and np.isin(values // 100 % 100, range(1, 13)).all()
-    ):  # as 20260301
-        raise Unusable("a date or time")
+    if 19000101 <= low <= high <= 21001231 and np.isin(values // 100 % 100, range(1, 13)).all():
+        raise Unusable("a date or time")  # as 20260301
     is_plain = low in (0, 1) or (low > 100 and not 1500 < low <= high < 2200)  # no age or year
     counts_rows = len(values) >= 10 and is_plain and high - low == len(values) - 1
     if IDENTIFIER.fullmatch(name) or (counts_rows and len(np.unique(values)) == len(values)):

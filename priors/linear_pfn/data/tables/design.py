@@ -9,9 +9,9 @@ import pandas as pd
 
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.arrays import as_column
-from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats
-from linear_pfn.data.tables.numbers import MISSING
-from linear_pfn.model.names import find_name, folded
+from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats, is_factor
+from linear_pfn.data.tables.missing import missing_among
+from linear_pfn.model.names import find_name
 from linear_pfn.model.notes import Note
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
@@ -144,9 +144,8 @@ def _groups(column: pd.Series) -> pd.Series:
         codes = pd.factorize(column)[0]
     else:
         codes, labels = distinct_labels(column)
-        known = pd.Series(
-            [None if folded(text) in MISSING else text for text in labels], dtype=object
-        )
+        gaps = missing_among(labels, keeps_words=is_factor(column))
+        known = pd.Series([None if text in gaps else text for text in labels], dtype=object)
         codes = np.append(pd.factorize(known)[0], -1)[codes]
     return pd.Series(np.where(codes < 0, np.nan, codes), column.index, name=column.name)
 

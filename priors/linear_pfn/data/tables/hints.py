@@ -8,11 +8,12 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from linear_pfn.data.tables.account import DESIGN_ROLES, Use
-from linear_pfn.data.tables.columns import floats, is_factor
+from linear_pfn.data.tables.columns import as_numbers, floats, is_factor
+from linear_pfn.data.tables.gap_codes import undeclared_codes
 from linear_pfn.data.tables.prepare import Choices, Prepared
-from linear_pfn.model.names import listing
+from linear_pfn.model.names import as_argument, listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.types import Floats
 
 _ROWS = 20_000  # that are looked at
 _MANY_DROPPED = 0.1
@@ -60,23 +61,25 @@ def outcome_hints(y: Floats) -> list[Note]:
 
 
 def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
-    """At most one for each column."""
     has_groups, notes, coded = data.observed.groups is not None, list[Note](), []
-    step = 1 + len(data.rows) // _ROWS
+    step, y = 1 + len(data.rows) // _ROWS, data.observed.y
+    if choices.named:
+        notes += undeclared_codes(data.scaling.outcome.column, y)
     for use in data.account.columns[1:] if choices.named else ():
         if use.role in DESIGN_ROLES or use.detail == "not chosen":
             continue
         column = frame[use.column]
+        column = column.iloc[data.rows] if len(data.rows) < len(column) else column
+        if use.role == "numeric":
+            notes += undeclared_codes(use.column, floats(as_numbers(column)))
         if note := _weight_hint(use, column) or (None if has_groups else _group_hint(use, column)):
             notes.append(note)
-        elif use.role == "numeric" and _holds_codes(
-            column, data.rows[::step], data.observed.y[::step]
-        ):
+        elif use.role == "numeric" and _holds_codes(column.iloc[::step], y[::step]):
             coded.append(use.column)
     if coded:
         text = (
             f"Used as numbers, but perhaps codes of categories: {listing(coded)}. If so, use "
-            f"--categorical {' '.join(map(_quoted, coded))} (in Python, `categorical`)."
+            f"--categorical {' '.join(map(as_argument, coded))} (in Python, `categorical`)."
         )
         notes.append(Note.warning("category_codes", text))
     return [*notes, *_gap_hint(data, choices)]
@@ -114,7 +117,7 @@ def _weight_hint(use: Use, column: pd.Series) -> Note | None:
     argument = "" if is_frequency else " with weight_type='survey'"
     text = (
         f"{use.column!r} looks like a weight, but is used as a predictor. If it is one, use "
-        f"--case-weights {_quoted(use.column)}{flag} (in Python, `sample_weight`{argument})."
+        f"--case-weights {as_argument(use.column)}{flag} (in Python, `sample_weight`{argument})."
     )
     return Note.warning("weight_column", text)
 
@@ -132,28 +135,28 @@ def _group_hint(use: Use, column: pd.Series) -> Note | None:
         return None
     text = (
         f"{use.column!r} repeats, in {len(sizes)} groups, but rows are taken to be independent. "
-        f"If they are clustered, use --cluster {_quoted(use.column)} (in Python, `groups`)."
+        f"If they are clustered, use --cluster {as_argument(use.column)} (in Python, `groups`)."
     )
     return Note.warning("repeated_identifier", text)
 
 
-def _holds_codes(column: pd.Series, rows: Ints, y: Floats) -> bool:
+def _holds_codes(column: pd.Series, y: Floats) -> bool:
     """A few whole numbers, with a category's name or type, or along which the outcome zigzags."""
     if is_factor(column):
-        values = floats(pd.to_numeric(column.iloc[rows].astype(object), errors="coerce"))
+        values = floats(pd.to_numeric(column.astype(object), errors="coerce"))
     elif _is_numeric(column):
-        values = floats(column)[rows]
+        values = floats(column)
     else:
         return False
     values, y = values[~np.isnan(values)], y[~np.isnan(values)]
     if not len(values) or values[0] % 1 or (values % 1).any():
         return False
     codes, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    if is_factor(column):
+        return len(codes) >= 3
     if not 3 <= len(codes) <= min(60, len(values) / 4):
         return False
-    if _CATEGORY.fullmatch(_words(str(column.name))) or (
-        is_factor(column) and not column.cat.ordered
-    ):
+    if _CATEGORY.fullmatch(_words(str(column.name))):
         return True
     if not 4 <= len(codes) <= 12:
         return False
@@ -171,7 +174,3 @@ def _is_numeric(column: pd.Series) -> bool:
 
 def _words(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", name))).lower()
-
-
-def _quoted(name: str) -> str:
-    return name if re.fullmatch(r"[\w.]+", name) else repr(name)

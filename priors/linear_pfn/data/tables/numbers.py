@@ -1,6 +1,6 @@
-"""Numbers as spreadsheets write them: with either decimal mark, digit groups and unit signs."""
+"""Whether a column with text in it holds numbers, and which."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -8,91 +8,140 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from linear_pfn.data.tables import spellings
+from linear_pfn.data.tables.missing import TEXT, are_missing
+from linear_pfn.model.types import Floats, Mask
 from pfnkit.errors import InputError
 
-MISSING = ["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"]
-MISSING += [f".{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]  # Stata's
-TEXT = "string[pyarrow]"
 _SAMPLE = 1000
-_UNIT = r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$"
-_GROUPING = {".": ",'\u2019 \u00a0\u202f", ",": ".'\u2019 \u00a0\u202f"}
-_NUMBER = {
-    mark: rf"[-+]?((\d+|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-    r"([eE][-+]?\d+)?"
-    for mark, group in _GROUPING.items()
-}
+_STRAYS = 0.1  # the share of other text that a column of numbers and limits may have
 
 
 class NumberColumn:
-    """A column with text in it, read under both decimal marks. Its index must be unique."""
+    """A column read under both decimal marks."""
 
     def __init__(self, column: pd.Series) -> None:
-        self.name, self._index, given = column.name, column.index, column.dropna()
-        is_number = np.zeros(len(given), dtype=bool)
-        if given.dtype == object:
-            is_number[:] = [
-                isinstance(c, Real | Decimal) and not isinstance(c, bool) for c in given
-            ]
-        self._ready = given[is_number].astype(float)
-        cells = given[~is_number].astype(TEXT).str.strip()
-        self.cells = cells[~cells.str.lower().isin(MISSING)]
+        self.name, self._index = column.name, column.index
+        self._ready, column = _ready_numbers(column.reset_index(drop=True))
+        cells = column.astype(TEXT).str.strip()
+        is_gap = are_missing(cells)
+        self.cells = cells[~is_gap] if is_gap.any() else cells  # indexed by position
 
         self._plain = _plain_numbers(self.cells)
         text = self.cells if self._plain is None else self.cells.head(_SAMPLE)
-        text = text.str.replace("\u2212", "-")
-        if text.str.count(_UNIT).gt(0).all():  # among bare numbers, 5% could mean 5 or 0.05
-            text = text.str.replace(_UNIT, r"\1", regex=True)
+        self._dressed = text[~_match(text, spellings.ANY_NUMBER)]
+        if len(self._dressed):
+            are_codes = self._ready.empty and text.str.fullmatch(r"\(\d+\)").all()
+            text = spellings.undressed(text, brackets=not are_codes)
         self._text = text
-        self._fits = {mark: text.str.fullmatch(_NUMBER[mark]).astype(bool) for mark in ".,"}
+        self._fits = {mark: _match(text, pattern) for mark, pattern in spellings.NUMBER.items()}
+        self._others = self.cells.head(len(text))[~(self._fits["."] | self._fits[","])]
 
-    def share_of_numbers(self) -> float:
-        """Of the cells that are not missing."""
-        others = (~(self._fits["."] | self._fits[","])).sum()
-        return 1 - others / max(len(self._ready) + len(self.cells), 1)
+    def is_numbers(self, least_share: float = 0.5) -> bool:
+        """By the cells that are not missing. Values under a detection limit count at any share."""
+        count, others = len(self._ready) + len(self.cells), self._others
+        if len(others) <= (1 - least_share) * count:
+            return True
+        is_under = _match(others, spellings.UNDER_LIMIT)
+        is_limit = is_under | _match(others, spellings.OVER_LIMIT)
+        has_values = len(others) < count or (is_under.all() and others.nunique() > 1)
+        return bool(
+            least_share < 1 and has_values and (~is_limit).sum() <= _STRAYS * is_limit.sum()
+        )
 
     def own_mark(self) -> str | None:
         """The decimal mark that more cells need: 0,25 needs a comma, but 1,375 fits either."""
         lead = int(self._fits["."].sum()) - int(self._fits[","].sum())
         return None if lead == 0 else "." if lead > 0 else ","
 
-    def values(self, mark: str | None, fallback: str | None) -> pd.Series:
+    def has(self, marks: str) -> bool:
+        return bool(self._text.str.contains(f"[{marks}]").any())
+
+    def values(self, mark: str | None, fallback: str | None = None) -> pd.Series:
         """Floats, NaN where missing. `mark` is binding; `fallback` decides if the cells do not."""
         mark = mark or self.own_mark() or fallback
-        bad = ~self._fits[mark or "."]
-        advice = "empty the cell to mark it as missing, or declare the column categorical"
-        if bad.any() and bad.idxmax() == self._index[0]:
+        self._refuse_text(self._text[~self._fits[mark or "."]])
+        if mark is None:
+            reason = "could be a decimal or thousands; give the decimal mark (--decimal)"
+            self._refuse(self._text[self._text.str.contains("[.,]")], reason)
+        if (parsed := self._plain) is None:
+            plain = self._text.str.replace(f"[{spellings.GROUPING[mark or '.']}]", "", regex=True)
+            parsed = _floats(plain.str.replace(",", "."))
+        values = np.full(len(self._index), np.nan)
+        values[self._ready.index], values[self.cells.index] = self._ready, parsed
+        if len(self._dressed):
+            self._refuse_mixed_units(values)
+        return pd.Series(values, self._index, name=self.name, copy=False)
+
+    def _refuse_text(self, bad: pd.Series) -> None:
+        if bad.empty:
+            return
+        self._refuse(
+            bad[_match(bad, spellings.UNDER_LIMIT)],
+            "is a value under a detection limit. Such values are not missing, and the model "
+            "cannot take them: put a number in their place, such as half the limit, or drop the "
+            "column",
+        )
+        self._refuse(
+            bad[_match(bad, spellings.OVER_LIMIT)],
+            "is a value over an upper limit; put a number in its place or, if the values are "
+            "classes, declare the column categorical",
+        )
+        advice = "declare it missing (--na-values), or declare the column categorical"
+        if bad.index[0] == 0:
             advice = "or delete the row if it is a second header"
         self._refuse(bad, f"is not a number like the rest; correct it, {advice}")
-        if mark is None:
-            self._refuse(
-                self._text.str.count("[.,]") > 0,
-                "could be a decimal or thousands; give the decimal mark (--decimal)",
-            )
-        if (parsed := self._plain) is None:
-            plain = self._text.str.replace(f"[{_GROUPING[mark or '.']}]", "", regex=True)
-            parsed = plain.str.replace(",", ".").astype("float64[pyarrow]").astype(float)
-        return pd.concat([self._ready, parsed]).reindex(self._index).rename(self.name)
+
+    def _refuse_mixed_units(self, values: Floats) -> None:
+        units = self._dressed.str.extract(spellings.UNIT, expand=False).dropna().str.rstrip(".")
+        if units.empty:
+            return
+        usual = units.mode().iloc[0]
+        self._refuse(units[units != usual], f"is not in {usual} like the rest; use one unit")
+        sizes = np.abs(np.delete(values, units.index))
+        if usual == "%" and ((sizes > 0) & (sizes <= 1)).any():
+            reason = "stands among bare numbers that may be shares or percentages; write all alike"
+            self._refuse(units, reason)
 
     def _refuse(self, bad: pd.Series, reason: str) -> None:
-        if bad.any():
-            row = bad.idxmax()
-            cell = self.cells[row]
+        for position in bad.index[:1]:
+            cell, row = self.cells[position], self._index[position]
             raise InputError(f"column {self.name!r} holds {cell!r} in row {row}, which {reason}")
 
 
-def _plain_numbers(cells: pd.Series) -> pd.Series | None:
+def usual_mark(own_marks: Collection[str | None], has_commas: bool, separator: str) -> str | None:
+    """The decimal mark of a whole table, or None if its cells and its separator leave it open."""
+    if marks := {*own_marks} - {None}:
+        return marks.pop() if len(marks) == 1 else None
+    # A comma as the separator tells of a locale with decimal points. Tabs tell nothing.
+    return None if has_commas or separator in (";", "\t") else "."
+
+
+def are_numbers(cells: pd.Series) -> Mask:
+    """Cell by cell, for a first look at a table."""
+    text = spellings.undressed(cells.astype(TEXT).str.strip(), brackets=True)
+    return _match(text, spellings.ANY_NUMBER)
+
+
+def _match(cells: pd.Series, pattern: str) -> Mask:
+    return cells.str.fullmatch(f"(?:{pattern})", na=False).to_numpy(bool)
+
+
+def _ready_numbers(column: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """A workbook's column may mix numbers with text. Gives each part."""
+    if column.dtype != object:
+        return pd.Series(index=np.arange(0), dtype=float), column
+    is_number = [isinstance(c, Real | Decimal) and not isinstance(c, bool) for c in column]
+    return column[is_number].astype(float).dropna(), column[~np.array(is_number, bool)]
+
+
+def _plain_numbers(cells: pd.Series) -> Floats | None:
     """A shortcut for a long column whose first cells already need a decimal point."""
-    if len(cells) > _SAMPLE and not cells.head(_SAMPLE).str.fullmatch(_NUMBER[","]).all():
+    if len(cells) > _SAMPLE and not _match(cells.head(_SAMPLE), spellings.NUMBER[","]).all():
         with suppress(ValueError):
-            return cells.astype("float64[pyarrow]").astype(float)
+            return _floats(cells)
     return None
 
 
-def usual_mark(columns: Sequence[NumberColumn], separator: str = ",") -> str | None:
-    """The decimal mark of a whole table, or None if its cells and its separator leave it open."""
-    marks = {column.own_mark() for column in columns} - {None}
-    if marks:
-        return marks.pop() if len(marks) == 1 else None
-    has_commas = any(column.cells.str.contains(",", regex=False).any() for column in columns)
-    # A comma as the separator tells of a locale with decimal points. Tabs tell nothing.
-    return None if has_commas or separator in (";", "\t") else "."
+def _floats(cells: pd.Series) -> Floats:
+    return cells.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)

@@ -9,9 +9,10 @@ import numpy as np
 from linear_pfn.data.tables.account import Account, Use
 from linear_pfn.data.tables.coding import Coding, Scaling
 from linear_pfn.data.tables.columns import LARGEST
-from linear_pfn.data.tables.prepare import MAX_PREDICTORS, MIN_ROWS, Prepared
+from linear_pfn.data.tables.prepare import MIN_ROWS, Prepared
 from linear_pfn.model.names import position_names
 from linear_pfn.model.observed import Observed
+from linear_pfn.model.terms import MAX_PREDICTORS
 
 _MOST_CELLS = 2**20  # that are copied
 

@@ -12,16 +12,16 @@ from linear_pfn.data.tables.coding import Coding, Scaling, ZScores
 from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpret, is_factor
 from linear_pfn.data.tables.design import Design
 from linear_pfn.data.tables.outcome import interpret_outcome
+from linear_pfn.data.tables.readings import HARMLESS_LOSS, reading_notes
 from linear_pfn.model.likelihoods.families import Binomial, Family
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
+from linear_pfn.model.terms import MAX_INTERACTING, MAX_PREDICTORS
 from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import InputError, require
 
-MAX_PREDICTORS = 60  # 1,830 effects; the network's time grows with the cube of that
-MAX_COLUMNS = 10 * MAX_PREDICTORS  # that are looked at, since many may be text
+MAX_COLUMNS = 2 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
-_HARMLESS_LOSS = 0.05  # the share of rows that can be dropped without a warning
 _FEWEST_IMPUTATIONS = 10
 _CONSTANT = "constant or empty"
 _NO_DESIGN = Design()
@@ -39,6 +39,7 @@ class Choices(NamedTuple):
     outcome_reference: object = None
     imputes: bool = False  # or else a gap in a predictor drops its row
     imputations: int | None = None
+    most_predictors: int = MAX_PREDICTORS
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,9 @@ class Prepared:
 def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
     require(
         width <= limit,
-        f"{width} {what} are over the limit of {MAX_PREDICTORS} predictors; choose some with "
-        "--predictors or --drop, or `predictors` in Python",
+        f"{width:,} {what} are over the limit of {MAX_INTERACTING} predictors with all pairs, "
+        f"or {MAX_PREDICTORS:,} with --interactions none; choose some with --predictors or --drop "
+        "(in Python, `interactions` and `predictors`)",
     )
 
 
@@ -64,8 +66,10 @@ def prepare(
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
     special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
     names = [name for name in frame.columns if name not in special]
-    columns, reasons = _interpret_all(frame[names] if special else frame, choices, design.copies)
-    outcome = interpret_outcome(outcome, choices.family)
+    given, outcome = outcome, interpret_outcome(outcome, choices.family)
+    cases = ~is_gap if (is_gap := _gaps(outcome)).any() and not is_gap.all() else None
+    frame = frame[names] if special else frame
+    columns, reasons = _interpret_all(frame, choices, design.copies, cases)
     needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
     rows, notes = _usable_rows(needed + ([] if choices.imputes else [*columns.values()]), design)
     fields = design.on_rows(rows)
@@ -90,6 +94,8 @@ def prepare(
             len(scaling.predictors), what="predictors, counting each factor's levels but one,"
         )
 
+    notes += reading_notes(given, outcome)
+    notes += [note for name in codings for note in reading_notes(frame[name], columns[name])]
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
@@ -114,7 +120,7 @@ def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
 
 
 def _interpret_all(
-    frame: pd.DataFrame, choices: Choices, copies: float = 1
+    frame: pd.DataFrame, choices: Choices, copies: float = 1, cases: Mask | None = None
 ) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """The usable columns, and the reasons for the others."""
     chosen = frame.columns if choices.predictors is None else choices.predictors
@@ -124,19 +130,19 @@ def _interpret_all(
     for name in (name for name in frame.columns if name in chosen):
         column, asked, declared = frame[name], name in choices.asked, name in choices.factors
         try:
-            column = (
-                as_levels(column) if declared else interpret(column, asked, choices.named, copies)
-            )
+            judging = asked, choices.named, copies, cases
+            column = as_levels(column) if declared else interpret(column, *judging)
         except Unusable as reason:
             require(not asked, f"column {name!r} cannot be a predictor: it holds {reason}")
             reasons[name] = str(reason)
             continue
-        if _varies(column):  # first, so that the gaps of a useless column cost no rows
+        # Judged first, so that the gaps of a useless column cost no rows.
+        if _varies(column if cases is None else column[cases]):
             columns[name] = column
         else:
             reasons[name] = _CONSTANT
-        if len(columns) > MAX_PREDICTORS:
-            require_width(len(chosen))
+        if len(columns) > choices.most_predictors:
+            require_width(len(chosen), choices.most_predictors)
     return columns, reasons
 
 
@@ -157,7 +163,7 @@ def _usable_rows(columns: list[pd.Series], design: Design) -> tuple[Ints, list[N
     if lost := weighted.sum() - complete.sum():
         most = pd.Series(counts, [column.name for column in columns]).nlargest(5)
         where = ", ".join(f"{count} in {name!r}" for name, count in most[most > 0].items())
-        note = Note.warning if lost > _HARMLESS_LOSS * read else Note.routine
+        note = Note.warning if lost > HARMLESS_LOSS * read else Note.routine
         notes.append(
             note("dropped_rows", f"Dropped {lost} of {read} rows for missing values: {where}.")
         )

@@ -13,8 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from linear_pfn.engines.engine import Engine
-from linear_pfn.engines.network.engine import Network
-from linear_pfn.engines.network.trained import TrainedNetwork
+from linear_pfn.engines.network.loading import effect_network
 from linear_pfn.engines.sampler.convergence import diagnose
 from linear_pfn.model.coefficients import evenly
 from linear_pfn.model.mixture import Mixture
@@ -28,6 +27,7 @@ CHAINS = 8
 _WORK_PER_BUDGET = 2.5e9  # up to about a second of one core
 _FIRST_CHECK = 400  # sweeps: any sooner, and all chains may still share a passing state
 _FEWEST_SWEEPS = 100  # for a verdict of convergence when the budget ends before that check
+_UNTHINNED, _THINNED = 60, 12  # main terms
 _MIXTURE_CELLS = 2**23
 
 
@@ -43,9 +43,10 @@ class Sampler(Engine):
     def solve(self, problem: Problem) -> "SampledPosterior":
         """Half the chains start from a guess at the PIPs, and half from the prior."""
         rng, terms = np.random.default_rng(self.seed), problem.terms
-        guessed = (rng.random((self.chains // 2, len(terms))) < _guess(problem)) | terms.forced
+        guess = _guess(problem)
+        guessed = (rng.random((self.chains // 2, len(terms))) < guess) | terms.forced
         guessed[:, terms.mains :] &= terms.eligible(guessed[:, : terms.mains])
-        starts = [*guessed, *(problem.prior.active.draw(rng, terms) for _ in guessed)]
+        starts = [*guessed, *(_from_the_prior(problem, rng) for _ in guessed)]
         return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)
 
     def for_part(self, number: int, count: int) -> "Sampler":
@@ -70,11 +71,25 @@ def wander(problem: Problem, model: Mask, rng: np.random.Generator, sweeps: int)
 
 
 def _guess(problem: Problem) -> Floats:
-    """The shipped network's PIPs if it can read these terms, or else every main term."""
-    if not problem.terms.is_complete:
-        return (np.arange(len(problem.terms)) < problem.terms.mains).astype(float)
-    shipped = TrainedNetwork.load(None)
-    return Network(shipped).solve(problem.under(shipped.prior)).pip
+    """Never the term network's, so that the sampler stays a check on it."""
+    terms = problem.terms
+    if terms.mains > _UNTHINNED:
+        return np.zeros(len(terms))
+    if not terms.is_complete:
+        return (np.arange(len(terms)) < terms.mains).astype(float)
+    network = effect_network()
+    return network.solve(problem.under(network.trained.prior)).pip
+
+
+def _from_the_prior(problem: Problem, rng: np.random.Generator) -> Mask:
+    """On a wide table it is thinned, since a sweep costs the square of a model's size."""
+    terms = problem.terms
+    model = problem.prior.active.draw(rng, terms)
+    if terms.mains > _UNTHINNED:
+        free = np.flatnonzero((model & ~terms.forced)[: terms.mains])
+        model[rng.permutation(free)[_THINNED:]] = False
+        model[terms.mains :] &= terms.eligible(model[: terms.mains])
+    return model
 
 
 class SampledPosterior(MixturePosterior):

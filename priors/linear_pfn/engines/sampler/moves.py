@@ -27,15 +27,16 @@ def refresh(t: Target, s: State) -> None:
     """Offer to exchange correlated main terms, offer a new c, and rebuild the state."""
     now = s.now
     current = log_likelihood(t, s, s.active, now.log_c)
-    for a in range(len(t.child_of)):
-        for b in range(a):
-            if uniform(s) < t.similarity[a, b] ** 2 / 2 and _exchange(t, s, a, b):
-                proposed = log_likelihood(t, s, s.other, now.log_c)
-                change = log_prior(t, s, count(t, s.other)) - log_prior(t, s, count(t, s.active))
-                if uniform(s) < math.exp(proposed - current + change):
-                    current = proposed
-                    for j in range(len(s.active)):
-                        s.active[j] = s.other[j]
+    for row in range(len(t.similar)):
+        a, b = t.similar[row, 0], t.similar[row, 1]
+        is_offered = (s.active[a] or s.active[b]) and uniform(s) < t.exchange_rates[row]
+        if is_offered and _exchange(t, s, a, b):
+            proposed = log_likelihood(t, s, s.other, now.log_c)
+            change = log_prior(t, s, count(t, s.other)) - log_prior(t, s, count(t, s.active))
+            if uniform(s) < math.exp(proposed - current + change):
+                current = proposed
+                for j in range(len(s.active)):
+                    s.active[j] = s.other[j]
 
     mean, sd, low, high = t.log_c_prior
     # Under a vague prior, log c is known only through the effects, each with information 1/2.
@@ -99,16 +100,16 @@ def flip_with_children(t: Target, s: State, j: int) -> None:
     Going in, each child is drawn in turn given those before it. The acceptance ratio is then the
     parent's odds times (1 + odds) of each child. Going out replays that path to get the ratio.
     """
-    was_in, p = s.active[j], len(t.child_of)
-    for other in range(p):
-        s.other[other] = t.child_of[j, other] >= 0 and s.active[t.child_of[j, other]]
+    was_in, rows = s.active[j], range(t.kin_starts[j], t.kin_starts[j + 1])
+    for row in rows:
+        s.other[t.kin[row, 0]] = t.kin[row, 1] >= 0 and s.active[t.kin[row, 1]]
     if was_in:
         _remove_with_children(t, s, j)
     odds = weigh(t, s, j)
     log_ratio = odds.log_odds
     flip(t, s, j, odds)
-    for other in range(p):
-        child = t.child_of[j, other]
+    for row in rows:
+        other, child = t.kin[row, 0], t.kin[row, 1]
         if child >= 0 and s.active[other]:
             odds = weigh(t, s, child)
             log_total = max(odds.log_odds, 0.0) + math.log1p(math.exp(-abs(odds.log_odds)))
@@ -130,7 +131,8 @@ def _effects(t: Target, s: State) -> int:
 @inlined
 def _remove_with_children(t: Target, s: State, j: int) -> None:
     unused = Odds(0.0, 0.0, 0.0)
-    for child in t.child_of[j]:
+    for row in range(t.kin_starts[j], t.kin_starts[j + 1]):
+        child = t.kin[row, 1]
         if child >= 0 and s.active[child]:
             flip(t, s, child, unused)
     flip(t, s, j, unused)

@@ -12,6 +12,7 @@ from linear_pfn.engines.sampler.target import Counts, Target, count, inlined, lo
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _OVERHEAD = 600  # a step's logarithms and random numbers take as long as this many multiplications
+_RULED_OUT = -1e12  # a log probability; finite, so that differences are numbers
 _SCALARS = np.dtype(
     [(name, "i8") for name in ("size", "work", *Counts._fields)]
     + [(name, "f8") for name in ("log_c", "c", "unexplained", "log_prior")]
@@ -67,6 +68,8 @@ def uniform(s: State) -> float:
 @inlined
 def log_prior(t: Target, s: State, counts: Counts) -> float:
     mains, pool, pairs, curvable, curves = counts
+    if pool >= t.log_pairs.shape[1]:
+        return _RULED_OUT
     known = s.priors[mains, pairs]
     if known.pool != pool:
         by_count = t.log_mains[0, mains] + t.log_pairs[0, pool, pairs]
@@ -205,11 +208,11 @@ def _counts_after(t: Target, s: State, j: int) -> tuple[Counts, int]:
         pairs, curves = (0, step) if t.is_curve[j] else (step, 0)
         return Counts(now.mains, now.pool, now.pairs + pairs, now.curvable, now.curves + curves), 0
     pool, curvable, children = now.pool, now.curvable, 0
-    for other in range(p):
-        child = t.child_of[j, other]
-        if child >= 0 and (other == j or s.active[other]):
+    for row in range(t.kin_starts[j], t.kin_starts[j + 1]):
+        other, child = t.kin[row, 0], t.kin[row, 1]
+        if other == j or s.active[other]:
             pool, curvable = pool + step * (other != j), curvable + step * (other == j)
-            children += s.active[child]
+            children += child >= 0 and s.active[child]
     return Counts(now.mains + step, pool, now.pairs, curvable, now.curves), children
 
 

@@ -8,11 +8,13 @@ import numpy as np
 from numba import njit
 
 from linear_pfn.model import evidence
+from linear_pfn.model.compiler import cached_jit
 from linear_pfn.model.evidence import Noise
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _WIDE_JUMP_RATE = 0.4  # those moves cost far more where terms have several effects
+_MOST_SIMILAR = 2048  # which is all pairs of 64 terms
 F = TypeVar("F", bound=Callable[..., object])
 # Nothing here allocates, and counting references to arrays would take most of the time.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True, "error_model": "numpy"}
@@ -21,8 +23,8 @@ _INLINED: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True, "forceinline"
 
 
 def compiled(function: F) -> F:
-    """For a loop that Python calls. Its machine code is cached on disk."""
-    return cast(F, njit(function, cache=True, **_OPTIONS))
+    """For a loop that Python calls."""
+    return cast(F, cached_jit(function, **_OPTIONS))
 
 
 def inlined(function: F) -> F:
@@ -53,7 +55,10 @@ class Target(NamedTuple):
     child_of: Ints  # (mains, mains)
     is_curve: Mask  # (T,)
     is_wide: Mask  # (T,) whether it has several effects
-    similarity: Floats  # (mains, mains) about the squared correlation
+    kin_starts: Ints  # (mains + 1,) of each main term's rows in the next
+    kin: Ints  # (any, 2) a partner and their pair, or -1 if it is not formed; or itself and a curve
+    similar: Ints  # (any, 2) main terms that may be exchanged
+    exchange_rates: Floats  # (any,) how often that is offered
     log_mains: Floats  # (scheme, free main terms)
     log_pairs: Floats  # (scheme, pool, interactions)
     log_curves: Floats  # (pool, curves)
@@ -67,6 +72,10 @@ class Target(NamedTuple):
         gram, moment = problem.independent()
         mains = gram[: terms.starts[terms.mains], : terms.starts[terms.mains]]
         log_mains, log_pairs, log_curves = prior.active.log_tables(terms)
+        similar, rates = _similar(
+            terms.largest(mains**2 / (np.outer(*[mains.diagonal()] * 2) + 1e-300))
+        )
+        own, partner = (terms.may_interact | (terms.child_of >= 0)).nonzero()
         return cls(
             gram=np.ascontiguousarray(gram),
             moment=moment,
@@ -80,13 +89,24 @@ class Target(NamedTuple):
             child_of=terms.child_of,
             is_curve=terms.is_curve,
             is_wide=np.diff(terms.starts) > 1,
-            similarity=terms.largest(mains**2 / (np.outer(*[mains.diagonal()] * 2) + 1e-300)),
+            kin_starts=own.searchsorted(np.arange(terms.mains + 1)),
+            kin=np.column_stack([partner, terms.child_of[own, partner]]),
+            similar=similar,
+            exchange_rates=rates,
             log_mains=log_mains,
             log_pairs=log_pairs,
             log_curves=log_curves,
             log_c_prior=(math.log(prior.slab_median), float(prior.slab_log_sd), low, high),
             jump_rate=1.0 if len(terms) == len(moment) else _WIDE_JUMP_RATE,
         )
+
+
+def _similar(squared_correlations: Floats) -> tuple[Ints, Floats]:
+    """The closest pairs of main terms, and a rate for each."""
+    pairs = np.tril_indices(len(squared_correlations), -1)
+    rates = squared_correlations[pairs] ** 2 / 2
+    kept = np.sort(np.argsort(-rates)[:_MOST_SIMILAR])
+    return np.column_stack(pairs)[kept], rates[kept]
 
 
 log_bayes_factor = inlined(evidence.log_bayes_factor)
@@ -102,11 +122,13 @@ def is_eligible(t: Target, active: Mask, j: int) -> bool:
 def count(t: Target, active: Mask) -> Counts:
     p, mains, pool, pairs, curvable, curves = len(t.child_of), 0, 0, 0, 0, 0
     for j in range(p):
-        mains += active[j] and not t.forced[j]
-    for j in range(p, len(active)):
-        eligible = active[t.parents[0, j - p]] & active[t.parents[1, j - p]]
-        if t.is_curve[j]:
-            curvable, curves = curvable + eligible, curves + active[j]
-        else:
-            pool, pairs = pool + eligible, pairs + active[j]
+        if not active[j]:
+            continue
+        mains += not t.forced[j]
+        for row in range(t.kin_starts[j], t.kin_starts[j + 1]):
+            other, child = t.kin[row, 0], t.kin[row, 1]
+            if other == j:
+                curvable, curves = curvable + 1, curves + active[child]
+            elif other < j and active[other]:
+                pool, pairs = pool + 1, pairs + (child >= 0 and active[child])
     return Counts(mains, pool, pairs, curvable, curves)

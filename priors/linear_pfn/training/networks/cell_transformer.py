@@ -48,6 +48,7 @@ class CellConfig:
         require(self.width % self.heads == 0, "width must be a multiple of heads")
 
     def build(self, prior: LinearPrior) -> "CellNetwork":
+        prior.require_batches_for("cell_transformer")
         all_drawn = prior.drawn_rows is None or prior.drawn_rows >= prior.rows[1]
         require(
             all_drawn, "this network reads every row, so prior.rows must end by prior.drawn_rows"

@@ -24,6 +24,7 @@ class EffectConfig:
         check_within(self, "width", "layers", low=1)
 
     def build(self, prior: LinearPrior) -> "EffectNetwork":
+        prior.require_batches_for("effect")
         return EffectNetwork(self, prior.model)
 
 

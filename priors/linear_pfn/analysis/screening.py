@@ -1,0 +1,109 @@
+"""Which pairs of a wide table are worth forming.
+
+Every allowed pair is weighed against the residuals of a good model, by three products of the table
+with itself. That needs no marginal effect of its parents. The likeliest pairs are formed, the model
+is fitted again with them, and so on until it stays the same.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.engines.network.term.sketch import Sketch, sketch
+from linear_pfn.engines.network.term.structure import arrays_of
+from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import summarize
+from linear_pfn.model.terms import Term, Terms
+from linear_pfn.model.types import Floats, Mask
+
+FORMED_WHOLE = 1770  # pairs, as 60 predictors have; any more are screened
+_MOST_FORMED = 1200  # effects
+_LEAST_CHANCE = 1e-4  # a pair's rough PIP
+_ROUNDS = 5
+_RATE = 0.1  # roughly, at which eligible pairs are active
+_DENSE = 40  # main terms in the model
+
+
+class Screen(NamedTuple):
+    terms: Terms
+    notes: list[Note]
+
+
+def screen(
+    predictors: Sequence[str], mains: Sequence[Term], allowed: Mask, data: Observed
+) -> Screen:
+    """`allowed` is (mains, mains). Any outcome counts as Gaussian here, and any gap as the mean."""
+    prior, terms = ModelPrior().widened(), Terms.with_pairs(predictors, mains, [], allowed)
+    y, widths = (data.y - data.y.mean()) / data.y.std(), np.diff(terms.starts)
+    weights = data.weights
+    sizes = _product_variances(data)
+    model: set[str] | None = None
+    for _ in range(_ROUNDS):
+        problem = summarize(terms, prior, map(np.nan_to_num, data.chunks()), y, weights)
+        s, sums = arrays_of(problem)
+        found = PACE.next_pass(len(terms))(sketch)(s, sums)
+        earlier, model = model, {terms.names[j] for j in np.flatnonzero(found.survey.best)}
+        if model == earlier:
+            break
+        coef = terms.times_root(found.survey.pip[terms.owner] * found.survey.mean * s.scale)
+        chances = np.triu(allowed * _chances(terms, found, _scores(terms, coef, data, y), sizes), 1)
+        first, second = np.unravel_index(np.argsort(-chances, axis=None), chances.shape)
+        is_formed = (widths[first] * widths[second]).cumsum() <= _MOST_FORMED
+        is_formed &= chances[first, second] >= _LEAST_CHANCE
+        left_out = chances[first, second][~is_formed].max()
+        pairs = sorted(zip(first[is_formed].tolist(), second[is_formed].tolist(), strict=True))
+        terms = Terms.with_pairs(predictors, mains, pairs, allowed)
+    return Screen(terms, _notes(terms, found, left_out))
+
+
+def _product_variances(data: Observed) -> Floats:
+    """The sum of squares of each product of two predictors around its mean, (p, p)."""
+    sums = squares = np.zeros(())
+    for x, weights in _rows(data, data.weights):
+        sums, squares = sums + (x.T * weights) @ x, squares + (x.T**2 * weights) @ x**2
+    return np.maximum(squares - sums**2 / data.n, 0)
+
+
+def _scores(terms: Terms, coef: Floats, data: Observed, y: Floats) -> Floats:
+    """Each product's sum with the residuals, (p, p)."""
+    errors = y - np.concatenate([terms.signal(np.nan_to_num(x), coef) for x in data.chunks()])
+    errors = data.weights * (errors - np.average(errors, weights=data.weights))
+    return np.sum([(x.T * own) @ x for x, own in _rows(data, errors)], axis=0)
+
+
+def _rows(data: Observed, values: Floats) -> zip:
+    parts = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
+    return zip(map(np.nan_to_num, data.chunks()), parts, strict=True)
+
+
+def _chances(terms: Terms, found: Sketch, scores: Floats, sizes: Floats) -> Floats:
+    """Each pair's rough PIP, (mains, mains), and 1 for those in the model."""
+    survey, starts = found.survey, terms.starts[: terms.mains]
+    precision = sizes + 1 / survey.c
+    by_effect = (scores**2 / precision / survey.noise - np.log(survey.c * precision)) / 2
+    log_odds = np.add.reduceat(np.add.reduceat(by_effect, starts, 0), starts, 1) + np.log(_RATE)
+    parents = np.log(found.chance[: terms.mains] + 1e-12)
+    log_odds += parents[:, None] + parents
+    # Between two likely parents, a pair may matter in another model than this one.
+    chances = np.maximum(expit(log_odds), np.exp(parents[:, None] + parents) / 1000)
+    chances[tuple(terms.parents[:, survey.best[terms.mains :]])] = 1
+    return chances
+
+
+def _notes(terms: Terms, found: Sketch, left_out: float) -> list[Note]:
+    formed, mains = len(terms) - terms.mains, found.survey.best[: terms.mains].sum()
+    text = (
+        f"Of {terms.allowed_pairs:,} pairs, {formed:,} had any chance and are listed. The others "
+        "count as absent."
+    )
+    if left_out < 0.02 and mains <= _DENSE:
+        return [Note.routine("screened_pairs", text)]
+    more = (
+        "But so many predictors have effects that real pairs may be among those. Allow fewer pairs."
+    )
+    return [Note.warning("screened_pairs", f"{text} {more}")]
