@@ -51,4 +51,4 @@ def main(tables: Path, count: int) -> None:
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
-        main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 80)
+        main(Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 50)

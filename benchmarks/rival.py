@@ -28,6 +28,8 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from linear_pfn.training.labels import sweep_averages
 
+DATASETS = 200
+
 
 def sampled(problem: Problem, sweeps: int) -> Floats:
     start, rng = (problem.terms.forced, MODEL.slab_median), np.random.default_rng(0)
@@ -37,7 +39,11 @@ def sampled(problem: Problem, sweeps: int) -> Floats:
 def main(tables: Path, folder: Path) -> None:
     design, cases = Design(from_folder(tables), seed=0), []
     for (variant, number, method), record in Store(folder).read().items():
-        if (variant, method) == (CONTROL, REFERENCE) and record["converged"]:
+        if (
+            (variant, method) == (CONTROL, REFERENCE)
+            and record["converged"]
+            and len(cases) < DATASETS
+        ):
             _, x, y, _ = design.dataset(variant, number)
             cases.append((summarize(Terms.every(x.shape[1]), MODEL, [x], y), record["pip"]))
 

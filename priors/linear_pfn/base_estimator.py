@@ -22,6 +22,8 @@ from linear_pfn.model.predictive import Predictive
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
+_SETTINGS = {field.name for field in fields(Settings)}
+
 
 class BaseLinearPFN(BaseEstimator):
     """What the regressor and the classifier share. `LinearPFN` documents their arguments."""
@@ -171,7 +173,7 @@ class BaseLinearPFN(BaseEstimator):
         return float(metric(observed[kept], predicted[kept], sample_weight=weights))
 
     def _settings(self) -> Settings:
-        own = vars(self).keys() & {field.name for field in fields(Settings)}
+        own = vars(self).keys() & _SETTINGS
         return Settings(**{name: getattr(self, name) for name in own})
 
 

@@ -4,6 +4,8 @@ import bz2
 import csv
 import gzip
 import lzma
+import shutil
+import subprocess
 import zipfile
 from pathlib import Path
 
@@ -159,6 +161,11 @@ def test_another_code_page_needs_its_name_and_asks_for_it(frame, capsys, encodin
     assert "no encoding" in refused(capsys, "saved.csv", "--encoding=klingon")
 
 
+def test_utf8_is_never_taken_for_windows_1252(frame, capsys):
+    Path("saved.csv").write_text(Path("clean.csv").read_text().replace("-", "\u2212"), "utf-8")
+    assert "Windows" not in notes(assert_clean_result(capsys, "saved.csv"))
+
+
 @pytest.mark.parametrize("module", [gzip, bz2, lzma, zipfile])
 def test_compressed_text_is_read_up_to_a_limit(frame, capsys, monkeypatch, module):
     path = f"saved.{module.__name__.removesuffix('file')}"
@@ -203,6 +210,21 @@ def test_r_files_keep_their_factors_and_gaps(frame, capsys):
     rdata.write_rda("saved.RData", {"pilot": frame[:30], "survey": frame})
     assert "--sheet" in refused(capsys, "saved.RData")
     assert_clean_result(capsys, "saved.RData", "--sheet=survey")
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
+def test_a_workspace_as_r_saves_it_with_models_dates_and_labels(frame, capsys):
+    frame.assign(kind=["x", "y", "y"] * 20).to_csv("clean.csv", index=False)
+    script = """d <- read.csv("clean.csv"); model <- lm(score ~ age, d); f <- function(x) x
+    d$kind <- structure(rep(c(1, 2, 2), 20), labels = c(x = 1, y = 2), class = "haven_labelled")
+    d$age <- matrix(d$age); d$seen <- as.Date("2026-01-01") + 1:60; d$both <- cbind(1:60, 2)
+    save.image("saved.RData")"""
+    subprocess.run(["Rscript", "-e", script], check=True)
+    found = uses(assert_clean_result(capsys, "saved.RData"))
+    assert (found["seen"]["detail"], found["both"]["detail"]) == (
+        "a date or time",
+        "a list or matrix",
+    )
 
 
 @pytest.mark.parametrize("write", [pyreadstat.write_xport, pyreadstat.write_por])

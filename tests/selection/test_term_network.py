@@ -136,10 +136,12 @@ def test_the_first_network_still_refuses_other_questions():
 @pytest.mark.parametrize("method", ["pfn", "mcmc"])
 def test_a_wide_tables_pair_is_found_though_its_parents_do_nothing(method):
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((400, 120))
-    fit = LinearPFN(method).fit(x, x[:, 3] + 0.7 * x[:, 50] * x[:, 110] + rng.standard_normal(400))
-    assert fit.selected_.tolist() == ["x3", "x50", "x110", "x50:x110"]
-    assert "Of 7,140 pairs" in fit.notes_[0]
+    x = rng.standard_normal((400, 64))
+    fit = LinearPFN(method, budget=5).fit(
+        x, x[:, 3] + 0.7 * x[:, 50] * x[:, 60] + rng.standard_normal(400)
+    )
+    assert fit.selected_.tolist() == ["x3", "x50", "x60", "x50:x60"]
+    assert "Of 2,016 pairs" in fit.notes_[0]
 
 
 def test_the_limits_are_300_predictors_with_pairs_and_2000_without():

@@ -55,6 +55,10 @@ class Findings:
         return [note for note in routine if note.kind not in ("coding", "left_out")]
 
     @property
+    def failed_audit(self) -> list[str]:
+        return [] if self.audit is None else [*self.audit["name"][~self.audit["holds"]]]
+
+    @property
     def target(self) -> str:
         return self.result.scaling.outcome.column
 

@@ -102,7 +102,7 @@ def _note(found: Findings) -> str:
     result, family = found.result, found.result.settings.law
     factors = [coding for coding in result.scaling.codings if coding.levels]
     references = ", ".join(f"{coding.levels[0]} for {coding.column}" for coding in factors)
-    failed = [] if found.audit is None else found.audit.query("not holds")["name"].tolist()
+    failed = found.failed_audit
     sentences = [
         f"N = {result.account.rows_used:,}. PIP = posterior inclusion probability; of "
         f"{len(result.terms):,} candidate terms, those over 0.5 are selected.",

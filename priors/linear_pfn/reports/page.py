@@ -114,7 +114,9 @@ def _figures(result: Result, frame: pd.DataFrame, y: pd.Series) -> dict[str, Any
         pairs.setdefault(tuple(sorted(names, key=lambda n: -frame[n].nunique())), pip[j])
     return {
         "inclusion": _drawn(figures.inclusion, result),
-        "coefficients": _drawn(figures.coefficients, whole),
+        "coefficients": _drawn(
+            figures.coefficients, result if result.posterior.has_intervals else whole
+        ),
         "interactions": _drawn(figures.interactions, result) if is_notable else None,
         "curves": _drawn(figures.curves, whole, frame) if has_curve else None,
         "slopes": [

@@ -15,7 +15,12 @@ def sentences(found: Findings) -> list[str]:
     result = found.result
     pip, names = pd.Series(result.posterior.pip), result.terms.names
     selected = pip[pip > 0.5].round(2).nlargest(_MOST_SENTENCES).sort_index()
-    lines = [f"{_claim(found, j)} (PIP {formatting.chance(pip[j], 2)})." for j in selected.index]
+    lines = []
+    for j in selected.index:
+        caveat = " But that does not hold under the robust model." * (
+            names[j] in found.failed_audit
+        )
+        lines.append(f"{_claim(found, j)} (PIP {formatting.chance(pip[j], 2)}).{caveat}")
     if more := (pip > 0.5).sum() - len(selected):
         lines.append(f"The table has {more} more.")
     if undecided := [names[j] for j in pip.index[pip.between(_UNDECIDED, 0.5)]]:
@@ -31,10 +36,7 @@ def _claim(found: Findings, j: int) -> str:
         return f"{target} follows a curve along {terms.names[term.parents[0]]}, not a straight line"
     if terms.is_pair[j]:
         first, second = (terms.names[parent] for parent in term.parents)
-        claim = f"How {target} goes with {first} depends on {second}"
-        if found.audit is not None and term.name in {*found.audit.query("not holds")["name"]}:
-            return f"{claim}, but this does not hold under the robust model"
-        return claim
+        return f"How {target} goes with {first} depends on {second}"
     if len(term.effects) > 1:
         return f"{target} differs between the levels of {term.name}"
 
@@ -42,8 +44,8 @@ def _claim(found: Findings, j: int) -> str:
     if row["lower_if_in"] < 0 < row["upper_if_in"]:
         through = f", and is part of {terms.names[children[0]]}" if children else ""
         return f"{term.name} is selected{through}, but the sign of its own effect is unclear"
-    where = ", on average" if children else ""
-    return f"{_step(result, term.effects[0][0])}, {_change(found, row)}{where}"
+    claim = f"{_step(result, term.effects[0][0])}, {_change(found, row)}"
+    return f"On average, {claim[0].lower()}{claim[1:]}" if children else claim
 
 
 def _step(result: Result, predictor: int) -> str:

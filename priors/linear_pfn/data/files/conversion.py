@@ -21,7 +21,6 @@ def convert_numbers(
         values = column.values(mark, fallback)
         notes.extend(reading_notes(frame[column.name], values))
         frame[column.name] = _compact(values)
-        pa.default_memory_pool().release_unused()
 
     for name in (name for name in names if _is_text(frame[name])):
         column = NumberColumn(frame[name])
@@ -31,6 +30,8 @@ def convert_numbers(
                 convert(column)
             else:
                 waiting.append(column)
+        del column
+        pa.default_memory_pool().release_unused()
     fallback = usual_mark(marks, any(column.has(",") for column in waiting), separator)
     for column in waiting:
         convert(column, fallback)

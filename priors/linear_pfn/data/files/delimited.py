@@ -21,6 +21,7 @@ from pfnkit.errors import InputError, require
 
 SEPARATORS = ",;\t| "
 _CELLS_AT_ONCE = 2**16
+_JOINED = 24  # batches
 _QUOTED = r'"[^"]*"'
 
 
@@ -121,5 +122,8 @@ def _columns(rows: Iterator[Row], header: list[str], positions: list[int]) -> pd
         cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
         for j in positions:
             parts[j].append(cells.take(np.arange(j, len(cells), width)))
+            # Small parts of all columns share pages, which freeing one column would not give back.
+            if len(parts[j]) > _JOINED and len(parts[j][-_JOINED]) <= len(batch):
+                parts[j][-_JOINED:] = [pa.concat_arrays(parts[j][-_JOINED:])]
     columns = {j: pd.arrays.ArrowExtensionArray(pa.chunked_array(parts[j])) for j in positions}
     return pd.DataFrame(columns, index=np.asarray(numbers), copy=False)

@@ -1,7 +1,7 @@
 """R's data frames. `rdata` parses them in Python, so no R code runs."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,10 @@ def open_r_data(request: Request) -> Source:
     path, key, named, encoding = request
     with reading(path, "R file"), opener(path)() as file, warnings.catch_warnings(action="ignore"):
         parsed = rdata.parser.parse_data(file.read(), extension=path.suffix.lower())
-        objects = rdata.conversion.convert(parsed, _CLASSES, default_encoding=encoding or "utf-8")
-    objects = objects if isinstance(objects, dict) else {path.stem: objects}
-    frames = {str(name): own for name, own in objects.items() if isinstance(own, pd.DataFrame)}
+        encoding = encoding or parsed.extra.encoding or "utf-8"
+        convert = rdata.conversion.SimpleConverter(_CLASSES, default_encoding=encoding).convert
+        objects = _entries(parsed.object, convert) or {path.stem: parsed.object}
+        frames = {name: convert(own) for name, own in objects.items() if _is_frame(own, convert)}
     require(frames, f"{path} holds no data frame")
     names = [find_name(named, [*frames], "data frame")] if named else [*frames]
     holding = [name for name in names if folded(key) in map(folded, frames[name].columns)]
@@ -38,14 +39,35 @@ def open_r_data(request: Request) -> Source:
     def read(positions: Sequence[int], most: int | None = None) -> pd.DataFrame:
         return frame.iloc[:most, list(positions)].copy()
 
-    return Source([*frame.columns], read, value_labels=frame.attrs.pop("labels"), marks_gaps=True)
+    labels, unsuited = frame.attrs.pop("labels"), frame.attrs.pop("unsuited")
+    return Source([*frame.columns], read, value_labels=labels, unsuited=unsuited, marks_gaps=True)
+
+
+def _entries(pairs: Any, convert: Callable) -> dict[str, Any]:
+    """Of a workspace or of attributes. They stay unconverted, as a model or function fails."""
+    entries = {}
+    while pairs is not None and pairs.info.type == rdata.parser.RObjectType.LIST:
+        entries[str(convert(pairs.tag))], pairs = pairs.value
+    return entries
+
+
+def _is_frame(own: Any, convert: Callable) -> bool:
+    classes = _entries(own.attributes, convert).get("class")
+    return classes is not None and "data.frame" in convert(classes)
 
 
 def _frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> pd.DataFrame:
-    """Lists and matrices among its columns are left out."""
-    plain = {str(name): own for name, own in columns.items() if getattr(own, "ndim", 0) == 1}
+    plain, unsuited = {}, {}
+    for name, own in columns.items():
+        shape = getattr(own, "shape", ())
+        if len(shape) == 1 or shape[1:] == (1,):  # `scale` gives a matrix of one column
+            plain[str(name)] = own if len(shape) == 1 else np.asarray(own)[:, 0]
+        else:
+            unsuited[str(name)] = "a list or matrix"
     frame = pd.DataFrame({name: _column(own) for name, own in plain.items()})
-    frame.attrs["labels"] = {n: own.labels for n, own in plain.items() if type(own) is _Labelled}
+    frame[[*unsuited]] = np.nan
+    labels = {name: own.labels for name, own in plain.items() if type(own) is _Labelled}
+    frame.attrs = {"labels": labels, "unsuited": unsuited}
     return frame
 
 
@@ -66,16 +88,9 @@ def _labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
     is_gap = column.isin(attributes.get("na_values", []))
     is_gap |= column.dtype.kind != "O" and low <= high and column.between(low, high)
     own = column.mask(is_gap).to_numpy().view(_Labelled)
-    own.labels = {np.asarray(code).item(): str(name) for name, code in _named(given)}
+    names = given.coords[given.dims[0]].values if hasattr(given, "coords") else ()
+    own.labels = dict(zip(np.asarray(given).ravel().tolist(), map(str, names), strict=False))
     return own
-
-
-def _named(vector: Any) -> Any:
-    return (
-        zip(vector.coords[vector.dims[0]].values, vector.values, strict=True)
-        if hasattr(vector, "coords")
-        else ()
-    )
 
 
 _CLASSES: Any = {

@@ -27,10 +27,11 @@ class TextFile(NamedTuple):
         contents, notes = opener(path), []
         if encoding is None:
             with contents() as file:
-                found = charset_normalizer.from_fp(file, cp_isolation=[*_USUAL], threshold=1).best()
-            if found is None:
+                matches = charset_normalizer.from_fp(file, cp_isolation=[*_USUAL], threshold=1)
+            # In our order: the library's own ranks Windows-1252 over UTF-8 for a minus sign.
+            found = {own for match in matches for own in match.could_be_from_charset}
+            if not (encoding := next(filter(found.__contains__, _USUAL), None)):
                 raise _not_text(path, ", ".join(_USUAL.values()))
-            encoding = found.encoding
             if encoding == "cp1252":  # which nearly any bytes pass for
                 text = f"The file was read as Windows-1252. If its letters look wrong, {_ADVICE}."
                 notes.append(Note.routine("encoding", text))

@@ -74,7 +74,7 @@ def _dependent(correlations: Floats, n: float) -> Iterable[int]:
 
 def _suspects(x: Floats, y: Floats) -> list[int]:
     """The few columns (columns, n) along which y turns at most once, or stays put within ties."""
-    has_levels = len(np.unique(y)) <= len(y) / 4 + 1
+    has_levels = np.count_nonzero(np.diff(np.sort(y))) <= len(y) / 4
     if not has_levels:  # only the former can hold, and a few rows tell
         x, y = x[:, :_GLANCED_ROWS], y[:_GLANCED_ROWS]
     along = y.take(x.argsort(axis=1))

@@ -67,8 +67,10 @@ class NumberColumn:
         if (parsed := self._plain) is None:
             plain = self._text.str.replace(f"[{spellings.GROUPING[mark or '.']}]", "", regex=True)
             parsed = _floats(plain.str.replace(",", "."))
-        values = np.full(len(self._index), np.nan)
-        values[self._ready.index], values[self.cells.index] = self._ready, parsed
+        values = parsed
+        if len(parsed) < len(self._index):
+            values = np.full(len(self._index), np.nan)
+            values[self._ready.index], values[self.cells.index] = self._ready, parsed
         if len(self._dressed):
             self._refuse_mixed_units(values)
         return pd.Series(values, self._index, name=self.name, copy=False)
