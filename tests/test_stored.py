@@ -14,8 +14,8 @@ from pfnkit.weights import load_weights
 from support import ROOT, configure
 
 STORED = ROOT / "tests/stored"
-TASKS = ["v1-labels", "v1-parameters", "v1-tabular"]  # each keeps its own answers.json
-each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp", *TASKS])
+TASKS = ["v1-labels", "v1-parameters", "v1-tabular"]
+each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp", "v1-term", *TASKS])
 
 
 def answers(run):
@@ -35,9 +35,8 @@ def answers(run):
 
 @each_run
 def test_stored_weights_answer_as_they_did(run):
-    expected = json.loads((STORED / (run if run in TASKS else "") / "answers.json").read_text())[
-        run
-    ]
+    own = STORED / run / "answers.json"
+    expected = json.loads((own if own.exists() else STORED / "answers.json").read_text())[run]
     np.testing.assert_allclose(answers(run), expected, atol=1e-5)
 
 

@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from functools import partial
@@ -17,7 +18,11 @@ _NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "meta
 def main(argv: Sequence[str] | None = None) -> int:
     def run() -> int:
         args = _parser().parse_args(argv)
-        return int(args.run(args))
+        try:
+            return int(args.run(args))
+        except BrokenPipeError:  # as after `| head`; Python would flush into it again at exit
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name must not fail on an old code page
         sys.stdout.reconfigure(errors="backslashreplace")
