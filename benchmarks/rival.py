@@ -37,7 +37,7 @@ def sampled(problem: Problem, sweeps: int) -> Floats:
 
 
 def main(tables: Path, folder: Path) -> None:
-    design, cases = Design(from_folder(tables), seed=0), []
+    design, cases = Design(from_folder(tables), seed=0), list[tuple[Problem, Floats]]()
     for (variant, number, method), record in Store(folder).read().items():
         if (
             (variant, method) == (CONTROL, REFERENCE)

@@ -4,9 +4,11 @@ seed: 0
 run_dir: runs/linearpfn_paper
 steps_per_epoch: 500
 workers: 6
+threads: null
 
 prior:
   name: linear_pfn
+  batches_for: effect
   oddities: 0.0
   strays: 0.0
   focus: {share: 0.0, rows: [20, 2000], predictors: [2, 30]}

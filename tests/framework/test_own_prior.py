@@ -62,7 +62,7 @@ def test_an_entry_point_registers_a_prior(monkeypatch, tmp_path, capsys):
 @pytest.mark.parametrize(
     "words",
     [
-        "--config=linearpfn prior.predictors=[2,8]",
+        "--config=linearpfn_effect prior.predictors=[2,8]",
         "--config=linearpfn_paper --config=paper_cpu",
         "--config=gp_pfn",
         "--config=tabular_pfn",

@@ -83,7 +83,7 @@ def _date(values: Any, attributes: Mapping[str, Any]) -> Any:
 
 
 def _labelled(values: Any, attributes: Mapping[str, Any]) -> Any:
-    column, given = _column(values), attributes.get("labels")
+    column, given = _column(values), attributes.get("labels", ())
     low, high = attributes.get("na_range", (1, 0))
     is_gap = column.isin(attributes.get("na_values", []))
     is_gap |= column.dtype.kind != "O" and low <= high and column.between(low, high)

@@ -24,6 +24,7 @@ def shared_among_copies(problem: Problem, found: Marginals) -> Marginals:
     mass, signed = np.bincount(group, found.pip + 1e-300), sign * found.mean
     share = (found.pip + 1e-300) / mass[group]
     mean = np.bincount(group, share * signed)[group]
-    variance = np.bincount(group, share * (found.variance + (signed - mean) ** 2))[group]
+    squares = share * (found.variance + (signed - mean) ** 2)
+    variance = np.bincount(group, squares).astype(float)[group]
     pip = (np.bincount(group, found.pip) / np.bincount(group))[group]
     return found._replace(pip=pip, mean=sign * mean, variance=variance)

@@ -7,7 +7,7 @@ import numpy as np
 
 from linear_pfn.engines.network.engine import Network, NetworkPosterior
 from linear_pfn.engines.network.term.copies import shared_among_copies
-from linear_pfn.engines.network.term.forward import GOOD_ENOUGH, Marginals, forward
+from linear_pfn.engines.network.term.forward import Marginals, forward
 from linear_pfn.engines.network.term.kernels import PACE, softplus
 from linear_pfn.engines.network.term.layers import Maps
 from linear_pfn.engines.network.term.reach import beyond_reach
@@ -22,6 +22,8 @@ from linear_pfn.model.terms import MAX_PREDICTORS
 from linear_pfn.model.types import Floats
 
 TRUSTED_ERROR = 0.08  # if it expects a larger one in some PIP, it doubts itself
+# An expected error at which further layers are skipped. Factors and curves gain more from them.
+_GOOD_ENOUGH, _GOOD_ENOUGH_FOR_BLOCKS = 0.025, 0.008
 _ROWS_AT_ONCE = 2048
 
 
@@ -38,7 +40,8 @@ class AnyQuestionNetwork(Network):
     def solve(self, problem: Problem) -> "TermPosterior":
         (s, sums), run = arrays_of(problem), PACE.next_pass(len(problem.terms))
         own = run(sketch)(s, sums)
-        found = shared_among_copies(problem, run(forward)(self.maps, s, own, GOOD_ENOUGH))
+        enough = _GOOD_ENOUGH if len(s.kind) == len(s.scale) else _GOOD_ENOUGH_FOR_BLOCKS
+        found = shared_among_copies(problem, run(forward)(self.maps, s, own, enough))
         # Plain and compiled passes differ in their last digits, which nobody should see.
         pip, mean = (values.astype(np.float32).astype(float) for values in found[:2])
         return TermPosterior(self, problem, own, Marginals(pip, mean, *found[2:]))

@@ -23,8 +23,6 @@ from linear_pfn.engines.network.term.sketch import Sketch
 from linear_pfn.engines.network.term.structure import Structure
 from linear_pfn.model.types import Floats
 
-GOOD_ENOUGH = 0.025  # an expected error at which further layers are skipped
-
 
 class Marginals(NamedTuple):
     """Coefficients are those of `Problem.independent`."""
