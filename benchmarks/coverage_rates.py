@@ -10,7 +10,7 @@ import numpy as np
 from linear_pfn import LinearPFN
 from linear_pfn.model.prior import ModelPrior, Truth
 from linear_pfn.model.terms import design
-from linear_pfn.training.predictors import Columns
+from linear_pfn.training.simulate.predictors import Columns
 
 DATASETS = 1000
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from linear_pfn.model.terms import design
 from linear_pfn.model.types import Floats
-from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.simulate.batches import LinearPrior
 
 
 def quartiles(tables: int, outcomes_per_table: int = 10) -> Floats:

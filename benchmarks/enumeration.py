@@ -13,8 +13,8 @@ from threadpoolctl import threadpool_limits
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Mask
-from linear_pfn.training.batches import LinearPrior
-from linear_pfn.training.panel import draw_dataset
+from linear_pfn.training.simulate.batches import LinearPrior
+from linear_pfn.training.validation.panel import draw_dataset
 
 PRIOR = LinearPrior()
 

@@ -12,8 +12,8 @@ from linear_pfn import LinearPFN
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
-from linear_pfn.training.predictors import Columns
-from linear_pfn.training.strays import stray_outcome
+from linear_pfn.training.simulate.predictors import Columns
+from linear_pfn.training.simulate.strays import stray_outcome
 
 SIZES = (10, 5), (10, 30), (500, 1), (500, 10), (100, 40), (2000, 40), (50_000, 10), (10**6, 5)
 STRAY_SIZES = (500, 10), (50_000, 10)

@@ -17,7 +17,7 @@ from linear_pfn import LinearPFN
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, design
 from linear_pfn.model.types import Floats, Mask
-from linear_pfn.training.predictors import Columns
+from linear_pfn.training.simulate.predictors import Columns
 
 UNITS = {"binomial": np.pi / np.sqrt(3), "poisson": 1.0, "negative_binomial": 1.0}
 INTERCEPTS = {"common": (-1, 1), "rare": (-3.5, -2.5)}  # uniform on these ranges

@@ -20,13 +20,13 @@ from linear_pfn.bench.datasets import CONTROL, MODEL, Design
 from linear_pfn.bench.methods import REFERENCE
 from linear_pfn.bench.store import Store
 from linear_pfn.bench.tables import from_folder
-from linear_pfn.engines.network.loading import shipped
-from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.engines.networks.loading import shipped
+from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.problem import Problem, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
-from linear_pfn.training.labels import sweep_averages
+from linear_pfn.training.simulate.labels import sweep_averages
 
 DATASETS = 200
 

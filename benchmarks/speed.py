@@ -12,12 +12,12 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
-from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.training.datasets import Dataset, as_inputs, draw_outcomes
 from linear_pfn.training.networks.cell_transformer import CellNetwork
-from linear_pfn.training.predictors import Columns
+from linear_pfn.training.simulate.datasets import Simulation, as_inputs, draw_outcomes
+from linear_pfn.training.simulate.predictors import Columns
 from pfnkit.config import Config
 from pfnkit.layers import merge_layers
 
@@ -33,7 +33,7 @@ def seconds(call: Callable[[], object], repeats: int = 1) -> float:
     return float(np.median(times))
 
 
-def draw(rng: np.random.Generator, n: int, p: int) -> Dataset:
+def draw(rng: np.random.Generator, n: int, p: int) -> Simulation:
     return draw_outcomes(rng, ModelPrior(), Columns().draw(rng, n, p), n, 1)[0]
 
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 import torch
 
 from linear_pfn import plugin
-from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.loss import ThreeTermLoss
+from linear_pfn.training.simulate.batches import LinearPrior
 
 calls = itertools.count(1)
 

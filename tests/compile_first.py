@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.engines.networks.term.kernels import PACE
 
 X = np.random.default_rng(0).standard_normal((30, 4))
 
@@ -17,10 +17,10 @@ def network():
 
 
 def sampler_and_training():
-    from linear_pfn.engines.network.term import beliefs, heads, kernels, reading, sketch, structure
+    from linear_pfn.engines.networks.term import beliefs, heads, kernels, reading, sketch, structure
     from linear_pfn.engines.sampler.target import Target
-    from linear_pfn.estimator import result_of
-    from linear_pfn.training.labels import sweep_averages
+    from linear_pfn.estimators.regressor import result_of
+    from linear_pfn.training.simulate.labels import sweep_averages
 
     problem = result_of(LinearPFN("mcmc").fit(X[:, 1:], X[:, 0])).problem
     sweep_averages(Target.of(problem), (problem.terms.forced, 0.1), 1, np.random.default_rng(0))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 
 TOLERANCE = 0.003  # the sampler's
 LATER_NOTES = "prior_conflict", "deciding_rows", "imputable"

@@ -7,18 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from linear_pfn.classifier import LinearPFNClassifier
-    from linear_pfn.estimator import LinearPFN
-    from linear_pfn.reporting import write_report, write_table
-    from linear_pfn.selector import LinearPFNSelector
+    from linear_pfn.estimators.classifier import LinearPFNClassifier
+    from linear_pfn.estimators.documents import write_report, write_table
+    from linear_pfn.estimators.regressor import LinearPFN
+    from linear_pfn.estimators.selector import LinearPFNSelector
 
 __all__ = ["LinearPFN", "LinearPFNClassifier", "LinearPFNSelector", "write_report", "write_table"]
 _HOMES = {
-    "LinearPFN": "estimator",
-    "LinearPFNClassifier": "classifier",
-    "LinearPFNSelector": "selector",
-    "write_report": "reporting",
-    "write_table": "reporting",
+    "LinearPFN": "estimators.regressor",
+    "LinearPFNClassifier": "estimators.classifier",
+    "LinearPFNSelector": "estimators.selector",
+    "write_report": "estimators.documents",
+    "write_table": "estimators.documents",
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from linear_pfn.base_estimator import BaseLinearPFN, result_of
+from linear_pfn.estimators.base import BaseLinearPFN, result_of
 from linear_pfn.reports import figures
 from linear_pfn.reports.fonts import with_fonts
 

@@ -1,12 +1,12 @@
 """LinearPFN's entry in the pfnkit registry."""
 
-from linear_pfn.engines.network.loading import SHIPPED
-from linear_pfn.training.batches import LinearPrior
+from linear_pfn.engines.networks.loading import SHIPPED
 from linear_pfn.training.loss import ThreeTermLoss
 from linear_pfn.training.networks.cell_transformer import CellConfig
 from linear_pfn.training.networks.effect_network import EffectConfig
 from linear_pfn.training.networks.term_network import TermConfig
-from linear_pfn.training.validation import PanelValidation
+from linear_pfn.training.simulate.batches import LinearPrior
+from linear_pfn.training.validation.criteria import PanelValidation
 from pfnkit import Plugin
 
 PLUGIN = Plugin(

@@ -6,7 +6,7 @@ import pytest
 from scipy import optimize, special
 
 from linear_pfn import LinearPFN
-from linear_pfn.base_estimator import result_of
+from linear_pfn.estimators.base import result_of
 from linear_pfn.model.terms import design, z_score
 from pfnkit import InputError
 

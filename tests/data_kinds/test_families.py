@@ -8,10 +8,10 @@ from scipy import special, stats
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from linear_pfn import LinearPFN
-from linear_pfn.base_estimator import result_of
-from linear_pfn.model.likelihoods import generalized
-from linear_pfn.model.likelihoods.families import FAMILIES, Outcomes
-from linear_pfn.model.likelihoods.reweighted import _thinned
+from linear_pfn.estimators.base import result_of
+from linear_pfn.model.families import generalized
+from linear_pfn.model.families.families import FAMILIES, Outcomes
+from linear_pfn.model.families.reweighted import _thinned
 from pfnkit import InputError
 from support import outcomes
 

@@ -8,7 +8,7 @@ import pytest
 
 from linear_pfn import LinearPFN
 from linear_pfn.analysis import fitting, joint
-from linear_pfn.base_estimator import result_of
+from linear_pfn.estimators.base import result_of
 from support import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

@@ -7,9 +7,9 @@ import pytest
 import torch
 
 from linear_pfn import LinearPFN
-from linear_pfn.training.datasets import Dataset, as_inputs
 from linear_pfn.training.networks.cell_transformer import summarize_columns
-from linear_pfn.training.panel import draw_dataset
+from linear_pfn.training.simulate.datasets import Simulation, as_inputs
+from linear_pfn.training.validation.panel import draw_dataset
 from pfnkit import InputError
 from pfnkit.optim import MuonAdamW
 from pfnkit.schedule import Schedule
@@ -89,7 +89,7 @@ def test_the_estimator_takes_these_weights(tmp_path):
     network, (x, y) = SMALL.network.build(SMALL.prior), table(0)
     save_weights(tmp_path / "model.safetensors", network, SMALL)
     fit = LinearPFN(weights=tmp_path, scale_y=False).fit(x, y)
-    dataset = Dataset(replace(problem_of(x, y), rows=(x, y)), x[:3], y[:3], None)
+    dataset = Simulation(replace(problem_of(x, y), rows=(x, y)), x[:3], y[:3], None)
     pip, law = answer(network.runner(), [dataset])
     np.testing.assert_allclose(fit.pip_, pip[0], atol=1e-6)
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from linear_pfn.engines.network.arrays import solve
-from linear_pfn.engines.network.inputs import Inputs
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.arrays import solve
+from linear_pfn.engines.networks.inputs import Inputs
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from linear_pfn.model.terms import Terms
 from linear_pfn.training.networks.tensors import GaussianSolve, batched_solve
-from linear_pfn.training.oddities import add_oddities
+from linear_pfn.training.simulate.oddities import add_oddities
 from pfnkit import load_network
 from support import configure, jitter, problem_of, table
 

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from pfnkit.weights import save_weights
 from support import configure, named_table, table

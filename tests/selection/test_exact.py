@@ -8,8 +8,8 @@ from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, design
-from linear_pfn.training.batches import LinearPrior
-from linear_pfn.training.panel import draw_dataset
+from linear_pfn.training.simulate.batches import LinearPrior
+from linear_pfn.training.validation.panel import draw_dataset
 from pfnkit import InputError
 from support import problem_of, table
 

@@ -5,10 +5,10 @@ from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
-from linear_pfn.training.batches import LinearPrior
-from linear_pfn.training.datasets import stray_outcomes
-from linear_pfn.training.labels import WARM_UP, sweep_averages
-from linear_pfn.training.panel import draw_dataset
+from linear_pfn.training.simulate.batches import LinearPrior
+from linear_pfn.training.simulate.datasets import stray_outcomes
+from linear_pfn.training.simulate.labels import WARM_UP, sweep_averages
+from linear_pfn.training.validation.panel import draw_dataset
 from support import problem_of, table
 
 MODEL = ModelPrior()

@@ -7,7 +7,7 @@ from joblib import parallel_config
 from joblib.parallel import ThreadingBackend
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from support import table
 

@@ -10,9 +10,9 @@ from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.model.inclusion import inclusion
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, design
-from linear_pfn.training.marginals import Marginals, MarginalWeights
-from linear_pfn.training.oddities import add_oddities
-from linear_pfn.training.predictors import Columns
+from linear_pfn.training.simulate.marginals import Marginals, MarginalWeights
+from linear_pfn.training.simulate.oddities import add_oddities
+from linear_pfn.training.simulate.predictors import Columns
 from support import problem_of, table
 
 MODEL = ModelPrior()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.network.loading import SHIPPED_EFFECT_NETWORK
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from support import named_table, table
 

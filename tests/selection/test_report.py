@@ -12,8 +12,8 @@ import pytest
 from matplotlib.figure import Figure
 
 from linear_pfn import LinearPFN, plots, write_report
-from linear_pfn.engines.network.loading import SHIPPED
-from linear_pfn.estimator import result_of
+from linear_pfn.engines.networks.loading import SHIPPED
+from linear_pfn.estimators.regressor import result_of
 from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
 from pfnkit import InputError

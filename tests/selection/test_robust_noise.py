@@ -9,9 +9,10 @@ import pytest
 
 from linear_pfn import LinearPFN, write_report
 from linear_pfn.cli import main
-from linear_pfn.model.likelihoods import passes, weighted
-from linear_pfn.model.likelihoods.pilot import Pilot
-from linear_pfn.model.likelihoods.sandwich import discounted
+from linear_pfn.model.families import weighted
+from linear_pfn.model.noise import passes
+from linear_pfn.model.noise.pilot import Pilot
+from linear_pfn.model.noise.sandwich import discounted
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError

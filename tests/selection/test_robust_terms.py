@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import integrate, special, stats
 
 from linear_pfn import LinearPFN, plots
-from linear_pfn.estimator import result_of
+from linear_pfn.estimators.regressor import result_of
 from linear_pfn.model.curves import Curve
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import z_score

@@ -20,7 +20,7 @@ from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.compiler import cached_jit
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, z_score
-from linear_pfn.training.labels import sweep_averages
+from linear_pfn.training.simulate.labels import sweep_averages
 from support import QUESTIONS, problem_of, table
 
 MODEL = ModelPrior()

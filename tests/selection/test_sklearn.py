@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from linear_pfn import LinearPFN, LinearPFNClassifier, LinearPFNSelector
-from linear_pfn.engines.network.loading import SHIPPED
+from linear_pfn.engines.networks.loading import SHIPPED
 from pfnkit import InputError
 from support import named_table, table
 

@@ -11,12 +11,12 @@ from doubts import little_noise, near_copies, omitted_square, stray_cells
 
 from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
-from linear_pfn.engines.network.loading import SHIPPED, SHIPPED_EFFECT_NETWORK, shipped
-from linear_pfn.engines.network.term.forward import forward
-from linear_pfn.engines.network.term.kernels import compiled
-from linear_pfn.engines.network.term.sketch import sketch
-from linear_pfn.engines.network.term.structure import arrays_of
-from linear_pfn.training.question_panel import KINDS, solved_questions
+from linear_pfn.engines.networks.loading import SHIPPED, SHIPPED_EFFECT_NETWORK, shipped
+from linear_pfn.engines.networks.term.forward import forward
+from linear_pfn.engines.networks.term.kernels import compiled
+from linear_pfn.engines.networks.term.sketch import sketch
+from linear_pfn.engines.networks.term.structure import arrays_of
+from linear_pfn.training.validation.question_panel import KINDS, solved_questions
 from pfnkit import InputError, load_network
 from pfnkit.cli import main
 from support import QUESTIONS, configure, criteria, named_table, problem_of, survey, table
@@ -91,7 +91,7 @@ def test_auto_is_not_far_off_on_a_trap(kind):
 
 def test_where_the_network_doubts_itself_auto_goes_on_and_says_so(monkeypatch):
     x, y = table(0)
-    monkeypatch.setattr("linear_pfn.engines.network.term.engine.TRUSTED_ERROR", 1e-4)
+    monkeypatch.setattr("linear_pfn.engines.networks.term.engine.TRUSTED_ERROR", 1e-4)
     auto, network = LinearPFN().fit(x, y), LinearPFN("pfn").fit(x, y)
     assert (auto.method_, auto.pip_error_) == ("exact", None)
     assert "might have been far off" in auto.notes_[0]

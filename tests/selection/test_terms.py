@@ -10,7 +10,7 @@ from scipy import special, stats
 from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.sampler.engine import Sampler
-from linear_pfn.estimator import result_of
+from linear_pfn.estimators.regressor import result_of
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Term, Terms, z_score
 from support import problem_of, table

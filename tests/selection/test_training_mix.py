@@ -9,8 +9,8 @@ from scipy.stats import chi2, kstest
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import summarize_each
 from linear_pfn.model.terms import Terms, design
-from linear_pfn.training.datasets import draw_outcomes, stray_outcomes
-from linear_pfn.training.sizes import Focus
+from linear_pfn.training.simulate.datasets import draw_outcomes, stray_outcomes
+from linear_pfn.training.simulate.sizes import Focus
 from pfnkit import InputError
 from support import configure, problem_of, table
 

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from linear_pfn.analysis.result import Result
-from linear_pfn.model.likelihoods.gaussian import Gaussian
-from linear_pfn.model.mixture import Mixture
+from linear_pfn.model.families.gaussian import Gaussian
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
-from linear_pfn.model.pooled import Pooled
+from linear_pfn.model.posteriors.mixture import Mixture
+from linear_pfn.model.posteriors.pooled import Pooled
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares

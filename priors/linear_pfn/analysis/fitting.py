@@ -1,8 +1,6 @@
-"""The one path from datasets to results. A single fit is a batch of one."""
+"""The one path from a user's data to a result."""
 
 import math
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -11,12 +9,12 @@ import numpy as np
 
 from linear_pfn.analysis import diagnoses
 from linear_pfn.analysis.candidates import terms_for
-from linear_pfn.analysis.dataset import Dataset, Trace
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.reducing import reductions
 from linear_pfn.analysis.result import Case, Result
 from linear_pfn.analysis.settings import PARTS, Settings
+from linear_pfn.analysis.user_data import Trace, UserData
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.data.tables.cautions import table_cautions
 from linear_pfn.data.tables.design import Design, namesakes
@@ -24,16 +22,14 @@ from linear_pfn.data.tables.hints import column_hints, outcome_hints
 from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, prepare
 from linear_pfn.engines.exact import Exact
-from linear_pfn.engines.network.engine import Network
-from linear_pfn.engines.network.loading import load
+from linear_pfn.engines.networks.engine import Network
+from linear_pfn.engines.networks.loading import load
 from linear_pfn.engines.sampler.engine import Sampler
-from linear_pfn.model.likelihoods.gaussian import Gaussian
-from linear_pfn.model.likelihoods.likelihood import Reduction
+from linear_pfn.model.families.gaussian import Gaussian
+from linear_pfn.model.families.likelihood import Reduction
 from linear_pfn.model.names import position_names
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.posterior import Posterior
-from linear_pfn.model.problem import Problem
-from pfnkit.errors import InputError
+from pfnkit.errors import InputError, require
 
 ROUGH = {"tolerance": 0.03, "imputations": 3}  # for a refit that only explains a result
 
@@ -45,33 +41,13 @@ class Analysis:
         self.prior = settings.prior_from(self.network.trained.prior)
         self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
-    def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, diagnose: bool = True
-    ) -> Result:
-        dataset = Dataset(X, y, sample_weight, groups)
-        (outcome,) = self.fit_each([(dataset, self.settings.next_seed())], diagnose=diagnose)
-        if isinstance(outcome, InputError):
-            raise outcome
-        return outcome
-
-    def fit_each(
-        self, datasets: Sequence[tuple[Dataset, int]], rough: bool = False, diagnose: bool = True
-    ) -> list[Result | InputError]:
-        """A result for each dataset and seed, or the reason why there is none."""
-        cases, rows, outcomes = dict[int, Case](), {}, dict[int, Result | InputError]()
-        for i, (dataset, seed) in enumerate(datasets):
-            try:
-                cases[i], rows[i] = self._pose(*self._read(dataset), seed)
-            except InputError as error:
-                outcomes[i] = error
-        for i, posterior in self._solve(cases, rough):
-            result = Result(**vars(cases[i]), posterior=posterior).unless_doubted()
-            if not result.posterior.is_finite:
-                method = result.engine.name
-                outcomes[i] = InputError(f"method {method!r} gave no finite answer for this table")
-                continue
-            outcomes[i] = _diagnosed(result, rows[i], datasets[i][0]) if diagnose else result
-        return [outcomes[i] for i in range(len(datasets))]
+    def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
+        seed = self.settings.next_seed() if seed is None else seed
+        case, rows = self._pose(*self._read(dataset), seed)
+        result = Result(**vars(case), posterior=case.solve(case.engine)).unless_doubted()
+        refusal = f"method {result.engine.name!r} gave no finite answer for this table"
+        require(result.posterior.is_finite, refusal)
+        return _diagnosed(result, rows, dataset) if diagnose else result
 
     def _pose(self, question: Question, table: Prepared, seed: int) -> tuple[Case, Observed]:
         """Also gives the rows, with any gaps filled."""
@@ -100,20 +76,7 @@ class Analysis:
         rows = data.x[every], likelihood.scaled(data.y[every])
         return Reduction(likelihood, replace(problem, rows=rows))
 
-    def _solve(self, cases: dict[int, Case], rough: bool) -> Iterator[tuple[int, Posterior]]:
-        """The network takes all problems of one width together."""
-        waiting = defaultdict[int, dict[int, Problem]](dict)
-        for i, case in cases.items():
-            if case.engine is self.network and len(case.reductions) == 1:
-                waiting[len(case.terms)][i] = case.problem
-            else:
-                yield i, case.solve(case.engine)
-        for problems in waiting.values():
-            yield from zip(
-                problems, self.network.solve_together([*problems.values()], rough), strict=True
-            )
-
-    def _read(self, dataset: Dataset) -> tuple[Question, Prepared]:
+    def _read(self, dataset: UserData) -> tuple[Question, Prepared]:
         settings, (X, y, weights, groups) = self.settings, dataset
         choices = settings.predictors, settings.categorical, settings.reference, settings.law
         is_plain = all(choice is None for choice in (*choices, weights, groups))
@@ -129,21 +92,19 @@ class Analysis:
             frame, weights, groups, question.exposure, settings.weight_type == "survey"
         )
         table = prepare(frame, outcome, question.choices, design)
-        given = zip(dataset[1:], Dataset._fields[1:], strict=True)
+        given = zip(dataset[1:], UserData._fields[1:], strict=True)
         notes = [note for values, name in given for note in order_caution(X, values, name)]
         notes += namesakes(frame, [weights, groups], table.scaling.sources)
         notes += table.notes + column_hints(frame, table, question.choices)
         return question, replace(table, notes=notes)
 
 
-def refit(result: Result, dataset: Dataset, **changes: Any) -> Result:
+def refit(result: Result, dataset: UserData, **changes: Any) -> Result:
     """The same question with these settings changed, on some or all of `result.fitted_rows`."""
-    return Analysis(result.restated(**changes), result.engines.network).fit(
-        *dataset, diagnose=False
-    )
+    return Analysis(result.restated(**changes), result.engines.network).fit(dataset, diagnose=False)
 
 
-def _diagnosed(result: Result, data: Observed, dataset: Dataset) -> Result:
+def _diagnosed(result: Result, data: Observed, dataset: UserData) -> Result:
     notes = diagnoses.prior_conflict(result) + diagnoses.imputation_error(result)
     notes += result.likelihood.checks(result.posterior)
     is_repeated = len(data.y) != result.account.rows_used  # to impute each case of a row

@@ -10,7 +10,7 @@ import pandas as pd
 from linear_pfn.analysis.result import Result
 from linear_pfn.engines.sampler.engine import SampledPosterior
 from linear_pfn.model.names import find_name
-from linear_pfn.model.posterior import JointPosterior
+from linear_pfn.model.posteriors.posterior import JointPosterior
 from linear_pfn.model.types import Floats
 from pfnkit.errors import InputError, require
 

@@ -1,4 +1,4 @@
-"""Many datasets: cut into jobs, fitted as any other, and gathered into tables."""
+"""Many datasets: each fitted as any other, and gathered into tables."""
 
 import math
 from collections.abc import Iterator
@@ -10,17 +10,14 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from linear_pfn.analysis.dataset import Dataset
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
-from linear_pfn.analysis.settings import PARTS, Settings
-from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.user_data import UserData
+from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
-
-_JOB_DATASETS = 256
-_JOB_CELLS = 2**21  # of tables and their Z'Z, which all wait in memory for the network
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +71,12 @@ def fit_many(settings: Settings, X: Any, y: Any, on_error: str, n_jobs: int | No
     is_count = isinstance(n_jobs, Integral) and n_jobs != 0
     require(n_jobs is None or is_count, "n_jobs must be a number of processes, or -1 for all cores")
     analysis = Analysis(settings)
-    jobs = (delayed(_work)(analysis, *job, on_error) for job in _jobs(settings, _datasets(X, y)))
-    by_number = {i: row for part in Parallel(n_jobs)(jobs) for i, row in part.items()}
-    rows, references = [by_number[i] for i in range(len(by_number))], dict[str, str]()
+    # Seeds are drawn here, so that no answer depends on the number of workers.
+    jobs = (
+        delayed(_fit_one)(analysis, number, UserData(*dataset), settings.next_seed(), on_error)
+        for number, dataset in enumerate(_datasets(X, y))
+    )
+    rows, references = Parallel(n_jobs)(jobs), dict[str, str]()
     for i, row in enumerate(rows):  # one column of the tables must hold one contrast
         for column, level in row.references:
             if (earlier := references.setdefault(column, level)) != level:
@@ -88,34 +88,12 @@ def fit_many(settings: Settings, X: Any, y: Any, on_error: str, n_jobs: int | No
     return _gather(rows)
 
 
-def _jobs(settings: Settings, datasets: Iterator[tuple[Any, Any]]) -> Iterator[tuple[dict, bool]]:
-    """Datasets by number, and whether they are a batch of arrays, which may be fitted roughly.
-
-    Neither the jobs nor the seeds depend on the number of workers, so no answer does.
-    """
-    limits = settings.always, settings.moderators, settings.prior, settings.categorical
-    is_open = isinstance(settings.interactions, str) and settings.interactions == "all"
-    is_open &= not any(map(settings.has, PARTS)) and not settings.law and settings.missing == "drop"
-    is_quick = settings.method in ("auto", "pfn") and is_open and all(v is None for v in limits)
-    batch, cells = {}, 0
-    for i, (x, y) in enumerate(datasets):
-        dataset = Dataset(x, y), settings.next_seed()
-        if not (is_quick and type(x) is type(y) is np.ndarray and x.ndim == 2):
-            yield {i: dataset}, False
-            continue
-        batch[i], cells = dataset, cells + x.size + min(x.shape[1], 60) ** 4 // 4
-        if len(batch) == _JOB_DATASETS or cells > _JOB_CELLS:
-            yield batch, True
-            batch, cells = {}, 0
-    yield batch, True
-
-
-def _work(analysis: Analysis, datasets: dict, rough: bool, on_error: str) -> dict[int, _Row]:
+def _fit_one(analysis: Analysis, number: int, dataset: UserData, seed: int, on_error: str) -> _Row:
     PACE.expect(math.inf)
-    outcomes = zip(datasets, analysis.fit_each([*datasets.values()], rough), strict=True)
-    return {
-        i: _Row.of(r) if isinstance(r, Result) else _refused(i, r, on_error) for i, r in outcomes
-    }
+    try:
+        return _Row.of(analysis.fit(dataset, seed))
+    except InputError as error:
+        return _refused(number, error, on_error)
 
 
 def _refused(number: int, error: InputError, on_error: str) -> _Row:

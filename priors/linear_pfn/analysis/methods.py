@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from linear_pfn.engines.engine import Engine
 from linear_pfn.engines.exact import Exact
-from linear_pfn.engines.network.engine import Network
+from linear_pfn.engines.networks.engine import Network
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.problem import Problem
 from pfnkit.errors import InputError
 

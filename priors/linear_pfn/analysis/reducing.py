@@ -9,13 +9,13 @@ import numpy as np
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.engines.sampler.engine import wander
-from linear_pfn.model.imputation import Evidence, Gaps, RowEvidence, first_fill, sweep
-from linear_pfn.model.likelihoods.gaussian import reduce_gaussian
-from linear_pfn.model.likelihoods.generalized import reduce_generalized
-from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.likelihoods.weighted import reduce_weighted
+from linear_pfn.model.families.gaussian import reduce_gaussian
+from linear_pfn.model.families.generalized import reduce_generalized
+from linear_pfn.model.families.likelihood import Reduction
+from linear_pfn.model.families.weighted import reduce_weighted
+from linear_pfn.model.missing.imputation import Evidence, Gaps, RowEvidence, first_fill, sweep
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.posterior import JointPosterior, OneModel
+from linear_pfn.model.posteriors.posterior import JointPosterior, OneModel
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask

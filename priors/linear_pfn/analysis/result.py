@@ -9,26 +9,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linear_pfn.analysis.dataset import Dataset, Trace
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.user_data import Trace, UserData
 from linear_pfn.data.tables.account import Account
 from linear_pfn.data.tables.arrays import as_frame, as_outcome
 from linear_pfn.data.tables.coding import Scaling, ZScores
 from linear_pfn.data.tables.columns import floats
 from linear_pfn.data.tables.design import read_exposure
 from linear_pfn.engines.engine import Engine
-from linear_pfn.model.completion import completed
+from linear_pfn.model.families.likelihood import Likelihood, NewRows, Quality, Reduction
 from linear_pfn.model.inclusion import bayes_factors, inclusion
-from linear_pfn.model.likelihoods.clusters import Clusters
-from linear_pfn.model.likelihoods.likelihood import Likelihood, NewRows, Quality, Reduction
+from linear_pfn.model.missing.completion import completed
 from linear_pfn.model.names import folded
+from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE
-from linear_pfn.model.pooled import pooled
-from linear_pfn.model.posterior import JointPosterior, Posterior
-from linear_pfn.model.predictive import Predictive
+from linear_pfn.model.posteriors.pooled import pooled
+from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior
+from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
@@ -213,7 +213,7 @@ class Result(Case):
         renamed = {spelling[folded(name)]: name for name in absent if folded(name) in spelling}
         return frame.rename(columns=renamed)
 
-    def fitted_rows(self, X: Any, y: Any) -> Dataset:
+    def fitted_rows(self, X: Any, y: Any) -> UserData:
         """The used rows and columns of the X and y that were fitted, as pandas objects."""
         frame, rows = self.frame(X), self.trace.rows
         columns, outcome = self.scaling.read(frame, "average"), self.outcome(y, len(frame))

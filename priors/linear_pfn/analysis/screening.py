@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from linear_pfn.engines.network.term.kernels import PACE
-from linear_pfn.engines.network.term.sketch import Sketch, sketch
-from linear_pfn.engines.network.term.structure import arrays_of
+from linear_pfn.engines.networks.term.kernels import PACE
+from linear_pfn.engines.networks.term.sketch import Sketch, sketch
+from linear_pfn.engines.networks.term.structure import arrays_of
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.prior import ModelPrior

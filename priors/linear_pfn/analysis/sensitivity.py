@@ -10,7 +10,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import changed_prior
 from linear_pfn.model.active_sets import SubsetPrior
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import require
 

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from linear_pfn.model.likelihoods.families import FAMILIES, Family
+from linear_pfn.model.families.families import FAMILIES, Family
 from linear_pfn.model.names import listing
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import InputError, require

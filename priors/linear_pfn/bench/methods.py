@@ -12,14 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.user_data import UserData
 from linear_pfn.bench.baselines.glinternet import glinternet
 from linear_pfn.bench.baselines.hiernet import hiernet
 from linear_pfn.bench.baselines.lasso import lasso, stability
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.bench.datasets import Dataset
 from linear_pfn.bench.selection import Selection, Unavailable
-from linear_pfn.engines.network.loading import load
-from linear_pfn.engines.network.term.kernels import PACE
+from linear_pfn.engines.networks.loading import load
+from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.terms import z_score
 from linear_pfn.model.types import Floats
 
@@ -45,7 +46,7 @@ class Method(NamedTuple):
 
 def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Selection:
     settings = {"scale_y": False, "random_state": int(rng.integers(2**32))} | settings
-    result = Analysis(Settings(**settings)).fit(x, y)
+    result = Analysis(Settings(**settings)).fit(UserData(x, y))
     kept = ~result.terms.is_curve[result.terms.owner]  # the truth has no curves to compare with
     return Selection.by_pip(result.pip[kept], result.coef[kept], result.posterior.converged)
 

@@ -10,6 +10,7 @@ from scipy import stats
 
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.user_data import UserData
 from linear_pfn.bench.datasets import generator
 from linear_pfn.bench.methods import REFERENCE, REFERENCE_SETTINGS
 from linear_pfn.bench.tables import read_folder
@@ -54,7 +55,7 @@ def _ours(
     x: Floats, y: Floats, held: np.ndarray, seed: int, own: Mapping[str, Any]
 ) -> dict[str, Any]:
     analysis = Analysis(Settings(scale_y=False, random_state=seed, **own))
-    whole, rest = analysis.fit(x, y), analysis.fit(x[~held], y[~held])
+    whole, rest = analysis.fit(UserData(x, y)), analysis.fit(UserData(x[~held], y[~held]))
     trained = rest.is_joint or "predictive" not in analysis.network.trained.losses_off
     density = rest.predictive(x[held]).logpdf(y[held]) if trained else np.nan * y[held]
     converged = [whole.posterior.converged, rest.posterior.converged]

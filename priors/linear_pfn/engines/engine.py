@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from linear_pfn.model.posterior import Posterior
+from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.problem import Problem
 
 

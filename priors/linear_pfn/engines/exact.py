@@ -12,8 +12,8 @@ from scipy.special import logsumexp
 
 from linear_pfn.engines.engine import Engine
 from linear_pfn.model.evidence import Noise, log_bayes_factor, log_null_evidence
-from linear_pfn.model.mixture import Mixture, all_but_a_trace
-from linear_pfn.model.posterior import MixturePosterior
+from linear_pfn.model.posteriors.mixture import Mixture, all_but_a_trace
+from linear_pfn.model.posteriors.posterior import MixturePosterior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints

@@ -11,7 +11,7 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS
 from linear_pfn.data.files.writing import as_csv
-from linear_pfn.engines.network.paper_question import beyond_the_paper
+from linear_pfn.engines.networks.paper_question import beyond_the_paper
 from linear_pfn.reports.findings import Findings, versions
 
 FORMAT_VERSION = 1

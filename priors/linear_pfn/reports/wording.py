@@ -1,7 +1,7 @@
 """Sentences about the model that the terminal and the page share."""
 
 from linear_pfn.analysis.result import Result
-from linear_pfn.model.likelihoods.families import Binomial
+from linear_pfn.model.families.families import Binomial
 from linear_pfn.model.names import listing
 from linear_pfn.reports.formatting import number, share
 

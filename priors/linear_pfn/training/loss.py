@@ -12,11 +12,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from linear_pfn.engines.network.engine import LOSSES
+from linear_pfn.engines.networks.engine import LOSSES
 from linear_pfn.model.ranges import check_within
-from linear_pfn.training.batches import Batch
-from linear_pfn.training.question_batches import QuestionBatch
 from linear_pfn.training.question_scores import question_scores
+from linear_pfn.training.simulate.batches import Batch
+from linear_pfn.training.simulate.question_batches import QuestionBatch
 from pfnkit.errors import require
 
 _LONG = 2000  # rows, past which a table's errors gain no more weight

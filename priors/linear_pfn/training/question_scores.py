@@ -8,9 +8,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linear_pfn.engines.network.term import heads
+from linear_pfn.engines.networks.term import heads
 from linear_pfn.training.networks.term_network import Draft, Index
-from linear_pfn.training.question_batches import QuestionBatch
+from linear_pfn.training.simulate.question_batches import QuestionBatch
 
 _HELPERS = 0.01  # their weight
 _FAR = 16  # squared sd, past which a coefficient's error counts ever less

@@ -13,6 +13,7 @@ from linear_pfn.analysis.audit import audit, selected_pairs
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.user_data import UserData
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.model.types import Floats, Ints
@@ -34,7 +35,7 @@ def _fit(
     x: Floats, y: Floats, rng: np.random.Generator, groups: Ints | None = None, **settings: Any
 ) -> Result:
     analysis = Analysis(Settings(random_state=int(rng.integers(2**32)), **settings))
-    return analysis.fit(x, y, groups=groups)
+    return analysis.fit(UserData(x, y, groups=groups))
 
 
 def _pips(*data: Any, **settings: Any) -> Floats:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpret, is_factor
-from linear_pfn.model.likelihoods.families import Binomial, Family
+from linear_pfn.model.families.families import Binomial, Family
 from linear_pfn.model.names import listing
 from pfnkit.errors import InputError
 

@@ -13,7 +13,7 @@ from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpre
 from linear_pfn.data.tables.design import Design
 from linear_pfn.data.tables.outcome import interpret_outcome
 from linear_pfn.data.tables.readings import HARMLESS_LOSS, reading_notes
-from linear_pfn.model.likelihoods.families import Binomial, Family
+from linear_pfn.model.families.families import Binomial, Family
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.terms import MAX_INTERACTING, MAX_PREDICTORS

@@ -13,13 +13,13 @@ import numpy as np
 from tqdm import tqdm
 
 from linear_pfn.engines.engine import Engine
-from linear_pfn.engines.network.loading import effect_network
+from linear_pfn.engines.networks.loading import effect_network
 from linear_pfn.engines.sampler.convergence import diagnose
-from linear_pfn.model.coefficients import evenly
-from linear_pfn.model.mixture import Mixture
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posterior import MixturePosterior, distinct_models
+from linear_pfn.model.posteriors.coefficients import evenly
+from linear_pfn.model.posteriors.mixture import Mixture
+from linear_pfn.model.posteriors.posterior import MixturePosterior, distinct_models
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Mask
 

@@ -18,11 +18,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linear_pfn.engines.network.inputs import Answer, Estimate, Inputs, Rows
-from linear_pfn.model.predictive import Predictive
+from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs, Rows
+from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.ranges import check_positive, check_within
 from linear_pfn.model.types import Floats, Ints
-from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.simulate.batches import LinearPrior
 from pfnkit.errors import require
 from pfnkit.nn import BarDistribution, CellTransformer, mlp
 

@@ -1,4 +1,4 @@
-"""The effect network's parameters. `engines/network/effect.py` has what it does with them."""
+"""The effect network's parameters. `engines/networks/effect.py` has what it does with them."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from linear_pfn.engines.network import effect
-from linear_pfn.engines.network.inputs import Answer, Inputs
-from linear_pfn.engines.network.layout import Shape, layout
+from linear_pfn.engines.networks import effect
+from linear_pfn.engines.networks.inputs import Answer, Inputs
+from linear_pfn.engines.networks.layout import Shape, layout
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.ranges import check_within
-from linear_pfn.training.batches import LinearPrior
 from linear_pfn.training.networks import tensors
+from linear_pfn.training.simulate.batches import LinearPrior
 
 
 @dataclass(frozen=True)

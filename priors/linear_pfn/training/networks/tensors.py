@@ -1,4 +1,4 @@
-"""The operations of `engines/network/arrays.py`, in torch."""
+"""The operations of `engines/networks/arrays.py`, in torch."""
 
 from functools import partial
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linear_pfn.engines.network import arrays
+from linear_pfn.engines.networks import arrays
 
 log, exp, sqrt, tanh, asinh = torch.log, torch.exp, torch.sqrt, torch.tanh, torch.asinh
 sigmoid, log_sigmoid, softplus, silu = torch.sigmoid, F.logsigmoid, F.softplus, F.silu

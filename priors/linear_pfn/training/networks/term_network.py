@@ -1,4 +1,4 @@
-"""The term network in torch, for training. `engines/network/term/forward.py` explains it.
+"""The term network in torch, for training. `engines/networks/term/forward.py` explains it.
 
 A batch's tokens stand in one list, whatever the widths of its datasets: N tokens with E effects,
 from B datasets.
@@ -13,17 +13,17 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linear_pfn.engines.network.engine import Trained
-from linear_pfn.engines.network.term import heads, layers
-from linear_pfn.engines.network.term.beliefs import Guess, first_guess
-from linear_pfn.engines.network.term.engine import AnyQuestionNetwork
-from linear_pfn.engines.network.term.kernels import compiled
-from linear_pfn.engines.network.term.reading import Reading, read
-from linear_pfn.engines.network.term.sketch import Sketch
-from linear_pfn.engines.network.term.structure import MAIN, PAIR, Structure
+from linear_pfn.engines.networks.engine import Trained
+from linear_pfn.engines.networks.term import heads, layers
+from linear_pfn.engines.networks.term.beliefs import Guess, first_guess
+from linear_pfn.engines.networks.term.engine import AnyQuestionNetwork
+from linear_pfn.engines.networks.term.kernels import compiled
+from linear_pfn.engines.networks.term.reading import Reading, read
+from linear_pfn.engines.networks.term.sketch import Sketch
+from linear_pfn.engines.networks.term.structure import MAIN, PAIR, Structure
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.ranges import check_within
-from linear_pfn.training.batches import LinearPrior
+from linear_pfn.training.simulate.batches import LinearPrior
 
 Case = tuple[Structure, Sketch]
 

@@ -1,0 +1,97 @@
+"""The `select` command: read, fit, and only then write."""
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from linear_pfn.analysis.fitting import Analysis
+from linear_pfn.analysis.result import Result
+from linear_pfn.analysis.sensitivity import check_network, sensitivity
+from linear_pfn.analysis.user_data import UserData
+from linear_pfn.cli.table import Input, read_input
+from linear_pfn.data.files.writing import as_csv
+from linear_pfn.engines.networks.term.kernels import PACE
+from linear_pfn.model.families.discrete import DiscreteLaw
+from linear_pfn.model.names import listing
+from linear_pfn.model.notes import Note
+from linear_pfn.reports.findings import Findings
+from linear_pfn.reports.manuscript import MainTable
+from linear_pfn.reports.records import as_json, effects_csv
+from linear_pfn.reports.text import as_text
+from pfnkit.errors import InputError, printable
+from pfnkit.files import write_together
+
+
+@PACE.unhurried()
+def select(args: Namespace) -> None:
+    given = read_input(args)
+    table = given.table
+    result = Analysis(given.settings).fit(
+        UserData(table.predictors, table.outcome, args.case_weights, args.cluster)
+    )
+    account = replace(result.account, columns=[*result.account.columns, *table.unread])
+    result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
+    found = _findings(result, given, args)
+
+    files: dict[Path, bytes] = {}
+    if args.report:
+        from linear_pfn.reports.page import as_page
+
+        files[args.report] = as_page(found, table.predictors, table.outcome).encode()
+    if args.latex:
+        files[args.latex] = MainTable.of(found).as_latex().encode()
+    if args.word:
+        files[args.word] = MainTable.of(found).as_word()
+    if args.csv:
+        files[args.csv] = effects_csv(found)
+    if args.predictions:
+        files[args.predictions] = as_csv(found.predictions)
+    printed = as_json(found) if args.json else as_text(found)
+    try:
+        write_together(files)
+    except OSError as error:
+        raise InputError(f"cannot write {listing([*map(str, files)])}: {error.strerror}") from error
+    for note in found.warnings:
+        print(printable(f"warning: {note.text}"), file=sys.stderr)
+    if found.warnings and not args.json:
+        print(file=sys.stderr)
+    print(printable(printed), flush=True)
+
+
+def _findings(result: Result, given: Input, args: Namespace) -> Findings:
+    found = Findings(result)
+    if not args.no_audit:
+        found.add_audit(given.table.predictors, given.table.outcome)
+    if args.predict:
+        found.predictions = _predictions(result, given, args)
+        if gaps := found.predictions["prediction"].isna().sum():
+            cause = "lack the exposure" if args.missing == "impute" else "have gaps"
+            text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
+            found.later_notes.append(Note.warning("incomplete_new_rows", text))
+    if args.check_network and result.engines.objection_to_network(result.problem):
+        text = "The network cannot answer this question, so it is not checked."
+        found.later_notes.append(Note.routine("not_checked", text))
+    elif args.check_network:
+        found.network_check = found.keep_notes(*check_network(result))
+    if args.sensitivity:
+        found.sensitivity = found.keep_notes(*sensitivity(result))
+    return found
+
+
+def _predictions(result: Result, given: Input, args: Namespace) -> pd.DataFrame:
+    try:
+        rows, labels = given.new_rows(result, args)
+        mean = result.predict(rows)
+    except InputError as error:
+        raise InputError(f"in {args.predict}: {error}") from error
+    law = result.predictive(rows, quick=True)
+    if isinstance(law, DiscreteLaw) and result.settings.family == "binomial":
+        lower, upper = law.mean_interval(0.95)  # the outcome's own would run from 0 to 1
+    else:
+        lower, upper = law.interval(0.95)
+    columns = {"row": rows.index, "prediction": mean, "lower": lower, "upper": upper}
+    table = pd.DataFrame(columns, rows.index)
+    return pd.concat([labels.drop(columns="row", errors="ignore"), table], axis=1)

@@ -1,0 +1,112 @@
+"""The scikit-learn classifier."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import logit
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils import Tags
+
+from linear_pfn.analysis.settings import ColumnChoice, Settings
+from linear_pfn.data.tables.arrays import as_outcome
+from linear_pfn.estimators.base import BaseLinearPFN, result_of
+from linear_pfn.model.types import Floats
+
+
+class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
+    """`LinearPFN` for an outcome with two classes, by logistic regression.
+
+    It has that estimator's attributes, and its arguments but `scale_y`, `family` and `exposure`.
+    Coefficients are log odds of the event, which `account_` names: as a rule, the second of
+    `classes_`. A row with gaps is predicted from its other predictors.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        weights: str | Path | None = None,
+        *,
+        random_state: int | None = 0,
+        predictors: ColumnChoice = None,
+        categorical: ColumnChoice = None,
+        reference: Mapping[Any, Any] | None = None,
+        always: ColumnChoice = None,
+        interactions: str | Sequence[Any] = "all",
+        moderators: ColumnChoice = None,
+        prior: str | Mapping[str, Any] | None = None,
+        tolerance: float = 0.01,
+        budget: float = 60,
+        robust: bool = False,
+        factors: str | None = None,
+        curves: bool | ColumnChoice = None,
+        noise: str | None = None,
+        weight_type: str = "frequency",
+        missing: str = "drop",
+        imputations: int | None = None,
+        unseen_levels: str = "error",
+    ) -> None:
+        self.method = method
+        self.weights = weights
+        self.random_state = random_state
+        self.predictors = predictors
+        self.categorical = categorical
+        self.reference = reference
+        self.always = always
+        self.interactions = interactions
+        self.moderators = moderators
+        self.prior = prior
+        self.tolerance = tolerance
+        self.budget = budget
+        self.robust = robust
+        self.factors = factors
+        self.curves = curves
+        self.noise = noise
+        self.weight_type = weight_type
+        self.missing = missing
+        self.imputations = imputations
+        self.unseen_levels = unseen_levels
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """As `LinearPFN.fit`, for a y with any two labels."""
+        super().fit(X, y, sample_weight, groups)
+        labels = as_outcome(y, self.account_.rows_read)
+        events = result_of(self).outcome(labels, len(labels))
+        # The commonest spelling of each class stands for it.
+        classes = pd.Series([labels[events == code].mode().iloc[0] for code in (0, 1)])
+        order = classes.argsort().to_numpy()
+        self.classes_, self._event = classes.to_numpy()[order], int(order[1])
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's posterior probability of each of `classes_`, (rows, 2)."""
+        event = result_of(self).predictive(X, fill=True).mean()
+        second = event if self._event else 1 - event
+        return np.column_stack([1 - second, second])
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second class."""
+        return logit(self.predict_proba(X)[:, 1].clip(1e-300, 1 - 1e-16))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likelier class of each row."""
+        places = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[places]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the rows whose class is known."""
+        predicted = self.predict(X)
+        events = result_of(self).outcome(predicted, len(predicted))
+        return self._scored(accuracy_score, events, y, sample_weight)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _settings(self) -> Settings:
+        return replace(super()._settings(), family="binomial")

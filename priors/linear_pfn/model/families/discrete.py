@@ -1,0 +1,76 @@
+"""The predictive law of a binary or count outcome."""
+
+import numpy as np
+
+from linear_pfn.model.families.families import Family
+from linear_pfn.model.families.likelihood import NewRows
+from linear_pfn.model.posteriors.mixture import Parameters
+from linear_pfn.model.posteriors.predictive import CHUNK_CELLS, Predictive, tails
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints
+
+
+class DiscreteLaw(Predictive):
+    """An equal mixture over draws of the parameters. `logpdf` is the log of a probability."""
+
+    def __init__(
+        self, family: Family, terms: Terms, drawn: Parameters, shift: float, rows: NewRows
+    ) -> None:
+        self._family, self._terms, self._drawn = family, terms, drawn
+        self._rows = rows._replace(x=np.nan_to_num(rows.x), log_exposure=rows.log_exposure + shift)
+        self._is_complete = ~np.isnan(rows.x[:, 0] + rows.log_exposure)
+        self._dispersion, self._support = drawn.noise_sd**2, (-1, family.largest)
+        normal = np.random.default_rng(1).standard_normal(len(drawn.intercept) // 2)
+        self._gap_noise = np.append(normal, -normal) / normal.std()
+
+        cells, every = len(drawn.intercept) + len(terms.effects), np.arange(len(rows.x))
+        parts = np.array_split(every, 1 + len(every) * cells // CHUNK_CELLS)
+        super().__init__(np.concatenate([self._means(own).mean(axis=1) for own in parts]), cells)
+        self._shift = np.where(self._is_complete, 0.0, np.nan)
+
+    def mean_interval(self, level: float) -> tuple[Floats, Floats]:
+        """The credible interval of each row's probability or expected count."""
+
+        def quantile(q: Floats, rows: Ints) -> Floats:
+            return np.quantile(self._means(rows), q[0], axis=1)
+
+        lower, upper = (self._per_row(quantile, self._broadcast(q)) for q in tails(level))
+        return self._shift + lower, self._shift + upper
+
+    def _means(self, rows: Ints) -> Floats:
+        return self._family.mean(self._eta(rows))
+
+    def _eta(self, rows: Ints) -> Floats:
+        """(rows, draws)"""
+        x, log_exposure, doubt = (field[rows] for field in self._rows)
+        linear = self._drawn.intercept + self._terms.design(x) @ self._drawn.coef.T
+        if doubt.any():
+            linear += np.sqrt(doubt)[:, None] * self._gap_noise
+        return np.nan_to_num(log_exposure)[:, None] + self._family.unit * linear
+
+    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
+        is_possible = np.isfinite(y) & (y >= 0) & (y <= self._family.largest) & (y == y.round())
+        y = np.where(is_possible, y, 0)[:, None]
+        each = self._family.logpmf(y, self._eta(rows), self._dispersion)
+        mixed = np.logaddexp.reduce(each, axis=1) - np.log(each.shape[1])
+        return np.where(is_possible, mixed, -np.inf)
+
+    def _cdf(self, y: Floats, rows: Ints) -> Floats:
+        below = self._mass_up_to(np.floor(y).clip(0, 1e100), self._eta(rows))
+        return np.where(y < 0, 0, below)
+
+    def _ppf(self, q: Floats, rows: Ints) -> Floats:
+        """The least outcome whose cdf reaches q: double a bound, and then bisect."""
+        eta = self._eta(rows)
+        low, high = np.full(len(q), -1.0), np.floor(self._mean[rows])
+        todo = np.arange(len(q))
+        while (todo := todo[self._mass_up_to(high[todo], eta[todo]) < q[todo]]).size:
+            low[todo], high[todo] = high[todo], 2 * high[todo] + 1
+        while (todo := np.flatnonzero(high - low > np.maximum(1, 1e-9 * high))).size:
+            middle = np.floor((low[todo] + high[todo]) / 2)
+            reaches = self._mass_up_to(middle, eta[todo]) >= q[todo]
+            low[todo], high[todo] = np.where(reaches, [low[todo], middle], [middle, high[todo]])
+        return high
+
+    def _mass_up_to(self, y: Floats, eta: Floats) -> Floats:
+        return self._family.cdf(y[:, None], eta, self._dispersion).mean(axis=1)

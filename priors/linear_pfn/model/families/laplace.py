@@ -1,0 +1,243 @@
+"""Laplace's approximation for many models of one size at a time.
+
+Each model's log-likelihood is expanded at its own mode. That quadratic is then integrated against
+the prior, over the coefficients in closed form and over the slab scale c by quadrature. A model's
+parameters are its intercept and its k - 1 effects, and `members` (M, k) are their places in [1, Z].
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from linear_pfn.model.families.families import LOG_DISPERSION_PRIOR, Family, Outcomes
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints, Mask
+
+_BATCH_CELLS = 2**16  # of the models' designs at a time, which then stay in the processor's cache
+_STEPS = 200
+_CLOSE = 0.02  # twice the gain that a further step promises; the quadratic takes that step anyway
+
+
+class Quadratic(NamedTuple):
+    """The function constant + moment'b - b'gram b / 2, for each of M models."""
+
+    gram: Floats  # (M, k, k)
+    moment: Floats  # (M, k)
+    constant: Floats | float = 0.0
+
+    @classmethod
+    def of(cls, sums: Floats, members: Ints) -> "Quadratic":
+        """From the sums of products of [1, Z, y]."""
+        return cls(_squares(sums, members), sums[members, -1])
+
+
+class Integral(NamedTuple):
+    log_evidence: Floats  # (M,) up to what depends on the prior of a model alone
+    mean: Floats  # (M, k)
+    covariance: Floats  # (M, k, k)
+    slab_scale: Floats  # (M,) a typical c
+
+
+class Mode(NamedTuple):
+    """Its first three fields are the expansion there, with the dispersion integrated out."""
+
+    gram: Floats
+    moment: Floats
+    constant: Floats
+    log_dispersion: Floats  # (M, 2): its mean and sd
+    skew: Floats  # (M, k): how far the posterior's mean lies from its mode, to first order
+    leverage: Floats  # (M,) the largest posterior variance of a row's linear predictor
+
+    @property
+    def quadratic(self) -> Quadratic:
+        return Quadratic(self.gram, self.moment, self.constant)
+
+
+class Point(NamedTuple):
+    """Where a likelihood is expanded, on the problem's scale."""
+
+    intercept: float
+    coef: Floats  # (d,)
+    log_dispersion: float
+
+    @classmethod
+    def null(cls, family: Family, terms: Terms, data: Observed) -> "Point":
+        exposure = np.exp(data.offset)
+        rate = float(data.weights @ data.y / (data.weights @ exposure))
+        coef = np.zeros(len(terms.effects))
+        return cls(family.link(rate) / family.unit, coef, LOG_DISPERSION_PRIOR[0])
+
+
+class Tempering(NamedTuple):
+    """A sandwich, as a change to the log-likelihood: divide it by `worst`, and add a quadratic.
+
+    That has the sandwich's curvature where it was taken, and the likelihood's shape elsewhere.
+    """
+
+    worst: float
+    rest: Floats  # (d + 2, d + 2) the quadratic's sums
+
+
+class Slab:
+    """The prior of the parameters, given a model."""
+
+    def __init__(self, terms: Terms, prior: ModelPrior) -> None:
+        self._prior, ratios = prior, prior.slab_ratios(terms)
+        self._precision = np.diag(np.append(0, 1 / ratios))  # for c = 1
+        for own, root in terms.roots:
+            self._precision[1:, 1:][own, own] = np.linalg.inv(root @ root.T) / ratios[own.start]
+        self._c, self._log_weights = prior.slab_quadrature(prior.nodes_for(len(ratios) // 4))
+
+    def precision(self, members: Ints, c: Floats) -> Floats:
+        precision = _squares(self._precision, members) / c[:, None, None]
+        precision[:, 0, 0] = 1 / self._prior.intercept_variance
+        return precision
+
+    def integrate(self, members: Ints, quadratic: Quadratic) -> Integral:
+        """One basis makes the posterior precision diagonal for every c."""
+        (gram, moment, constant), c = quadratic, self._c
+        least = _steadied(gram) + self.precision(members, c[-1:])
+        whitener = np.linalg.inv(np.linalg.cholesky(least))
+        rates, turn = np.linalg.eigh(whitener @ _squares(self._precision, members) @ whitener.mT)
+        basis = whitener.mT @ turn
+        variances = 1 / (1 + rates.clip(0)[:, :, None] * (1 / c - 1 / c[-1]))  # (M, k, nodes)
+        turned = basis.mT @ moment[:, :, None]
+        log_mass = (turned**2 * (variances - 1) + np.log(variances)).sum(axis=1) / 2
+        log_mass += self._log_weights - (members.shape[1] - 1) * np.log(c) / 2
+        log_total = logsumexp(log_mass, axis=1)
+        mass = np.exp(log_mass - log_total[:, None])[:, None]
+
+        means = basis @ (turned * variances)
+        mean = np.vecdot(means, mass)
+        apart = means - mean[:, :, None]
+        covariance = (basis * np.vecdot(variances, mass)[:, None]) @ basis.mT
+        covariance += (apart * mass) @ apart.mT
+        log_total += (turned**2).sum(axis=(1, 2)) / 2  # kept apart above, since it can be huge
+        log_total += constant + np.log(whitener.diagonal(axis1=1, axis2=2)).sum(axis=1)
+        return Integral(log_total, mean, covariance, np.exp(mass[:, 0] @ np.log(c)))
+
+
+class Surface:
+    """The log-likelihood, over the intercept and the `used` effects (d,)."""
+
+    def __init__(
+        self,
+        family: Family,
+        terms: Terms,
+        data: Observed,
+        used: Mask,
+        tempering: Tempering | None = None,
+    ) -> None:
+        worst, self._rest = tempering or Tempering(1.0, np.zeros((len(used) + 2,) * 2))
+        self._family, self._offset = family, data.offset
+        self._outcomes = Outcomes(data.y, data.weights / worst)
+        self._design = np.ones((1 + used.sum(), len(data.y)))
+        np.concatenate([terms.design(x).T[used] for x in data.chunks()], 1, self._design[1:])
+        self._design *= family.unit
+        self._place = np.append(0, used.cumsum())
+        self._null = Point.null(family, terms, data).intercept
+
+    def modes(
+        self,
+        members: Ints,
+        precision: Floats,
+        start: Floats,
+        log_dispersion: float,
+        close: float = _CLOSE,
+    ) -> Mode:
+        """Under a normal prior of this precision (M, k, k), sought from `start` (M, k)."""
+        size = max(1, _BATCH_CELLS // (members.shape[1] * self._design.shape[1]))
+        batches = (slice(first, first + size) for first in range(0, len(members), size))
+        found = [
+            self._climb(members[b], precision[b], start[b], log_dispersion, close) for b in batches
+        ]
+        return Mode._make(map(np.concatenate, zip(*found, strict=True)))
+
+    def _climb(
+        self, members: Ints, precision: Floats, start: Floats, log_dispersion: float, close: float
+    ) -> Mode:
+        """Newton's method, from the null model if that is the better start. A step that loses is
+        halved. The log dispersion is the last of each model's parameters.
+        """
+        design, rest = self._design[self._place[members]], Quadratic.of(self._rest, members)
+        at = np.column_stack([start, np.full(len(start), log_dispersion)])
+        best = np.zeros_like(at)
+        best[:, 0], best[:, -1] = self._null, log_dispersion
+        alone = Quadratic(rest.gram[:1], rest.moment[:1])
+        heights, retreat = self._local(design[:1], alone, precision[:1], best[:1]).height, 0.0
+        for _ in range(_STEPS):
+            here = self._local(design, rest, precision, at)
+            lost = ~(here.height >= heights - 1e-12 * np.abs(heights))
+            move = _times(here.covariance, here.slope)
+            done = ~lost & (np.vecdot(move, here.slope) < close)
+            if done.all():
+                break
+            best, heights = np.where(lost[:, None], best, at), np.where(lost, heights, here.height)
+            move /= np.maximum(np.abs(move[:, -1:]) / 2, 1)  # a dispersion can run far off
+            onward = at + np.where(done[:, None], 0, move)
+            at, retreat = np.where(lost[:, None], best + retreat * (at - best), onward), 0.5
+        return self._mode(design, precision, at, here)
+
+    def _local(self, design: Floats, rest: Quadratic, precision: Floats, at: Floats) -> "_Local":
+        (coef, log_dispersion), weights = np.split(at, [-1], axis=1), self._outcomes.weights
+        eta = self._offset + (coef[:, None] @ design)[:, 0]
+        own = self._family.expand(self._outcomes, eta, log_dispersion)
+        curvature, pull = weights * own.curvature, _times(rest.gram + precision, coef)
+        gram = (design * curvature[:, None]) @ design.mT + rest.gram
+        slope = _times(design, weights * own.slope) + rest.moment - pull
+
+        mean, sd = LOG_DISPERSION_PRIOR
+        apart = (log_dispersion[:, 0] - mean) / sd
+        height = own.value + np.vecdot(rest.moment - pull / 2, coef) - apart**2 / 2
+        covariance = np.zeros((*at.shape, at.shape[1]))
+        covariance[:, :-1, :-1] = np.linalg.inv(_steadied(gram) + precision)
+        covariance[:, -1, -1] = 1 / (np.maximum(own.dispersion_curvature, 0) + sd**-2)
+        slope = np.column_stack([slope, own.dispersion_slope - apart / sd])
+        return _Local(height, slope, covariance, gram, curvature * own.skew)
+
+    def _mode(self, design: Floats, precision: Floats, at: Floats, here: "_Local") -> Mode:
+        coef, covariance = at[:, :-1], here.covariance[:, :-1, :-1]
+        pull, bend = _times(precision, coef), _times(here.gram, coef)
+        slope = here.slope[:, :-1] + pull
+        constant = here.height + np.vecdot(pull / 2 - slope - bend / 2, coef)
+
+        variance, rise = here.covariance[:, -1, -1], here.slope[:, -1]
+        constant += (variance * rise**2 + np.log(variance)) / 2
+        log_dispersion = np.column_stack([at[:, -1] + variance * rise, np.sqrt(variance)])
+
+        leverage = np.einsum("mkn,mkn->mn", covariance @ design, design)
+        lean = _times(design, here.third * leverage) / -2
+        skew = _times(covariance, lean)
+        skew /= np.sqrt(np.maximum(np.vecdot(skew, lean) / coef.shape[1], 1))[:, None]  # to one sd
+        return Mode(here.gram, slope + bend, constant, log_dispersion, skew, leverage.max(1))
+
+
+class _Local(NamedTuple):
+    """The log posterior around M points."""
+
+    height: Floats  # (M,)
+    slope: Floats  # (M, k + 1)
+    covariance: Floats  # (M, k + 1, k + 1): the inverse of its curvature
+    gram: Floats  # (M, k, k): the curvature of the likelihood alone
+    third: Floats  # (M, rows): the derivative of each row's curvature
+
+
+def members_of(effects: Mask) -> Ints:
+    """For models with equally many effects, (M, d)."""
+    return np.nonzero(np.insert(effects, 0, True, axis=1))[1].reshape(len(effects), -1)
+
+
+def _squares(matrix: Floats, members: Ints) -> Floats:
+    return matrix[members[:, :, None], members[:, None, :]]
+
+
+def _steadied(gram: Floats) -> Floats:
+    """Positive definite despite rounding, even with copied columns and huge counts."""
+    return gram * (1 + 1e-14 * np.eye(gram.shape[1]))
+
+
+def _times(matrices: Floats, vectors: Floats) -> Floats:
+    return (matrices @ vectors[:, :, None])[:, :, 0]

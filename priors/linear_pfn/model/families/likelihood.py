@@ -1,0 +1,90 @@
+"""What every outcome model provides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from linear_pfn.model.noise.clusters import Clusters
+from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.mixture import Parameters
+from linear_pfn.model.posteriors.posterior import Posterior
+from linear_pfn.model.posteriors.predictive import Predictive
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints
+
+Solver: TypeAlias = Callable[[Problem], Posterior]
+# For m of the rows, the log density of their outcomes under K linear predictors each: (m, K).
+RowDensity: TypeAlias = Callable[[Ints, Floats], Floats]
+
+
+class Quality(NamedTuple):
+    """Of the predictions for the fitted rows."""
+
+    r2: float
+    noise_sd: float  # of the residuals, in the user's units
+
+    @classmethod
+    def of(cls, squares: float, total: float, n: float, posterior: Posterior) -> "Quality":
+        """From the sums of squares around the predictions and around the mean."""
+        # The prior shrinks coefficients, so even many of them do not use up all the rows.
+        freedom = max(n - 1 - posterior.pip[posterior.problem.terms.owner].sum(), n / 2)
+        return cls(float(1 - squares / total), math.sqrt(squares / freedom))
+
+
+class NewRows(NamedTuple):
+    x: Floats  # (m, p) z-scored. A row of NaN answers NaN.
+    log_exposure: Floats  # (m,)
+    doubt: Floats  # (m,) the variance that filled gaps add to the problem's linear predictor
+
+
+@dataclass(frozen=True)
+class Likelihood(ABC):
+    """The user's linear predictor is `shift` + `factor` times the problem's."""
+
+    shift: float
+    factor: float
+    sd: float  # the unit of standardized coefficients, in the user's units
+    clusters: Clusters | None = field(default=None, kw_only=True)
+
+    def posterior(self, problem: Problem, solve: Solver, tolerance: float) -> Posterior:
+        """For its problem under any prior. `tolerance` bounds the error that it adds to a PIP."""
+        return solve(problem)
+
+    def plain(self, problem: Problem) -> Problem:
+        """The sums with no weights but the user's, for at least the main effects."""
+        return problem
+
+    def expected(self, linear: Floats) -> Floats:
+        """The outcome's mean, given the user's linear predictor."""
+        return linear
+
+    def dispersion(self, posterior: Posterior) -> float | None:
+        return None
+
+    def checks(self, posterior: Posterior) -> list[Note]:
+        """Signs, after a fit, that the outcome does not suit this likelihood."""
+        return []
+
+    @abstractmethod
+    def predict(self, posterior: Posterior, rows: NewRows) -> Floats: ...
+
+    @abstractmethod
+    def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive: ...
+
+    @abstractmethod
+    def quality(self, problem: Problem, posterior: Posterior) -> Quality: ...
+
+    @abstractmethod
+    def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
+        """Under one draw of the parameters, and up to a constant for each row."""
+
+
+class Reduction(NamedTuple):
+    """What is kept of one complete table."""
+
+    likelihood: Likelihood
+    problem: Problem

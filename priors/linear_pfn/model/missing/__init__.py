@@ -1,0 +1,1 @@
+"""Gaps in predictors: imputed in the fitted rows, and completed in new ones."""

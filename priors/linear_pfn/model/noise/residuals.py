@@ -1,0 +1,127 @@
+"""What the pilot fit leaves of each row, with any random effects fitted beside it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from linear_pfn.model.noise.clusters import Clusters, RandomEffects
+from linear_pfn.model.noise.passes import Passes, group_products
+from linear_pfn.model.noise.pilot import Pilot
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import from_sums
+from linear_pfn.model.types import Floats, Ints
+
+_FLAT = ModelPrior().widened()  # of which a pilot reads only the intercept's variance
+_LEAST_NOISE = 1e-6  # within groups, as a share of the outcome's variance
+_SAMPLE = 20_000  # rows that show whether a predictor varies within groups
+
+
+class Residuals:
+    """For an outcome y (rows,) whose noise variance is s2 / `precision`.
+
+    `sums` is A'WA for A = [1, Z, y], where W is the precision times the user's weights. `errors`
+    are each row's residual had it been left out, so that a row of high leverage cannot hide.
+    """
+
+    def __init__(self, passes: Passes, y: Floats, precision: Floats) -> None:
+        self.passes, self.y, self.precision = passes, y, precision
+        self.sums = passes.sums(y, precision * passes.data.weights)
+        self._fit()
+
+    def _fit(self) -> None:
+        data = self.passes.data
+        self.pilot = self._pilot(self.sums)
+        weights = self.precision * data.weights / data.copies
+        self.errors = self._held_out(self.passes.blocks(self.y), weights)
+
+    def _pilot(self, sums: Floats, grow: bool = True) -> Pilot:
+        return Pilot.of(from_sums(self.passes.terms, _FLAT, self.passes.data.n, sums), grow)
+
+    def _held_out(self, blocks: Iterator[tuple[slice, Floats]], weights: Floats) -> Floats:
+        return np.concatenate([self.pilot.held_out_errors(a, weights[rows]) for rows, a in blocks])
+
+
+class GroupedResiduals(Residuals):
+    """The `errors` are what neither the pilot nor a row's group explains.
+
+    `whitened` is `sums` for generalized least squares. `loadings` (rows, q) and `predicted`
+    (groups, q, d + 2) are U and B of `clusters.py`.
+    """
+
+    def __init__(self, passes: Passes, y: Floats, precision: Floats, slopes: bool) -> None:
+        assert passes.data.groups is not None
+        self.groups: Ints = passes.data.groups
+        self.effects = RandomEffects.candidates(passes.terms, _sloped(passes) if slopes else [])
+        super().__init__(passes, y, precision)
+
+    def within(self) -> Iterator[tuple[slice, Floats]]:
+        """The blocks of A', less what the random effects predict of each column."""
+        for rows, a in self.passes.blocks(self.y):
+            for u, predicted in zip(self.loadings.T, self.predicted.swapaxes(0, 1), strict=True):
+                a -= u[rows] * predicted[self.groups[rows]].T
+            yield rows, a
+
+    def clusters(self, unit: float) -> Clusters:
+        precision = float(np.average(self.precision, weights=self.passes.data.weights))
+        return self.effects.summary(self.passes.terms, len(self.predicted), precision, unit)
+
+    def _fit(self) -> None:
+        """The variances come first under the main terms alone, so that no pair takes them up."""
+        data, sums, weights = self.passes.data, self.sums, self.precision * self.passes.data.copies
+        if data.survey is not None:  # a group then counts as its effective number of rows
+            sizes = np.bincount(self.groups, data.survey) / np.bincount(self.groups, data.survey**2)
+            weights = weights * data.survey * sizes[self.groups]
+            sums = self.passes.sums(self.y, weights)
+        # An outcome that is constant within groups would make the variance ratio infinite.
+        sums = sums.copy()
+        sums[-1, -1] += _LEAST_NOISE * (sums[-1, -1] - sums[0, -1] ** 2 / sums[0, 0])
+
+        self.pilot = self._pilot(sums, grow=False)
+        for _ in range(2):
+            self.effects = self._refitted(sums, weights)
+            self.loadings = np.vstack([*map(self.effects.loadings, data.chunks())])
+            inner, cross = self._by_group(self.passes.blocks(self.y), self.loadings, weights)
+            covariance = np.linalg.inv(inner + np.eye(inner.shape[1]))
+            self.predicted = covariance @ cross
+            self.whitened = sums - np.tensordot(cross, self.predicted, ([0, 1], [0, 1]))
+            self.pilot = self._pilot(self.whitened)
+
+        weights, u = weights / data.copies, self.loadings
+        own = sum(np.vecdot(covariance[self.groups, j], u) * u[:, j] for j in range(u.shape[1]))
+        kept = np.maximum(1 - weights * own, 1e-9)  # the share of its noise that a row keeps
+        self.errors = self._held_out(self.within(), weights / kept) / np.sqrt(kept)
+
+    def _refitted(self, sums: Floats, weights: Floats) -> RandomEffects:
+        data, basis = self.passes.data, block_diag(1, self.pilot.prior_root, 1)
+        u = np.vstack([*map(self.effects.unscaled, data.chunks())])
+        blocks = ((rows, basis.T @ a) for rows, a in self.passes.blocks(self.y))
+        n = max(float((weights / self.precision).sum()), 2)
+        effects = replace(self.effects, ratios=np.maximum(self.effects.ratios, 1e-3))
+        return effects.fitted(*self._by_group(blocks, u, weights), basis.T @ sums @ basis, n)
+
+    def _by_group(
+        self, blocks: Iterator[tuple[slice, Floats]], u: Floats, weights: Floats
+    ) -> tuple[Floats, Floats]:
+        """U'WU and U'WA."""
+        weighted = u * weights[:, None]
+        inner = group_products([(slice(None), u.T)], weighted, self.groups)
+        return inner, group_products(blocks, weighted, self.groups)
+
+
+def residuals(passes: Passes, y: Floats, precision: Floats, slopes: bool) -> Residuals:
+    if passes.data.groups is None:
+        return Residuals(passes, y, precision)
+    return GroupedResiduals(passes, y, precision, slopes)
+
+
+def _sloped(passes: Passes) -> list[int]:
+    """The main terms that vary within groups."""
+    terms, data = passes.terms, passes.data
+    assert data.groups is not None
+    order = data.groups.argsort(kind="stable")
+    pairs = np.flatnonzero(np.diff(data.groups[order]) == 0)
+    pairs = pairs[:: 1 + len(pairs) // _SAMPLE]
+    varies = (data.x[order[pairs]] != data.x[order[pairs + 1]]).any(axis=0)
+    return [j for j in range(terms.mains) if varies[[k for (k,) in terms.items[j].effects]].any()]

@@ -1,0 +1,1 @@
+"""What an engine answers, and the laws of coefficients and new rows that follow from it."""

@@ -1,0 +1,1 @@
+"""Simulated tables, outcomes and questions, and their labels. Start at `batches.py`."""
