@@ -21,12 +21,13 @@ from linear_pfn.reports.findings import Findings
 from linear_pfn.reports.manuscript import MainTable
 from linear_pfn.reports.records import as_json, effects_csv
 from linear_pfn.reports.text import as_text
-from pfnkit.errors import InputError, printable
-from pfnkit.files import write_together
+from pfnkit.errors import InputError, printable, require
+from pfnkit.files import check_writable, same_file, write_together
 
 
 @PACE.unhurried()
-def select(args: Namespace) -> None:
+def run(args: Namespace) -> None:
+    _check(args)
     given = read_input(args)
     table = given.table
     result = Analysis(given.settings).fit(
@@ -59,6 +60,28 @@ def select(args: Namespace) -> None:
     if found.warnings and not args.json:
         print(file=sys.stderr)
     print(printable(printed), flush=True)
+
+
+def _check(args: Namespace) -> None:
+    require(args.target or args.formula, "name the outcome, with --target or in a --formula")
+    for flag in ("target", "predictors", "interactions", "moderators") if args.formula else ():
+        require(not getattr(args, flag), f"--formula already says what --{flag} would")
+    require(
+        args.predict or not args.predictions, "--predictions needs the new rows: --predict FILE"
+    )
+    require(args.case_weights or not args.weight_type, "--weight-type needs --case-weights NAME")
+    imputes = args.missing == "impute"
+    require(imputes or args.imputations is None, "--imputations needs --missing impute")
+    taken = [Path(path) for path in (args.table, args.predict, args.weights) if path]
+    endings = {"report": (".html", ".htm"), "csv": (".csv",), "predictions": (".csv",)}
+    endings |= {"latex": (".tex",), "word": (".docx",)}
+    for flag, allowed in endings.items():
+        if path := getattr(args, flag):
+            clash = any(same_file(path, other) for other in taken)
+            require(not clash, f"--{flag} {path} would overwrite an input or another output")
+            require(path.suffix.lower() in allowed, f"--{flag} {path} must end in {allowed[0]}")
+            check_writable(path)
+            taken.append(path)
 
 
 def _findings(result: Result, given: Input, args: Namespace) -> Findings:
