@@ -9,8 +9,8 @@ the line through them. Attention stores nothing in the square of the rows, so th
 import torch
 
 from pfnkit.batches import draw, for_network
-from pfnkit.config import Config
-from pfnkit.layers import merge_layers
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config
 
 ROWS, LARGEST = (20, 40), 2000
 

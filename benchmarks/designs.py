@@ -19,7 +19,7 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from linear_pfn.model.types import Floats, Mask
 from linear_pfn.training.simulate.predictors import Columns
-from pfnkit.threads import single_threaded_numpy
+from pfnkit.runtime.threads import single_threaded_numpy
 
 SLOPES = np.array([0.5, -0.4, 0.3, 0, 0])
 

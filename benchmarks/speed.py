@@ -18,8 +18,8 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.training.networks.cell_transformer import CellNetwork
 from linear_pfn.training.simulate.datasets import Simulation, as_inputs, draw_outcomes
 from linear_pfn.training.simulate.predictors import Columns
-from pfnkit.config import Config
-from pfnkit.layers import merge_layers
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config
 
 ROUNDS, DATASETS = 3, 900
 

@@ -10,16 +10,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pfnkit.criteria.report import Criterion, Report
 from pfnkit.errors import InputError
 from pfnkit.plugin import Plugin
-from pfnkit.report import Criterion, Report
 from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch
 
 if TYPE_CHECKING:
     import torch
 
-    from pfnkit.notebook import fit
     from pfnkit.scikit.estimators import PFNClassifier, PFNRegressor
+    from pfnkit.training.from_objects import fit
 
 __all__ = [
     "ClassificationBatch",
@@ -37,7 +37,7 @@ __all__ = [
 _HOMES = {
     "PFNClassifier": "scikit.estimators",
     "PFNRegressor": "scikit.estimators",
-    "fit": "notebook",
+    "fit": "training.from_objects",
 }
 
 
@@ -52,6 +52,6 @@ def load_network(source: str | Path) -> torch.nn.Module:
 
     From a weights file, a checkpoint, a run folder, or the name of a plugin that ships weights.
     """
-    from pfnkit.weights import load_weights
+    from pfnkit.formats.network import load_weights
 
     return load_weights(source)[0]

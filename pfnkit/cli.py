@@ -4,11 +4,11 @@ import argparse
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pfnkit.config import Config
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config
 from pfnkit.errors import Parser, exit_status, require
-from pfnkit.layers import merge_layers
 from pfnkit.registry import load_plugin, plugin_names
-from pfnkit.threads import single_threaded_numpy
+from pfnkit.runtime.threads import single_threaded_numpy
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +59,7 @@ def _parser() -> Parser:
 
 def _fit(args: argparse.Namespace) -> int:
     config = Config.from_dict(merge_layers(args.config, args.overrides))
-    from pfnkit.training import fit
+    from pfnkit.training.fit import fit
 
     fit(config, "auto" if args.auto_resume else args.resume)
     return 0
@@ -67,7 +67,7 @@ def _fit(args: argparse.Namespace) -> int:
 
 def _check(args: argparse.Namespace) -> int:
     config = Config.from_dict(merge_layers(args.config, args.overrides))
-    from pfnkit.check import check
+    from pfnkit.checks.prior import check
 
     failed = False
     with single_threaded_numpy():
@@ -81,7 +81,7 @@ def _validate(args: argparse.Namespace) -> int:
     overrides = merge_layers([], args.overrides)
     import torch
 
-    from pfnkit.weights import load_weights
+    from pfnkit.formats.network import load_weights
 
     network, config = load_weights(args.weights)
     network.to("cuda" if torch.cuda.is_available() else "cpu")

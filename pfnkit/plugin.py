@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from numpy.random import Generator
     from torch import Tensor, nn
 
-    from pfnkit.report import Report
+    from pfnkit.criteria.report import Report
 
 
 class Prior(Protocol):

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pfnkit.threads import single_threaded_numpy
+from pfnkit.runtime.threads import single_threaded_numpy
 from support import SHARED
 
 

@@ -19,8 +19,8 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import summarize
 from linear_pfn.model.terms import Terms, z_score
 from pfnkit import load_network
-from pfnkit.config import Config
-from pfnkit.layers import merge_layers
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -139,12 +139,8 @@ def refusal(main, capsys, *argv):
 
 def launch(*words, accident="none 0", python=("-m", "pfnkit"), env=None, cwd=None):
     """In a process group of its own. Returns only once every process has closed its output."""
-    env = {
-        **os.environ,
-        "ACCIDENT": accident,
-        "PYTHONPATH": f"{ROOT / 'tests'}:{ROOT}",
-        **(env or {}),
-    }
+    sources = os.pathsep.join(str(ROOT / own) for own in ("tests", "", "priors", "callbacks"))
+    env = {**os.environ, "ACCIDENT": accident, "PYTHONPATH": sources, **(env or {})}
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     command = [sys.executable, *python, *words]
     with subprocess.Popen(command, env=env, cwd=cwd, start_new_session=True, **pipes) as process:

@@ -7,7 +7,7 @@ from lightning.pytorch.utilities import move_data_to_device
 
 from pfnkit.batches import draw
 from pfnkit.cli import main
-from pfnkit.optim import MuonAdamW
+from pfnkit.training.optimizer import MuonAdamW
 from support import ROOT, configure, jitter, weights_of
 
 RECIPES = {

@@ -10,7 +10,7 @@ import torch
 from linear_pfn import LinearPFN
 from pfnkit import load_network
 from pfnkit.cli import main
-from pfnkit.weights import load_weights
+from pfnkit.formats.network import load_weights
 from support import ROOT, configure
 
 STORED = ROOT / "tests/stored"

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from pfnkit.criteria.figures import square
 from pfnkit.criteria.likelihood import Losses
-from pfnkit.report import Criterion, Report
+from pfnkit.criteria.report import Criterion, Report
 
 _BINS = 10
 _MOST_ERROR = 0.03

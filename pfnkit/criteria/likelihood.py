@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pfnkit.report import Criterion
+from pfnkit.criteria.report import Criterion
 
 MIN_HEADROOM_NATS = 0.02
 

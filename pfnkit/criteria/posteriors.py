@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from pfnkit.criteria.figures import square
 from pfnkit.criteria.likelihood import MIN_HEADROOM_NATS, Losses
-from pfnkit.report import Criterion, Report
+from pfnkit.criteria.report import Criterion, Report
 
 _MOST_ERROR = 0.03
 _CHANCE = 1.95  # over the root of the datasets: what uniform ranks exceed once in 1,000 panels

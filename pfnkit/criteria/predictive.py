@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from pfnkit.criteria.figures import calibration_curve
 from pfnkit.criteria.likelihood import Losses
-from pfnkit.report import Criterion, Report
+from pfnkit.criteria.report import Criterion, Report
 
 LEVELS = (0.5, 0.8, 0.9)
 

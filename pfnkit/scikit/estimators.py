@@ -18,11 +18,11 @@ from torch import nn
 
 from pfnkit.batches import SCALE_STREAM, as_array, draw, for_network
 from pfnkit.errors import require
+from pfnkit.formats.network import load_weights
+from pfnkit.formats.weights import weights_file
 from pfnkit.scikit.columns import Columns
 from pfnkit.scikit.habits import Habits
 from pfnkit.tasks.kinds import ClassificationBatch, RegressionBatch
-from pfnkit.weights import load_weights
-from pfnkit.weights_format import weights_file
 
 MAX_ROWS = 10_000  # attention takes time in the square of this
 _QUERY_ROWS = 2048  # at a time

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import nn
 
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM, draw
+from pfnkit.criteria.report import Outcome, Report
 from pfnkit.errors import require
 from pfnkit.plugin import Loss, Prior
-from pfnkit.report import Report
 from pfnkit.tasks.kinds import require_well_formed
-
-if TYPE_CHECKING:  # loading weights reads this section too, and must not load Lightning
-    from lightning import Callback
-
-    from pfnkit.criteria.callback import Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +36,20 @@ class PanelValidation(ABC):
     def __post_init__(self) -> None:
         require(self.batches >= 1, "batches must be at least 1")
 
-    def callbacks(self, prior: Prior, loss: Loss) -> list[Callback]:
-        from pfnkit.criteria.callback import CriteriaCallback
+    def evaluator(self, prior: Prior, loss: Loss) -> Callable[[nn.Module], Outcome]:
+        """It solves the panel now, so that a faulty prior costs no epoch."""
+        batches = (draw(prior, PANEL_SEED, i, PANEL_STREAM) for i in range(self.batches))
+        panel = self.solve(prior, [require_well_formed(batch, self.kind) for batch in batches])
+        return torch.no_grad()(lambda network: self.outcome(network, panel))
 
-        panel = self._panel(prior)  # now, so that a faulty prior costs no epoch
-        return [CriteriaCallback(torch.no_grad()(lambda network: self.outcome(network, panel)))]
-
-    @torch.no_grad()
     def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:
-        return self.outcome(network, self._panel(prior)).report()
+        return self.evaluator(prior, loss)(network).report()
 
     @abstractmethod
     def solve(self, prior: Any, batches: list[Any]) -> list[Solved]: ...
 
     @abstractmethod
     def outcome(self, network: nn.Module, panel: list[Solved]) -> Outcome: ...
-
-    def _panel(self, prior: Prior) -> list[Solved]:
-        batches = (draw(prior, PANEL_SEED, i, PANEL_STREAM) for i in range(self.batches))
-        return self.solve(prior, [require_well_formed(batch, self.kind) for batch in batches])
 
 
 def losses(panel: list[Solved], network: list[np.ndarray]) -> np.ndarray:

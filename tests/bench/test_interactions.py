@@ -16,7 +16,7 @@ from linear_pfn.bench.selection import Unavailable
 from linear_pfn.bench.tables import Table, from_folder
 from linear_pfn.cli import main
 from linear_pfn.model.terms import z_score
-from pfnkit.files import locked
+from pfnkit.formats.files import locked
 from support import ROOT, refusal, table
 
 BENCH = ["bench", "--false-interactions", "--tables=tables", "--out=out", "--jobs=1", "--draws=2"]

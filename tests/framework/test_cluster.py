@@ -12,9 +12,9 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from pfnkit import InputError
 from pfnkit.cli import main
-from pfnkit.cluster import launch_for
-from pfnkit.files import locked
-from pfnkit.threads import default_threads
+from pfnkit.formats.files import locked
+from pfnkit.runtime.launchers import launch_for
+from pfnkit.runtime.threads import default_threads
 from support import launch, refusal, saved_step, snapshot, weights_of
 
 FIT = (

@@ -5,8 +5,8 @@ import pytest
 import yaml
 
 from pfnkit.cli import main
-from pfnkit.config import Config
-from pfnkit.layers import merge_layers
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config
 from support import FIT, ROOT, configure, refusal
 
 

@@ -15,8 +15,8 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from pfnkit import InputError, PFNClassifier, PFNRegressor, load_network
 from pfnkit.cli import main
-from pfnkit.weights import load_weights
-from pfnkit.weights_format import weights_file
+from pfnkit.formats.network import load_weights
+from pfnkit.formats.weights import weights_file
 from support import ROOT, configure
 
 pytestmark = pytest.mark.filterwarnings("ignore:The network may be inaccurate")

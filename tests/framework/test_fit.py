@@ -6,7 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from pfnkit.cli import main
-from pfnkit.weights import load_weights
+from pfnkit.formats.network import load_weights
 from support import FIT, TINY, configure, refusal, snapshot, weights_of
 
 CRITERIA = ["headroom", "coef_r", "coverage", "auc_gap", "ece_gap", "resolution"]

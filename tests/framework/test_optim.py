@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from pfnkit.config import MuonConfig, OptimizerConfig
-from pfnkit.optim import MuonAdamW, orthogonalize, rate_factor
+from pfnkit.config.run import MuonConfig, OptimizerConfig
+from pfnkit.training.optimizer import MuonAdamW, orthogonalize, rate_factor
 
 
 class Network(nn.Sequential):

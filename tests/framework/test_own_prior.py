@@ -11,7 +11,7 @@ from linear_pfn import LinearPFN
 from pfnkit import InputError, load_network
 from pfnkit.batches import draw
 from pfnkit.cli import main
-from pfnkit.weights import load_weights
+from pfnkit.formats.network import load_weights
 from support import ROOT, configure, refusal, table
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pfnkit.schedule import Schedule
+from pfnkit.training.schedule import Schedule
 
 
 @pytest.mark.parametrize("size", [1, 3, 16])

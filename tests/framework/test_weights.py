@@ -6,7 +6,7 @@ import torch
 from safetensors import safe_open
 
 from pfnkit.cli import main
-from pfnkit.weights import load_weights, save_weights
+from pfnkit.formats.network import load_weights, save_weights
 from support import TINY, configure, refusal
 
 PATH = Path("model.safetensors")

@@ -8,7 +8,7 @@ from linear_pfn import LinearPFN
 from linear_pfn.cli import main as select
 from pfnkit import InputError
 from pfnkit.cli import main
-from pfnkit.schema import leaves
+from pfnkit.config.schema import leaves
 from support import ROOT, configure, table
 
 BASES = {"effect": ["linearpfn_effect"], "cells": ["linearpfn_paper", "paper_cpu"]}

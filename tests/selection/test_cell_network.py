@@ -11,9 +11,9 @@ from linear_pfn.training.networks.cell_transformer import summarize_columns
 from linear_pfn.training.simulate.datasets import Simulation, as_inputs
 from linear_pfn.training.validation.panel import draw_dataset
 from pfnkit import InputError
-from pfnkit.optim import MuonAdamW
-from pfnkit.schedule import Schedule
-from pfnkit.weights import save_weights
+from pfnkit.formats.network import save_weights
+from pfnkit.training.optimizer import MuonAdamW
+from pfnkit.training.schedule import Schedule
 from support import configure, problem_of, table
 
 PAPER, SMALL = configure("linearpfn_paper"), configure("linearpfn_paper", "paper_cpu")

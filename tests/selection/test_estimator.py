@@ -11,7 +11,7 @@ import torch
 from linear_pfn import LinearPFN
 from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
-from pfnkit.weights import save_weights
+from pfnkit.formats.network import save_weights
 from support import configure, named_table, table
 
 both_methods = pytest.mark.parametrize("method", ["pfn", "exact"])

@@ -8,7 +8,7 @@ from real_outcomes import pooled_pips
 from linear_pfn.engines.networks.loading import SHIPPED, SHIPPED_EFFECT_NETWORK
 from linear_pfn.training.validation.panel import Panel
 from pfnkit.cli import main
-from pfnkit.weights import load_weights, save_weights
+from pfnkit.formats.network import load_weights, save_weights
 from support import configure
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from linear_pfn.model.families.families import FAMILIES, Family
 from linear_pfn.model.names import listing
 from linear_pfn.model.prior import ModelPrior
+from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import InputError, require
-from pfnkit.schema import checked, leaves
 
 ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
 _METHODS = "auto", "pfn", "exact", "mcmc"

@@ -15,7 +15,7 @@ from linear_pfn.bench.store import FORMAT_VERSION, Store
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.model.names import find_name, listing
 from pfnkit.errors import require
-from pfnkit.files import write_together
+from pfnkit.formats.files import write_together
 
 _FULL_PER_CELL, _QUICK_PER_CELL = 400, 2
 

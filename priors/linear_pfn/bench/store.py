@@ -10,7 +10,7 @@ from typing import Any
 
 from linear_pfn.bench.datasets import Design, Place
 from pfnkit.errors import InputError, require
-from pfnkit.files import is_empty, locked, write_atomically
+from pfnkit.formats.files import is_empty, locked, write_atomically
 
 FORMAT_VERSION = 1
 Record = dict[str, Any]

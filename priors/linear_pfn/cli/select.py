@@ -22,7 +22,7 @@ from linear_pfn.reports.manuscript import MainTable
 from linear_pfn.reports.records import as_json, effects_csv
 from linear_pfn.reports.text import as_text
 from pfnkit.errors import InputError, printable, require
-from pfnkit.files import check_writable, same_file, write_together
+from pfnkit.formats.files import check_writable, same_file, write_together
 
 
 @PACE.unhurried()

@@ -86,7 +86,7 @@ def _settings(args: Namespace) -> Settings:
 
 
 def _prior(words: Sequence[str]) -> dict[str, Any]:
-    from pfnkit.layers import merge_layers  # slow to import
+    from pfnkit.config.layering import merge_layers  # slow to import
 
     return merge_layers([], [word if "=" in word else f"name={word.lower()}" for word in words])
 

@@ -8,7 +8,7 @@ from linear_pfn.reports.findings import Findings
 from linear_pfn.reports.manuscript import MainTable
 from linear_pfn.reports.page import as_page
 from pfnkit.errors import require
-from pfnkit.files import check_writable, write_atomically
+from pfnkit.formats.files import check_writable, write_atomically
 
 
 def write_report(fit: BaseLinearPFN, X: Any, y: Any, path: str | Path) -> None:

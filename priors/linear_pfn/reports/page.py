@@ -21,7 +21,7 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.reports import descriptives, figures, formatting, prose, wording
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable, versions
 from linear_pfn.reports.manuscript import MainTable
-from pfnkit.schema import leaves
+from pfnkit.config.schema import leaves
 
 _MOST_SLOPES = 4
 _TRUSTED_GAP = 0.1

@@ -18,7 +18,7 @@ from linear_pfn.bench.running import complete
 from linear_pfn.bench.store import FORMAT_VERSION, Record, Store, key_of
 from linear_pfn.data.files.writing import as_csv
 from pfnkit.errors import require
-from pfnkit.files import write_together
+from pfnkit.formats.files import write_together
 
 SUITE = "false_interactions"
 _BY_NAME = {scorer.name: scorer for scorer in SCORERS}

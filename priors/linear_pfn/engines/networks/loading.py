@@ -12,9 +12,9 @@ from linear_pfn.engines.networks.paper_question import PaperQuestionNetwork
 from linear_pfn.engines.networks.term.engine import AnyQuestionNetwork
 from linear_pfn.engines.networks.term.layers import Maps
 from linear_pfn.model.prior import ModelPrior
+from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import InputError, require
-from pfnkit.schema import checked, leaves
-from pfnkit.weights_format import read_weights, weights_file
+from pfnkit.formats.weights import read_weights, weights_file
 
 SHIPPED = Path(__file__).parents[2] / "weights" / "term_network.safetensors"
 SHIPPED_EFFECT_NETWORK = SHIPPED.with_name("linearpfn.safetensors")
@@ -68,6 +68,6 @@ def _load(path: Path, sha256: str) -> Network:
         raise InputError(
             f"weights {path} do not fit the network that their config names"
         ) from error
-    from pfnkit.weights import load_weights
+    from pfnkit.formats.network import load_weights
 
     return PaperQuestionNetwork(trained, load_weights(path)[0].runner())  # type: ignore[operator]

@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # `load_network` reads this section too, and must not load Li
 @dataclass(frozen=True)
 class PanelValidation(Panel):
     def callbacks(self, prior: LinearPrior, loss: ThreeTermLoss) -> list[Callback]:
-        from pfnkit.criteria.callback import CriteriaCallback
+        from pfnkit.training.criteria_callback import CriteriaCallback
 
         slices = cache(lambda: list(self._with_progress(prior)))
         asked = cache(lambda: self._asked(prior))

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from linear_pfn.model.prior import ModelPrior
-from pfnkit.schema import leaves
+from pfnkit.config.schema import leaves
 
 # The constants of the noise and the intercept are missing, since they enter in closed form.
 RANGES = {

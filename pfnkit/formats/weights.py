@@ -14,7 +14,7 @@ from pfnkit.errors import InputError, require
 from pfnkit.registry import load_plugin, plugin_names
 
 FORMAT_VERSION = 1
-FILE_NAME = "model.safetensors"
+WEIGHTS_FILE = "model.safetensors"
 OUTDATED = ".outdated"  # marks a run folder whose training has gone on since its export
 
 
@@ -25,14 +25,14 @@ def weights_file(source: str | Path) -> Path:
         shipped = load_plugin(str(source)).weights
         require(shipped, f"the plugin {source} ships no weights")
         return Path(str(shipped))
-    if path.is_dir() and not (path / FILE_NAME).exists() and (path / "last.ckpt").exists():
+    if path.is_dir() and not (path / WEIGHTS_FILE).exists() and (path / "last.ckpt").exists():
         raise InputError(
             f"the run in {path} has not ended; for its weights so far, name {path}/last.ckpt"
         )
     if (path / OUTDATED).exists():
         text = f"the run in {path} has gone on since it exported its weights; last.ckpt is newer"
         warnings.warn(text, stacklevel=2)
-    return path / FILE_NAME if path.is_dir() else path
+    return path / WEIGHTS_FILE if path.is_dir() else path
 
 
 def read_weights(
@@ -41,7 +41,7 @@ def read_weights(
     """The state dict, as tensors or as arrays, and the config's values. Also of a checkpoint."""
     require(path.is_file(), f"weights {path} not found")
     if path.suffix == ".ckpt":
-        from pfnkit.checkpoint_format import network_state  # which loads torch
+        from pfnkit.formats.checkpoint import network_state  # which loads torch
 
         state, config = network_state(path)
         return state if framework == "pt" else {k: v.numpy() for k, v in state.items()}, config

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import lightning
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -12,21 +12,12 @@ from matplotlib.figure import Figure
 from torch import nn
 
 from pfnkit.batches import fingerprint
-from pfnkit.files import write_atomically
-from pfnkit.metrics import publish
-from pfnkit.ranks import gather
-from pfnkit.report import Report
+from pfnkit.criteria.report import Outcome, Report
+from pfnkit.formats.files import write_atomically
+from pfnkit.runtime.ranks import gather
+from pfnkit.training.loggers import publish
 
 FILE_NAME = "criteria.json"
-
-
-class Outcome(Protocol):
-    def report(self) -> Report: ...
-
-    def curves(self) -> dict[str, float]:
-        """Further figures to log."""
-
-    def figures(self) -> dict[str, Figure]: ...
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import safetensors.torch
 import torch
 from torch import nn
 
-from pfnkit.config import Config
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError, require
-from pfnkit.files import write_atomically
-from pfnkit.weights_format import metadata_for, read_weights, weights_file
+from pfnkit.formats.files import write_atomically
+from pfnkit.formats.weights import metadata_for, read_weights, weights_file
 
 
 def save_weights(path: Path, network: nn.Module, config: Config) -> None:

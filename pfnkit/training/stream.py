@@ -13,9 +13,9 @@ from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from pfnkit.batches import draw
-from pfnkit.config import Config
-from pfnkit.schedule import Schedule
-from pfnkit.signals import STOP_SIGNALS
+from pfnkit.config.run import Config
+from pfnkit.runtime.signals import STOP_SIGNALS
+from pfnkit.training.schedule import Schedule
 
 
 class Item:

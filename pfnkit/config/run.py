@@ -8,10 +8,10 @@ from enum import Enum
 from pathlib import Path
 from typing import Any, Literal, cast
 
+from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import require
 from pfnkit.plugin import Loss, Network, NoValidation, Plugin, Prior, Validation
 from pfnkit.registry import is_import_path, load_part, load_plugin
-from pfnkit.schema import checked, leaves
 
 FORMAT_VERSION = 1
 

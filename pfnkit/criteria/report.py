@@ -6,6 +6,10 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 
@@ -54,6 +58,17 @@ class Report:
         }
         header = {"format_version": FORMAT_VERSION, "panel": self.panel, "passed": self.passed}
         return json.dumps({**header, "criteria": criteria}, indent=2)
+
+
+class Outcome(Protocol):
+    """A network's answers on a panel, and all that an epoch logs of them."""
+
+    def report(self) -> Report: ...
+
+    def curves(self) -> dict[str, float]:
+        """Further figures to log."""
+
+    def figures(self) -> dict[str, Figure]: ...
 
 
 def _finite_or_none(value: float) -> float | None:

@@ -9,7 +9,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import rank_zero_only
 from torch.utils.tensorboard.summary import hparams
 
-from pfnkit.schema import leaves
+from pfnkit.config.schema import leaves
 
 _COMPARED = "train/loss", "nll/all"  # beside the hyperparameters, in TensorBoard's table of runs
 

@@ -10,15 +10,15 @@ import lightning
 from lightning.pytorch.loggers import Logger
 from torch import nn
 
-from pfnkit import training
-from pfnkit.config import Config, plain
+from pfnkit.config.layering import merge_layers
+from pfnkit.config.run import Config, plain
+from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import require
-from pfnkit.layers import merge_layers
+from pfnkit.formats.network import load_weights
 from pfnkit.registry import name_of
-from pfnkit.run_folder import Resume
-from pfnkit.schema import checked, leaves
-from pfnkit.trainer import Objects
-from pfnkit.weights import load_weights
+from pfnkit.runtime.run_folder import Resume
+from pfnkit.training.fit import fit as fit_config
+from pfnkit.training.trainer import Objects
 
 
 def fit(
@@ -52,7 +52,7 @@ def fit(
     require("run_dir" in merged or not resume, "to resume, name the run_dir")
     folders = (f"runs/pfn-{number}" for number in itertools.count(1))
     merged.setdefault("run_dir", next(own for own in folders if not Path(own).exists()))
-    training.fit(Config.from_dict(merged), resume, objects)
+    fit_config(Config.from_dict(merged), resume, objects)
     return load_weights(merged["run_dir"])[0]
 
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import nn
 
-from pfnkit import leaks
 from pfnkit.batches import datasets_in, draw, fingerprint, for_network, non_finite, tensors
-from pfnkit.config import Config
+from pfnkit.checks import leaks
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError
-from pfnkit.losses import loss_terms
 from pfnkit.tasks.choice import Task, task_of
 from pfnkit.tasks.kinds import RegressionBatch, require_well_formed
 from pfnkit.tasks.regression.validation import has_labels
+from pfnkit.training.losses import loss_terms
 
 BATCHES = 20
 

@@ -5,13 +5,13 @@ The handler only sets a flag. Anything more could interrupt a collective, and le
 
 import signal
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import lightning
 
-from pfnkit.checkpoints import save_checkpoint
 from pfnkit.errors import TrainingError
-from pfnkit.ranks import gather
+from pfnkit.runtime.ranks import gather
 
 STOP_SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)
@@ -21,8 +21,8 @@ STOP_SIGNALS = [
 class StopOnSignal(lightning.Callback):
     """With `ends_epochs`, a stop after an epoch's last step waits for that epoch's hooks."""
 
-    def __init__(self, saves: bool, ends_epochs: bool) -> None:
-        self.saves, self.ends_epochs, self.received = saves, ends_epochs, 0
+    def __init__(self, save: Callable[[lightning.Trainer], None] | None, ends_epochs: bool) -> None:
+        self.save, self.ends_epochs, self.received = save, ends_epochs, 0
 
     def on_train_start(self, *_: Any) -> None:
         """Late enough to replace Lightning's handler, which exits with status 0."""
@@ -47,8 +47,8 @@ class StopOnSignal(lightning.Callback):
     def _stop_if_asked(self, trainer: lightning.Trainer) -> None:
         if number := max(gather(self.received)):
             message = f"stopped by {signal.Signals(number).name} after step {trainer.global_step}"
-            if self.saves:
-                save_checkpoint(trainer)
+            if self.save:
+                self.save(trainer)
                 message += "; to continue, repeat the command with --resume"
             raise TrainingError(message, status=128 + number)
 

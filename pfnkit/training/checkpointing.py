@@ -1,7 +1,6 @@
 """Saving checkpoints atomically, and resuming from them."""
 
 import io
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +9,8 @@ import torch
 from lightning.pytorch.callbacks import Checkpoint, WeightAveraging
 from lightning.pytorch.plugins import TorchCheckpointIO
 
-from pfnkit.checkpoint_format import FILE_NAME, read_checkpoint
-from pfnkit.config import Config
-from pfnkit.errors import require
-from pfnkit.files import write_atomically
-from pfnkit.schema import leaves
-
-# What decides the weights. Anything else, such as the length or the ranks, may change on resuming.
-_FIXED = (
-    "seed",
-    "prior.",
-    "network.",
-    "loss.",
-    "optimizer.",
-    "trainer.accumulate_grad_batches",
-    "trainer.gradient_clip_",
-)
-_FREE = "network.checkpointing", "optimizer.muon.float32"  # they change only memory and rounding
+from pfnkit.formats.checkpoint import CHECKPOINT_FILE
+from pfnkit.formats.files import write_atomically
 
 
 class AtomicIO(TorchCheckpointIO):
@@ -46,7 +30,7 @@ class SaveEveryEpoch(Checkpoint):
 
 def save_checkpoint(trainer: lightning.Trainer) -> None:
     """All ranks call this, and rank 0 writes."""
-    trainer.save_checkpoint(Path(trainer.default_root_dir) / FILE_NAME, weights_only=False)
+    trainer.save_checkpoint(Path(trainer.default_root_dir) / CHECKPOINT_FILE, weights_only=False)
 
 
 def restore_position(checkpoint: dict[str, Any], trainer: lightning.Trainer, epoch: int) -> None:
@@ -65,31 +49,3 @@ def restore_unaveraged(checkpoint: dict[str, Any], trainer: lightning.Trainer) -
     callbacks = vars(trainer)["callbacks"]
     if not any(isinstance(callback, WeightAveraging) for callback in callbacks):
         checkpoint["state_dict"] = checkpoint.get("current_model_state", checkpoint["state_dict"])
-
-
-def resumable_step(path: Path, config: Config) -> int:
-    """The checkpoint's step. Refuses one that is damaged, or that `config` would not have made."""
-    checkpoint = read_checkpoint(path)
-    require_same_run(checkpoint["pfnkit"]["config"], config)
-    require("optimizer_states" in checkpoint, f"cannot resume: {path} holds only weights")
-    return int(checkpoint["global_step"])
-
-
-def require_same_run(started: Mapping[str, Any], config: Config) -> None:
-    stored, names = dict(leaves(started)), dict(leaves(config.to_dict()))
-    for key in (
-        "prior.name",
-        "network.name",
-        "loss.name",
-    ):  # first, so that nothing else is imported
-        was, now = stored.get(key), names.get(key)
-        require(was == now, f"cannot resume: {key} was {was} and is now {now}")
-    old, new = (
-        {"trainer.accumulate_grad_batches": 1, **dict(leaves(c.to_dict()))}
-        for c in (Config.from_dict(started), config)
-    )
-    for key in {**old, **new}:
-        require(
-            key in _FREE or not key.startswith(_FIXED) or old.get(key) == new.get(key),
-            f"cannot resume: {key} was {old.get(key)} and is now {new.get(key)}",
-        )

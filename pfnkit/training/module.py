@@ -13,16 +13,16 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
 from pfnkit.batches import datasets_in, for_network, non_finite
-from pfnkit.checkpoint_format import stamp
-from pfnkit.checkpoints import restore_position, restore_unaveraged
-from pfnkit.config import Config
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError, TrainingError
-from pfnkit.losses import loss_terms
-from pfnkit.metrics import log_config, publish
-from pfnkit.optim import MuonAdamW, rate_factor
-from pfnkit.ranks import gather
-from pfnkit.schedule import Schedule
-from pfnkit.stream import Item, batch_loader
+from pfnkit.formats.checkpoint import stamp
+from pfnkit.runtime.ranks import gather
+from pfnkit.training.checkpointing import restore_position, restore_unaveraged
+from pfnkit.training.loggers import log_config, publish
+from pfnkit.training.losses import loss_terms
+from pfnkit.training.optimizer import MuonAdamW, rate_factor
+from pfnkit.training.schedule import Schedule
+from pfnkit.training.stream import Item, batch_loader
 
 LOG_EVERY_N_STEPS = 50
 

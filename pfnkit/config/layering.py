@@ -9,10 +9,10 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from pfnkit.config.schema import leaves
 from pfnkit.errors import InputError, require
-from pfnkit.schema import leaves
 
-_PACKAGE = Path(__file__).parent
+_PACKAGE = Path(__file__).parents[1]
 # A wheel carries the configs inside the package; a checkout keeps them beside it.
 BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
 # When a layer renames one of these, the listed sections of earlier layers no longer apply.

@@ -21,11 +21,12 @@ from lightning.pytorch.callbacks import (
 )
 from torch import nn
 
-from pfnkit.checkpoints import save_checkpoint
-from pfnkit.config import Config
-from pfnkit.criteria.callback import CriteriaCallback, Verdict, is_due
+from pfnkit.config.run import Config
 from pfnkit.errors import TrainingError, require
 from pfnkit.plugin import NoValidation
+from pfnkit.tasks.panel import PanelValidation
+from pfnkit.training.checkpointing import save_checkpoint
+from pfnkit.training.criteria_callback import CriteriaCallback, Verdict, is_due
 
 
 def watchers(config: Config, users: Sequence[lightning.Callback]) -> list[lightning.Callback]:
@@ -46,6 +47,10 @@ def _judges(config: Config) -> list[lightning.Callback]:
         own := validation.callbacks(config.prior, config.loss)
     ):
         return list(own)
+    if isinstance(
+        validation, PanelValidation
+    ):  # which prepares its panel once, and has figures too
+        return [CriteriaCallback(validation.evaluator(config.prior, config.loss))]
     if isinstance(validation, NoValidation):
         return []
 

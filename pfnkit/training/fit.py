@@ -16,16 +16,18 @@ import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from pfnkit import checkpoint_format, weights, weights_format
 from pfnkit.batches import needs_float64
-from pfnkit.config import Config
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError, TrainingError, require
-from pfnkit.module import PFNModule
-from pfnkit.run_folder import Resume
-from pfnkit.starting import Start, has_stalled
-from pfnkit.threads import default_threads, single_threaded_numpy
-from pfnkit.trainer import Objects, build_trainer
-from pfnkit.validating import require_averageable
+from pfnkit.formats.checkpoint import CHECKPOINT_FILE
+from pfnkit.formats.network import save_weights
+from pfnkit.formats.weights import OUTDATED, WEIGHTS_FILE
+from pfnkit.runtime.run_folder import Resume
+from pfnkit.runtime.threads import default_threads, single_threaded_numpy
+from pfnkit.training.module import PFNModule
+from pfnkit.training.startup import Start, has_stalled
+from pfnkit.training.trainer import Objects, build_trainer
+from pfnkit.training.validation_hooks import require_averageable
 
 _NOT_ACTIONABLE = (
     ".*does not have many workers",
@@ -54,17 +56,17 @@ def fit(config: Config, resume: Resume = False, objects: Objects = _NO_OBJECTS) 
         if trainer.strategy.root_device.type == "mps":
             module.float()
         start.prepare(trainer, module, stack)
-        checkpoint = run_dir / checkpoint_format.FILE_NAME if start.step else None
+        checkpoint = run_dir / CHECKPOINT_FILE if start.step else None
 
         with _one_line(trainer, run_dir), single_threaded_numpy():
             trainer.fit(module, ckpt_path=checkpoint, weights_only=True)
             if trainer.is_global_zero:
-                _export(trainer, module, run_dir / weights_format.FILE_NAME)
+                _export(trainer, module, run_dir / WEIGHTS_FILE)
 
 
 def _export(trainer: lightning.Trainer, module: PFNModule, path: Path) -> None:
-    weights.save_weights(path, module.network, module.config)
-    path.with_name(weights_format.OUTDATED).unlink(missing_ok=True)
+    save_weights(path, module.network, module.config)
+    path.with_name(OUTDATED).unlink(missing_ok=True)
     if (step := trainer.global_step) < (total := module.schedule.total_steps):
         cause = " EarlyStopping saw no progress." * has_stalled(trainer)
         print(f"Stopped early, after step {step} of {total}.{cause} --resume continues the run.")

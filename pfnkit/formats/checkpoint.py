@@ -9,7 +9,7 @@ import torch
 from pfnkit.errors import InputError, require
 
 FORMAT_VERSION = 1
-FILE_NAME = "last.ckpt"
+CHECKPOINT_FILE = "last.ckpt"
 
 
 def stamp(checkpoint: dict[str, Any], config: dict[str, Any]) -> None:

@@ -16,7 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.adamw import adamw
 
-from pfnkit.config import OptimizerConfig
+from pfnkit.config.run import OptimizerConfig
 
 _QUINTIC = (3.4445, -4.7750, 2.0315)  # Muon's standard Newton-Schulz coefficients
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
-from pfnkit.config import Config
+from pfnkit.config.run import Config
 from pfnkit.errors import require
 
 DEFAULT_EPOCHS = 10

@@ -7,15 +7,15 @@ from typing import Any
 import lightning
 from lightning.pytorch.loggers import Logger, TensorBoardLogger
 
-from pfnkit import weights_format
-from pfnkit.config import Config
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError, TrainingError
-from pfnkit.files import lock_identity
-from pfnkit.module import PFNModule
-from pfnkit.optim import muon_parameters
-from pfnkit.ranks import gather
-from pfnkit.run_folder import Resume, starting_step, taken, write_config
-from pfnkit.weights import copy_weights
+from pfnkit.formats.files import lock_identity
+from pfnkit.formats.network import copy_weights
+from pfnkit.formats.weights import OUTDATED, WEIGHTS_FILE
+from pfnkit.runtime.ranks import gather
+from pfnkit.runtime.run_folder import Resume, starting_step, taken, write_config
+from pfnkit.training.module import PFNModule
+from pfnkit.training.optimizer import muon_parameters
 
 
 class Start(lightning.Callback):
@@ -29,14 +29,15 @@ class Start(lightning.Callback):
     def prepare(self, trainer: lightning.Trainer, module: PFNModule, stack: ExitStack) -> None:
         """Rank 0 also takes the folder, for as long as the stack lasts."""
         self._loggers, trainer.loggers = trainer.loggers, []  # or they would write to it at once
+        total = module.schedule.total_steps
         try:
-            self.step = starting_step(self._run_dir, self._config, self._resume)
+            self.step = starting_step(self._run_dir, self._config, self._resume, total)
             if self._config.init_from and not self.step:
                 copy_weights(self._config.init_from, module.network)
             if trainer.is_global_zero:
                 stack.enter_context(taken(self._run_dir))
                 # Another run may have ended between the look and the lock.
-                self.step = starting_step(self._run_dir, self._config, self._resume)
+                self.step = starting_step(self._run_dir, self._config, self._resume, total)
         except InputError as error:
             environment = getattr(trainer.strategy, "cluster_environment", None)
             if not (environment and environment.creates_processes_externally):
@@ -55,8 +56,8 @@ class Start(lightning.Callback):
         if trainer.is_global_zero:
             write_config(self._run_dir, self._config)
             self._lock = lock_identity(self._run_dir)
-            if (self._run_dir / weights_format.FILE_NAME).exists():
-                (self._run_dir / weights_format.OUTDATED).touch()
+            if (self._run_dir / WEIGHTS_FILE).exists():
+                (self._run_dir / OUTDATED).touch()
             print(*self._introduction(trainer, pl_module), sep="\n", flush=True)
 
     def on_fit_start(self, trainer: lightning.Trainer, _: Any) -> None:

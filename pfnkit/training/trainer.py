@@ -14,15 +14,15 @@ from lightning.pytorch.callbacks import ProgressBar, TQDMProgressBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from pfnkit.checkpoints import AtomicIO, SaveEveryEpoch
-from pfnkit.class_paths import instances
-from pfnkit.cluster import launch_for
-from pfnkit.config import Config
+from pfnkit.config.class_paths import instances
+from pfnkit.config.run import Config
 from pfnkit.errors import InputError, require
-from pfnkit.metrics import RunLogger
-from pfnkit.schedule import Schedule
-from pfnkit.signals import StopOnSignal
-from pfnkit.validating import watchers
+from pfnkit.runtime.launchers import launch_for
+from pfnkit.runtime.signals import StopOnSignal
+from pfnkit.training.checkpointing import AtomicIO, SaveEveryEpoch, save_checkpoint
+from pfnkit.training.loggers import RunLogger
+from pfnkit.training.schedule import Schedule
+from pfnkit.training.validation_hooks import watchers
 
 _ARGUMENTS = inspect.signature(lightning.Trainer).parameters
 _SET_BY_PFNKIT = {"default_root_dir", "plugins", "use_distributed_sampler"}
@@ -68,7 +68,8 @@ def build_trainer(config: Config, objects: Objects, first: lightning.Callback) -
     ]
     saves = options.get("enable_checkpointing", True)
     # The stop comes last, so that its checkpoint has what the others made of the step.
-    callbacks = [first, *watchers(config, users), StopOnSignal(saves, ends_epochs=bool(users))]
+    stop = StopOnSignal(save_checkpoint if saves else None, ends_epochs=bool(users))
+    callbacks = [first, *watchers(config, users), stop]
     if saves:
         callbacks.append(SaveEveryEpoch())
     if options.get("enable_progress_bar", True) and not any(

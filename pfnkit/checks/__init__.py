@@ -1,0 +1,1 @@
+"""The `check` command: faults of a prior that would waste a training run."""

@@ -1,0 +1,1 @@
+"""The files that pfnkit writes and reads. Reading them runs no code."""

@@ -1,0 +1,1 @@
+"""What a run needs of its machines: processes, signals, threads and a folder."""

@@ -1,0 +1,1 @@
+"""Training with Lightning. `fit.py` tells a run from start to end."""
