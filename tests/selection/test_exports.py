@@ -17,6 +17,7 @@ import pytest
 import rdata
 
 from linear_pfn.cli import main
+from linear_pfn.data.files.text import TextFile
 from support import assert_clean_result, refusal, select, survey, uses
 
 
@@ -166,6 +167,16 @@ def test_utf8_is_never_taken_for_windows_1252(frame, capsys):
     assert "Windows" not in notes(assert_clean_result(capsys, "saved.csv"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_few_accents_in_a_short_file_are_read_as_written(encoding):
+    for word in ("größe", "é", "Århus", "niño", "µg/l", "°C", "€", "ÉTÉ", "œuvre", "plain"):
+        for lines in ([f"{word};y\n", "1;2\n"], ["kind,y\n", *["no,1\n"] * 30, f"{word},2\n"]):
+            Path("saved.csv").write_text("".join(lines), encoding)
+            file = TextFile.open(Path("saved.csv"), None)
+            assert [*file.lines()] == lines
+            assert bool(file.notes) == (encoding == "cp1252" and word != "plain")
+
+
 @pytest.mark.parametrize("module", [gzip, bz2, lzma, zipfile])
 def test_compressed_text_is_read_up_to_a_limit(frame, capsys, monkeypatch, module):
     path = f"saved.{module.__name__.removesuffix('file')}"
@@ -255,7 +266,10 @@ def test_a_parquet_period_is_a_date(frame, capsys):
 def test_a_bad_byte_costs_only_its_column(frame, capsys):
     pyreadstat.write_sav(frame.assign(note=["cafXe", "tea"] * 30), "saved.sav")
     Path("saved.sav").write_bytes(Path("saved.sav").read_bytes().replace(b"cafXe", b"caf\xe9e"))
-    assert "'note' cannot be decoded" in notes(assert_clean_result(capsys, "saved.sav"))
+    assert "--encoding): 'note'" in notes(assert_clean_result(capsys, "saved.sav"))
+    assert "'note' holds text that cannot be decoded" in refused(
+        capsys, "saved.sav", "--always=note"
+    )
     assert "--encoding" in refused(capsys, "saved.sav", "--always=note")
     assert "note[tea]" in select(capsys, "saved.sav", "--encoding=cp1252")["center"]
 

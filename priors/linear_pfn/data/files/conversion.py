@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -20,7 +19,7 @@ def convert_numbers(
     def convert(column: NumberColumn, fallback: str | None = None) -> None:
         values = column.values(mark, fallback)
         notes.extend(reading_notes(frame[column.name], values))
-        frame[column.name] = _compact(values)
+        frame[column.name] = values
 
     for name in (name for name in names if _is_text(frame[name])):
         column = NumberColumn(frame[name])
@@ -41,10 +40,3 @@ def convert_numbers(
 def _is_text(column: pd.Series) -> bool:
     is_other = pd.api.types.infer_dtype(column) in ("categorical", "bytes")
     return column.dtype.kind in "OU" and not is_other
-
-
-def _compact(values: pd.Series) -> pd.Series:
-    """Whole numbers mostly fit half the room."""
-    with np.errstate(over="ignore"):
-        small = values.astype(np.float32)
-    return small if np.array_equal(small, values, equal_nan=True) else values

@@ -1,14 +1,15 @@
 """CSV and its relatives, as text cells indexed by line number."""
 
 import csv
+import io
 import re
-from array import array
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
+from operator import itemgetter
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.csv
 
 from linear_pfn.data.files.header import HEADER_SEARCH_ROWS, Line, find_header
 from linear_pfn.data.files.layout import Layout, Row
@@ -20,8 +21,6 @@ from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
 SEPARATORS = ",;\t| "
-_CELLS_AT_ONCE = 2**16
-_JOINED = 24  # batches
 _QUOTED = r'"[^"]*"'
 
 
@@ -43,9 +42,9 @@ def open_delimited(request: Request) -> Source:
     layout.notes[:0] = [*file.notes, *notes]
 
     def read(positions: Sequence[int], most: int | None = None) -> pd.DataFrame:
-        cells = _columns(islice(layout.body(rows()), most), layout.names, sorted({0, *positions}))
-        refuse_labelled(cells[0])
-        return cells[list(positions)]
+        cells = _columns(islice(layout.body(rows()), most), layout.names, [0, *positions])
+        refuse_labelled(cells.iloc[:, 0])
+        return cells.iloc[:, 1:]
 
     return Source(layout.names, read, separator, marks_gaps=marks_gaps, notes=layout.notes)
 
@@ -109,21 +108,22 @@ def _rows(lines: Iterator[str], separator: str, strict: bool, first: int = 1) ->
 
 
 def _columns(rows: Iterator[Row], header: list[str], positions: list[int]) -> pd.DataFrame:
-    """In batches, since Python's strings take many times the memory of Arrow's."""
+    """Arrow reads them from tidy CSV, since Python's strings would take many times the memory."""
     width, named = len(header), 1 + max(j for j, name in enumerate(header) if name)
-    numbers, parts = array("q"), {j: list[pa.Array]() for j in positions}
-    while batch := list(islice(rows, max(_CELLS_AT_ONCE // width, 200))):
-        for number, row in batch:
-            numbers.append(number)
-            if len(row) != width:
-                fits = len(row) >= named and not "".join(row[width:]).strip()
-                require(fits, f"line {number} has {len(row)} cells, but the header has {width}")
-                row[:] = (row + [""] * width)[:width]
-        cells = pa.array(list(chain.from_iterable(row for _, row in batch)), pa.string())
-        for j in positions:
-            parts[j].append(cells.take(np.arange(j, len(cells), width)))
-            # Small parts of all columns share pages, which freeing one column would not give back.
-            if len(parts[j]) > _JOINED and len(parts[j][-_JOINED]) <= len(batch):
-                parts[j][-_JOINED:] = [pa.concat_arrays(parts[j][-_JOINED:])]
-    columns = {j: pd.arrays.ArrowExtensionArray(pa.chunked_array(parts[j])) for j in positions}
-    return pd.DataFrame(columns, index=np.asarray(numbers), copy=False)
+    tidy = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
+    write, chosen = csv.writer(tidy).writerow, itemgetter(*positions)
+    for number, row in rows:
+        if len(row) != width:
+            fits = len(row) >= named and not "".join(row[width:]).strip()
+            require(fits, f"line {number} has {len(row)} cells, but the header has {width}")
+            row += [""] * width
+        write((number, *chosen(row)))
+    texts = {str(k): pa.string() for k in range(len(positions))}
+    table = pa.csv.read_csv(
+        pa.py_buffer(tidy.detach().getbuffer()),
+        pa.csv.ReadOptions(column_names=["line", *texts], use_threads=False),
+        pa.csv.ParseOptions(newlines_in_values=True),
+        pa.csv.ConvertOptions(column_types=texts),
+    )
+    cells = table.drop_columns("line").to_pandas(types_mapper=pd.ArrowDtype)
+    return cells.set_axis(table["line"].to_numpy())

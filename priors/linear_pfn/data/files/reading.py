@@ -10,7 +10,7 @@ import pandas as pd
 from linear_pfn.data.files.conversion import convert_numbers
 from linear_pfn.data.files.declared import Gaps
 from linear_pfn.data.files.labels import is_fully_labelled, label_notes, labelled
-from linear_pfn.data.files.source import Source, Undecodable
+from linear_pfn.data.files.source import UNDECODED, Source
 from linear_pfn.data.files.totals import refuse_computed
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.coding import Coding
@@ -47,28 +47,15 @@ class DataFile:
         """All names but those in `numeric` are exact."""
         source, named = self.source, {target, *choices.asked, *choices.factors}
         unread = {name: reason for name, reason in source.unsuited.items() if name not in named}
-        notes = [
-            Note.routine("left_out", f"Left out as {why}: {n!r}.")
-            for n, why in unread.items()
-            if n not in dropped
-        ]
+        notes = [_left_out(name, why) for name, why in unread.items() if name not in dropped]
         if choices.predictors is not None:
             unread, notes = {name: "not chosen" for name in self.names if name not in named}, []
         unread |= {name: "dropped" for name in self.names if name in dropped and name != target}
         names = [name for name in self.names if name not in unread and name != target]
         require_width(sum(not UNNAMED.fullmatch(name) for name in names), MAX_COLUMNS)
         require(names, f"the table has no column beside {target!r} to use as a predictor")
-        try:
-            self._refuse_wide([name for name in names if name not in named], choices)
-            frame, read_notes = self._read([target, *names], as_is=choices.factors)
-        except Undecodable as error:
-            if named & {*error.names}:
-                raise
-            reason = "text that cannot be decoded"
-            unread |= dict.fromkeys(error.names, reason)
-            notes.append(Note.warning("encoding", f"Left out, since {error}."))
-            names = [name for name in names if name not in unread]
-            frame, read_notes = self._read([target, *names], as_is=choices.factors)
+        self._refuse_wide([name for name in names if name not in named], choices)
+        frame, read_notes = self._read([target, *names], as_is=choices.factors)
 
         refuse_computed(frame)
         as_numbers = {*source.scales, *(find_name(name, self.names) for name in numeric)}
@@ -151,6 +138,11 @@ class DataFile:
                 notes.append(Note.warning("labelled_outcome", text))
             notes += label_notes(column, labels, is_factor)
         return notes
+
+
+def _left_out(name: str, why: str) -> Note:
+    text = f"Left out as {why}: {name!r}."
+    return Note.warning("encoding", text) if why == UNDECODED else Note.routine("left_out", text)
 
 
 def _keeping_words(column: pd.Series) -> pd.Series:

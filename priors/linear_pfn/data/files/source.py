@@ -12,6 +12,7 @@ from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
 DATE = "a date or time"
+UNDECODED = "text that cannot be decoded (name its encoding with --encoding)"
 
 
 class Request(NamedTuple):
@@ -35,13 +36,6 @@ class Source(NamedTuple):
     unsuited: Mapping[str, str] = {}  # columns to leave out unless asked for, and why
     marks_gaps: bool = False  # whether it tells text from gaps, so that NA is a level
     notes: Sequence[Note] = ()  # complete once it has been read
-
-
-class Undecodable(InputError):
-    def __init__(self, names: Sequence[str]) -> None:
-        advice = "name the file's encoding with --encoding"
-        super().__init__(f"the text in {listing(names)} cannot be decoded; {advice}")
-        self.names = names
 
 
 @contextmanager

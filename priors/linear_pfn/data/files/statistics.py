@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 import pyreadstat
 
-from linear_pfn.data.files.source import DATE, Request, Source, Undecodable, numbered, reading
+from linear_pfn.data.files.source import DATE, UNDECODED, Request, Source, numbered, reading
 
 _LOADERS: dict[str, tuple[Callable, str]] = {
     ".sav": (pyreadstat.read_sav, "SPSS file"),
@@ -33,39 +33,33 @@ def open_statistics(request: Request) -> Source:
     load = partial(loader, str(path), **coded)
     with reading(path, kind, _ADVICE):
         _, meta = load(metadataonly=True)
-    header = meta.column_names
-    formats = meta.original_variable_types.items()
-    dates = [name for name, form in formats if _DATES.match(str(form))]
+    header, formats = meta.column_names, meta.original_variable_types
 
-    def columns(names: list[str], most: int | None) -> pd.DataFrame:
-        options = {"usecols": names, "row_limit": most or 0, "dates_as_pandas_datetime": True}
-        return numbered(load(**options)[0][names])
-
-    def fails(name: str) -> bool:
+    def are_readable(*names: str) -> bool:
         try:
-            columns([name], None)
-        except Exception:
-            return True
-        return False
+            load(usecols=[*names])
+        except (pyreadstat.ReadstatError, UnicodeError):
+            return False
+        return True
+
+    # pyreadstat gives up all that it is asked for at one bad byte or date.
+    unsuited = {name: DATE for name in header if _DATES.match(str(formats[name]))}
+    texts = [name for name in header if meta.readstat_variable_types[name] == "string"]
+    if texts and not are_readable(*texts):
+        unsuited |= {name: UNDECODED for name in texts if not are_readable(name)}
 
     def read(positions: Sequence[int], most: int | None = None) -> pd.DataFrame:
         names = [header[j] for j in positions]
-        with reading(path, kind):
-            try:
-                return columns(names, most)
-            except Exception as error:
-                texts = [name for name in names if meta.readstat_variable_types[name] == "string"]
-                if re.search("(?i)encod|decod", str(error)) and (bad := [*filter(fails, texts)]):
-                    raise Undecodable(bad) from error
-                for name in filter(fails, (name for name in names if name in dates)):
-                    raise ValueError(f"column {name!r} holds an impossible date") from error
-                raise
+        causes = "".join(f"; {name!r} holds {unsuited[name]}" for name in names if name in unsuited)
+        with reading(path, kind, causes):
+            frame, _ = load(usecols=names, row_limit=most or 0, dates_as_pandas_datetime=True)
+        return numbered(frame[names])
 
     return Source(
         header,
         read,
         value_labels={name: dict(labels) for name, labels in meta.variable_value_labels.items()},
         scales=[name for name, own in meta.variable_measure.items() if own in ("scale", "ordinal")],
-        unsuited=dict.fromkeys(dates, DATE),
+        unsuited=unsuited,
         marks_gaps=True,
     )

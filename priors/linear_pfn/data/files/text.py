@@ -1,17 +1,19 @@
 """A file's lines as text. They are streamed, so that no long file stays in memory."""
 
 import io
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-import charset_normalizer
+import chardet
 
 from linear_pfn.data.files.unpacking import opener
 from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
-_USUAL = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+# Given a choice of all code pages, a detector misreads half of the files with a few accents.
+_USUAL = "ASCII", "UTF-8", "UTF-8-SIG", "UTF-16", "Windows-1252"
 _ADVICE = "name its encoding with --encoding, such as cp1251, gbk, shift_jis or utf-16-le"
 _PAGES = "<!doctype", "<html", "<table", "<?xml", "<meta", "<head", "<body", "<div", "<style"
 
@@ -27,12 +29,10 @@ class TextFile(NamedTuple):
         contents, notes = opener(path), []
         if encoding is None:
             with contents() as file:
-                matches = charset_normalizer.from_fp(file, cp_isolation=[*_USUAL], threshold=1)
-            # In our order: the library's own ranks Windows-1252 over UTF-8 for a minus sign.
-            found = {own for match in matches for own in match.could_be_from_charset}
-            if not (encoding := next(filter(found.__contains__, _USUAL), None)):
-                raise _not_text(path, ", ".join(_USUAL.values()))
-            if encoding == "cp1252":  # which nearly any bytes pass for
+                found = chardet.detect(file.read(), max_bytes=sys.maxsize, include_encodings=_USUAL)
+            if not (encoding := found["encoding"]):
+                raise _not_text(path, "UTF-8, UTF-16 or Windows-1252")
+            if encoding == "Windows-1252":  # which nearly any bytes pass for
                 text = f"The file was read as Windows-1252. If its letters look wrong, {_ADVICE}."
                 notes.append(Note.routine("encoding", text))
         text_file = cls(path, contents, encoding, notes)
@@ -50,7 +50,7 @@ class TextFile(NamedTuple):
             with io.TextIOWrapper(self.contents(), self.encoding) as file:
                 for line in file:
                     if "\0" in line:
-                        raise _not_text(self.path, _USUAL.get(self.encoding, self.encoding))
+                        raise _not_text(self.path, self.encoding)
                     yield line.strip(" \n\ufeff") + "\n"
         except LookupError as error:
             raise InputError(f"{self.encoding!r} is no encoding; {_ADVICE}") from error
