@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from linear_pfn import LinearPFN
-from linear_pfn.bench import methods, running, tables
+from linear_pfn.bench import command, methods, running, tables
 from linear_pfn.bench.baselines import r
 from linear_pfn.bench.datasets import Design
 from linear_pfn.bench.store import Store
@@ -30,6 +30,17 @@ def _tables(_in_an_empty_folder):
     for p in (3, 4):
         cells = np.sin(np.arange(40)[:, None] * [1.0, 2.3, 0.7, 3.9][:p]).round(3)
         pd.DataFrame(cells).add_prefix("x").to_csv(f"tables/t{p}.csv", index=False)
+
+
+@pytest.fixture
+def _drawn(monkeypatch):
+    """Spares the search for the datasets and the figure, which `test_a_whole_run` covers."""
+    Path("out").mkdir()
+    shutil.copy(ROOT / "tests/stored/v1-bench/bench.json", "out")
+    monkeypatch.setattr(command, "by_slice", lambda means: b"")
+
+
+drawn = pytest.mark.usefixtures("_drawn")
 
 
 def sheet(name):
@@ -57,6 +68,9 @@ def test_a_whole_run(capsys):
     assert "Datasets in each variant: 20" in capsys.readouterr().out
     assert Path("out/slices.png").read_bytes().startswith(b"\x89PNG")
 
+    stored = (ROOT / "tests/stored/v1-bench/bench.json").read_text()
+    assert json.loads(Path("out/bench.json").read_text()) == json.loads(stored)
+
     results, name = sheet("results"), methods.network(None).name
     counts = results.value_counts(["variant", "method"]).to_dict()
     expected = {("heavy_tails", method): 20 for method in (name, "reference", "lasso")}
@@ -77,6 +91,7 @@ def test_a_whole_run(capsys):
     assert error["pip_error"].item() == pytest.approx(np.abs(pips[0] - pips[1]).max(), abs=0.01)
 
 
+@drawn
 def test_a_killed_run_continues_to_the_same_results_in_parallel():
     assert main(SMALL) == 0
     whole, records = untimed(), Path("out/records.jsonl")
@@ -88,6 +103,7 @@ def test_a_killed_run_continues_to_the_same_results_in_parallel():
     assert len([json.loads(line) for line in records.read_text().splitlines()]) == len(whole)
 
 
+@drawn
 def test_other_weights_reuse_the_other_methods_results(monkeypatch):
     assert main(SMALL) == 0
     tried, attempt = [], running.attempt
@@ -100,6 +116,7 @@ def test_other_weights_reuse_the_other_methods_results(monkeypatch):
     assert set(sheet("results")["method"]) == {tried[0], "exact"}
 
 
+@drawn
 def test_a_missing_or_failing_method_is_counted_named_and_tried_again(capsys, monkeypatch):
     chosen = [*BENCH, "--variants=control", "--methods", "susie", "lasso"]
     with monkeypatch.context() as patch:
@@ -115,8 +132,9 @@ def test_a_missing_or_failing_method_is_counted_named_and_tried_again(capsys, mo
     assert sheet("results").query("method == 'lasso'")["f1"].count() == 20
 
 
+@drawn
 def test_a_folder_of_format_1_opens_whole(monkeypatch):
-    shutil.copytree(ROOT / "tests/stored/v1-bench", "out")
+    shutil.copytree(ROOT / "tests/stored/v1-bench", "out", dirs_exist_ok=True)
     stored = [json.loads(line) for line in Path("out/records.jsonl").read_text().splitlines()]
     monkeypatch.delattr(running, "attempt")
     assert main([*BENCH, "--variants=control", "--methods=exact"]) == 0
@@ -129,8 +147,8 @@ def test_a_folder_of_format_1_opens_whole(monkeypatch):
 
 
 def test_the_published_records_belong_to_the_papers_tables(shared):
-    command = ["git", "show", "6a7111b:benchmarks/records.tar.xz"]
-    history = subprocess.run(command, cwd=ROOT, capture_output=True)
+    words = ["git", "show", "6a7111b:benchmarks/records.tar.xz"]
+    history = subprocess.run(words, cwd=ROOT, capture_output=True)
     if history.returncode:
         pytest.skip("needs the repository's history")
     with tarfile.open(fileobj=io.BytesIO(history.stdout)) as archive:
@@ -139,8 +157,8 @@ def test_the_published_records_belong_to_the_papers_tables(shared):
     store, design = Store(Path()), Design(tables.from_folder(shared / "data/tables"), seed=0)
     places, records = store.places(design, 400), store.read()
     assert len(places) == 10_000
-    drawn = {place.attempt: design.dataset("control", place.attempt) for place in places[:50]}
-    narrow = {number: data for number, data in drawn.items() if data.x.shape[1] <= 5}
+    first = {place.attempt: design.dataset("control", place.attempt) for place in places[:50]}
+    narrow = {number: data for number, data in first.items() if data.x.shape[1] <= 5}
     assert narrow
     for number, data in narrow.items():
         exact = LinearPFN("exact", scale_y=False).fit(data.x, data.y).pip_

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from linear_pfn.bench import running
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.interactions import command, methods
 from linear_pfn.bench.interactions.outcomes import Source, _Additive, sources
@@ -116,7 +117,7 @@ def test_a_run_is_saved_continued_and_kept_apart(tables, capsys, monkeypatch):
     assert main(words) == 0
     first, rates = capsys.readouterr().out, pd.read_csv("out/rates.csv").groupby("method")
     assert rates["null"].mean()["robust"] < rates["null"].mean()["paper"]
-    monkeypatch.setattr(command, "_work", None)
+    monkeypatch.setattr(running, "_work", None)
     assert main(words) == 0
     assert capsys.readouterr().out == first
     assert "the other benchmark" in refusal(main, capsys, "bench", "--tables=tables", "--out=out")

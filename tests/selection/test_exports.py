@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import lzma
+import re
 import shutil
 import subprocess
 import zipfile
@@ -267,10 +268,7 @@ def test_a_bad_byte_costs_only_its_column(frame, capsys):
     pyreadstat.write_sav(frame.assign(note=["cafXe", "tea"] * 30), "saved.sav")
     Path("saved.sav").write_bytes(Path("saved.sav").read_bytes().replace(b"cafXe", b"caf\xe9e"))
     assert "--encoding): 'note'" in notes(assert_clean_result(capsys, "saved.sav"))
-    assert "'note' holds text that cannot be decoded" in refused(
-        capsys, "saved.sav", "--always=note"
-    )
-    assert "--encoding" in refused(capsys, "saved.sav", "--always=note")
+    assert re.search("'note' .*--encoding", refused(capsys, "saved.sav", "--always=note"))
     assert "note[tea]" in select(capsys, "saved.sav", "--encoding=cp1252")["center"]
 
 

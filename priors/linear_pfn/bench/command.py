@@ -2,20 +2,19 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pandas as pd
 
 from linear_pfn.bench import real_outcomes, summaries, tables
-from linear_pfn.bench.datasets import CONTROL, FIRST_COLUMN, VARIANTS, Design
+from linear_pfn.bench.datasets import CONTROL, FIRST_COLUMN, VARIANTS, Design, Place, generator
 from linear_pfn.bench.figure import by_slice
-from linear_pfn.bench.methods import NETWORK, OTHERS, REFERENCE, network
-from linear_pfn.bench.running import run
-from linear_pfn.bench.store import FORMAT_VERSION, Store
-from linear_pfn.data.files.writing import as_csv
+from linear_pfn.bench.methods import NETWORK, OTHERS, REFERENCE, Method, network
+from linear_pfn.bench.running import Task, run
+from linear_pfn.bench.store import Store
 from linear_pfn.model.names import find_name, listing
 from pfnkit.errors import require
-from pfnkit.formats.files import write_together
 
 _FULL_PER_CELL, _QUICK_PER_CELL = 400, 2
 
@@ -38,7 +37,7 @@ def bench(args: Namespace) -> None:
 
     with store.held(design):
         places = store.places(design, per_cell)
-        results = run(design, places, variants, methods, store, args.jobs or -1)
+        results = run(_tasks(design, places, variants, methods), store, args.seed, args.jobs)
         require(len(results), "none of these methods takes any of these datasets")
         bayesian = [m.name for m in methods if m.is_bayesian and m.name != REFERENCE]
         results = summaries.with_pip_errors(results, bayesian)
@@ -50,18 +49,13 @@ def bench(args: Namespace) -> None:
         weights = {name: path for name, (_, path) in networks.items()}
         if real:
             sheets["real_outcomes"] = real_outcomes.compare(real, weights, args.seed)
-        files = {
-            args.out / f"{name}.csv": as_csv(sheet.assign(format_version=FORMAT_VERSION))
-            for name, sheet in sheets.items()
-        }
-        if results["f1"].notna().any():
-            files[args.out / "slices.png"] = by_slice(sheets["means"])
-        write_together(files)
+        figures = {"slices.png": by_slice(sheets["means"])} if results["f1"].notna().any() else {}
+        saved = store.save(sheets, figures)
 
     print(f"Tables: {len(design.tables)}. Datasets in each variant: {len(places)}.")
     for name, path in weights.items():
         print(f"{name}: {path or 'the shipped weights'}")
-    print(*_printed(sheets), f"Saved in {args.out}: {', '.join(p.name for p in files)}", sep="\n")
+    print(*_printed(sheets), *closing_lines(results, store, saved), sep="\n")
 
 
 def chosen(asked: list[str], known: list[str], what: str) -> list[str]:
@@ -79,6 +73,28 @@ def read_tables(args: Namespace) -> list[tables.Table]:
     return found
 
 
+def closing_lines(results: pd.DataFrame, store: Store, saved: list[str]) -> Iterator[str]:
+    yield ""
+    for (method, problem), count in results.value_counts(["method", "problem"]).items():
+        yield f"{method} gave no answer on {count} datasets: {problem}"
+    yield f"Saved in {store.folder}: {', '.join(saved)}"
+
+
+def _tasks(
+    design: Design, places: Sequence[Place], variants: Sequence[str], methods: Sequence[Method]
+) -> Iterator[Task]:
+    """Real outcomes come from as many tables as there are places, or else from all."""
+    order = generator(design.seed, 0, FIRST_COLUMN).permutation(len(design.tables))
+    real = [Place(int(number), "", "", 0) for number in order[: len(places)]]
+    for variant in variants:
+        for number, density, r2, rank in real if variant == FIRST_COLUMN else places:
+            draw = partial(design.dataset, variant, number)
+            table, x, _, truth = dataset = draw()
+            facts = {"table": table.name, "kind": table.kind, "n": len(x), "p": x.shape[1]}
+            facts |= {"density": density, "r2": r2, "active": truth.active if truth else None}
+            yield Task(variant, number, facts, draw, [m for m in methods if m.takes(dataset, rank)])
+
+
 def _printed(sheets: dict[str, pd.DataFrame]) -> Iterator[str]:
     def text(table: pd.DataFrame, *hidden: str) -> str:
         table = table.drop(columns=["variant", "slice", "level", *hidden], errors="ignore")
@@ -94,6 +110,3 @@ def _printed(sheets: dict[str, pd.DataFrame]) -> Iterator[str]:
     if "real_outcomes" in sheets:
         pooled = sheets["real_outcomes"].groupby("method", sort=False).tail(1)
         yield f"\nReal outcomes, pooled\n{text(pooled, 'table')}"
-    yield ""
-    for (method, problem), count in sheets["results"].value_counts(["method", "problem"]).items():
-        yield f"{method} gave no answer on {count} datasets: {problem}"

@@ -9,11 +9,12 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
+from linear_pfn.bench.selection import Selection
 from linear_pfn.bench.tables import Table
 from linear_pfn.model.prior import ModelPrior, Truth
 from linear_pfn.model.terms import Terms
@@ -37,6 +38,16 @@ class Dataset(NamedTuple):
     x: Floats  # (n, p)
     y: Floats  # (n,)
     truth: Truth | None  # a real outcome has none
+
+    def score(self, found: Selection) -> dict[str, Any]:
+        if not np.isfinite(found.score).all():
+            raise FloatingPointError("its answer is not finite")
+        return {
+            **({} if found.seconds is None else {"seconds": found.seconds}),
+            "converged": found.converged,
+            "pip": found.score.round(5).tolist() if found.is_pip else None,
+            **(found.metrics(self.truth) if self.truth else {}),
+        }
 
 
 def generator(seed: int, number: int, purpose: str = "") -> np.random.Generator:

@@ -11,6 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from linear_pfn.analysis.fitting import Analysis
+from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.bench.baselines.glinternet import glinternet
@@ -22,31 +23,37 @@ from linear_pfn.bench.selection import Selection, Unavailable
 from linear_pfn.engines.networks.loading import load
 from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.terms import z_score
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 
 NETWORK, REFERENCE = "network", "reference"
 REFERENCE_SETTINGS: dict[str, Any] = {"method": "mcmc", "tolerance": 0.003}
 SLOW_PER_CELL = 20
-Select = Callable[[Floats, Floats, np.random.Generator], Selection]
 _WARM: set[str] = set()
 
 
 class Method(NamedTuple):
     name: str
-    select: Select
+    select: Callable[..., Any]  # of x, y and a generator, and then of the groups if it takes them
     is_bayesian: bool = False  # whether it aims at the posterior of our prior
     widest: float = math.inf  # predictors
     per_cell: float = math.inf  # datasets
     is_default: bool = True  # or else it runs only if it is named
+    takes_groups: bool = False
 
     def takes(self, dataset: Dataset, rank: int) -> bool:
         fits = dataset.x.shape[1] <= self.widest and rank < self.per_cell
         return fits and (self.is_bayesian or dataset.truth is not None)
 
 
-def _ours(x: Floats, y: Floats, rng: np.random.Generator, **settings: Any) -> Selection:
-    settings = {"scale_y": False, "random_state": int(rng.integers(2**32))} | settings
-    result = Analysis(Settings(**settings)).fit(UserData(x, y))
+def fit(
+    x: Floats, y: Floats, rng: np.random.Generator, groups: Ints | None = None, **settings: Any
+) -> Result:
+    analysis = Analysis(Settings(random_state=int(rng.integers(2**32)), **settings))
+    return analysis.fit(UserData(x, y, groups=groups))
+
+
+def _ours(*data: Any, scale_y: bool = False, **settings: Any) -> Selection:
+    result = fit(*data, scale_y=scale_y, **settings)
     kept = ~result.terms.is_curve[result.terms.owner]  # the truth has no curves to compare with
     return Selection.by_pip(result.pip[kept], result.coef[kept], result.posterior.converged)
 
@@ -70,32 +77,23 @@ OTHERS = [
 ]
 
 
-def attempt(method: Method, dataset: Dataset, rng: np.random.Generator) -> dict[str, Any]:
-    """Its time, metrics and any PIPs, or else the `problem` that it had."""
+def attempt(method: Method, dataset: Any, rng: np.random.Generator) -> dict[str, Any]:
+    """Its time and what either benchmark's dataset makes of its answer, or else its `problem`."""
+    groups = [dataset.groups] if method.takes_groups else []
     try:
         with warnings.catch_warnings(record=True, action="always") as caught:
             _warm_up(method)
             caught.clear()
             start = time.perf_counter()
-            found = method.select(dataset.x, dataset.y, rng)
+            found = method.select(dataset.x, dataset.y, rng, *groups)
             seconds = time.perf_counter() - start
-        if not np.isfinite(found.score).all():
-            raise FloatingPointError("its answer is not finite")
+        record = {"seconds": seconds} | dataset.score(found)
+        stalled = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
+        return record | {"converged": False} if stalled else record
+    except Unavailable as error:
+        return {"problem": f"missing: {error}"}
     except Exception as error:  # one method's fault must not end hours of the others' work
-        return {"problem": problem_of(error)}
-    stalled = any(issubclass(warning.category, ConvergenceWarning) for warning in caught)
-    return {
-        "seconds": seconds if found.seconds is None else found.seconds,
-        "converged": found.converged and not stalled,
-        "pip": found.score.round(5).tolist() if found.is_pip else None,
-        **(found.metrics(dataset.truth) if dataset.truth else {}),
-    }
-
-
-def problem_of(error: Exception) -> str:
-    if isinstance(error, Unavailable):
-        return f"missing: {error}"
-    return f"failed: {type(error).__name__}: {error}"
+        return {"problem": f"failed: {type(error).__name__}: {error}"}
 
 
 def _warm_up(method: Method) -> None:
@@ -103,6 +101,6 @@ def _warm_up(method: Method) -> None:
     if method.name not in _WARM:
         PACE.expect(math.inf)
         rng = np.random.default_rng(0)
-        x = z_score(rng.standard_normal((40, 3)))
-        method.select(x, x[:, 0] + rng.standard_normal(40), rng)
+        x = z_score(rng.standard_normal((80, int(min(7, method.widest)))))
+        method.select(x, x[:, 0] + rng.standard_normal(80), rng)
         _WARM.add(method.name)

@@ -89,4 +89,5 @@ def _cleaned(source: pd.DataFrame, columns: list[str]) -> pd.DataFrame | None:
 
 
 def _is_clean(frame: pd.DataFrame) -> bool:
-    return bool(np.isfinite(frame.to_numpy()).all() and (frame.nunique() > 1).all())
+    cells = frame.to_numpy()
+    return bool(np.isfinite(cells).all() and (cells != cells[:1]).any(axis=0).all())

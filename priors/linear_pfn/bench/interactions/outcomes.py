@@ -7,7 +7,7 @@ the product's: a line plus an unpenalized polynomial in the predictor's ranks.
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import orth
@@ -31,6 +31,12 @@ class Outcome(NamedTuple):
     y: Floats  # (n,)
     pair: int | None  # the planted one, by its place among the pairs
     groups: Ints | None = None  # (n,)
+
+    def score(self, scores: Floats) -> dict[str, Any]:
+        """Of a method's scores for all pairs, the highest false one and the planted one."""
+        if self.pair is None:
+            return {"false": scores.max(), "found": None}
+        return {"false": np.delete(scores, self.pair).max(), "found": scores[self.pair]}
 
 
 class Source(NamedTuple):
