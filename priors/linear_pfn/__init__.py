@@ -11,19 +11,30 @@ if TYPE_CHECKING:
     from linear_pfn.estimators.documents import write_report, write_table
     from linear_pfn.estimators.regressor import LinearPFN
     from linear_pfn.estimators.selector import LinearPFNSelector
+    from linear_pfn.estimators.warnings import (
+        AccuracyWarning,
+        DataWarning,
+        LinearPFNWarning,
+        ModelWarning,
+    )
 
-__all__ = ["LinearPFN", "LinearPFNClassifier", "LinearPFNSelector", "write_report", "write_table"]
-_HOMES = {
-    "LinearPFN": "estimators.regressor",
-    "LinearPFNClassifier": "estimators.classifier",
-    "LinearPFNSelector": "estimators.selector",
-    "write_report": "estimators.documents",
-    "write_table": "estimators.documents",
-}
+__all__ = [
+    "AccuracyWarning",
+    "DataWarning",
+    "LinearPFN",
+    "LinearPFNClassifier",
+    "LinearPFNSelector",
+    "LinearPFNWarning",
+    "ModelWarning",
+    "write_report",
+    "write_table",
+]
+_HOMES = "regressor", "classifier", "selector", "warnings", "documents"
 
 
 def __getattr__(name: str) -> Any:
     # On demand, so that training and `--help` do not wait for scikit-learn and pandas.
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if found := getattr(import_module(f"{__name__}.estimators.{home}"), name, None):
+            return found
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,9 +9,10 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from linear_pfn import LinearPFN
 from linear_pfn.estimators.base import result_of
-from linear_pfn.model.families import generalized
-from linear_pfn.model.families.families import FAMILIES, Outcomes
-from linear_pfn.model.families.reweighted import _thinned
+from linear_pfn.model.families import FAMILIES, family_class
+from linear_pfn.model.likelihoods import approximate
+from linear_pfn.model.likelihoods.law import Outcomes
+from linear_pfn.model.likelihoods.reweighted import _thinned
 from pfnkit import InputError
 from support import outcomes
 
@@ -27,13 +28,14 @@ def kinds(fit):
     return fit.notes()["kind"].tolist()
 
 
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize("name", LAWS)
 def test_a_family_has_scipys_law_and_its_derivatives(name):
-    rng, family, h = np.random.default_rng(0), FAMILIES[name], 1e-3
+    rng, family, h = np.random.default_rng(0), family_class(name)(), 1e-3
     eta, weights = rng.normal(0, 1.5, 30), rng.random(30)
     y = LAWS[name](eta, 0.6).rvs(random_state=0).astype(float)
-    np.testing.assert_allclose(family.logpmf(y, eta, 0.6), LAWS[name](eta, 0.6).logpmf(y))
-    np.testing.assert_allclose(family.cdf(y, eta, 0.6), LAWS[name](eta, 0.6).cdf(y))
+    a = np.log([[0.6]])
+    np.testing.assert_allclose(family.logpmf(y, eta, a), LAWS[name](eta, 0.6).logpmf(y))
+    np.testing.assert_allclose(family.cdf(y, eta, a), LAWS[name](eta, 0.6).cdf(y))
 
     own = family.expand(Outcomes(y, weights), np.array([eta, eta / 2]), np.log([[0.6], [0.2]]))
     f = [LAWS[name](eta + k * h, 0.6).logpmf(y) for k in range(-2, 3)]
@@ -45,14 +47,14 @@ def test_a_family_has_scipys_law_and_its_derivatives(name):
     third = (f[4] - 2 * f[3] + 2 * f[1] - f[0]) / (2 * h**3)
     np.testing.assert_allclose((own.skew * own.curvature)[0], -third, atol=1e-4)
     g = [LAWS[name](eta, 0.6 * np.exp(k * h)).logpmf(y) @ weights for k in (-1, 0, 1)]
-    found = np.ravel(own.dispersion_slope)[0], np.ravel(own.dispersion_curvature)[0]
+    found = np.ravel(own.own_slope)[0], np.ravel(own.own_curvature)[0]
     assert found == pytest.approx(
         [(g[2] - g[0]) / (2 * h), (2 * g[1] - g[0] - g[2]) / h**2], abs=1e-4
     )
 
 
 @pytest.mark.parametrize("events", reference.INTERCEPTS)
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", LAWS)
 def test_pips_match_a_reference_that_integrates_each_model(family, events):
     x, y, *_ = reference.simulate(np.random.default_rng(5), family, 60, 3, events)
     expected = reference.reference_pips(family, x, y, draws=1500)
@@ -65,8 +67,8 @@ def test_the_correction_repairs_a_stand_in_that_is_far_off(monkeypatch):
     x, _ = outcomes("poisson", n=80, p=3)
     y = np.random.default_rng(0).poisson(np.exp(x[:, 0] + 0.4 * x[:, 1]))
     expected = LinearPFN(family="poisson").fit(x, y)
-    null = generalized.Point.null
-    monkeypatch.setattr(generalized, "_pilot_point", lambda f, p, _: null(f, p.terms, p.data))
+    null = approximate.Point.null
+    monkeypatch.setattr(approximate, "_pilot_point", lambda f, p, _: null(f, p.terms, p.data))
     fit = LinearPFN(family="poisson").fit(x, y)
     assert np.abs(result_of(fit).posterior.answers[0].pip - expected.pip_).max() > 0.3
     np.testing.assert_allclose(fit.pip_, expected.pip_, atol=0.01)

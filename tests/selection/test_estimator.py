@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 import pytest
 import torch
 
-from linear_pfn import LinearPFN
+from linear_pfn import AccuracyWarning, LinearPFN
 from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from pfnkit.formats.network import save_weights
@@ -88,10 +89,11 @@ def test_new_rows(data, method):
         (9, 14, "auto", "mcmc"),
     ],
 )
-def test_outside_the_trained_range_a_warning_names_it(n, p, asked, used):
+def test_outside_the_trained_range_a_note_names_it(n, p, asked, used):
     x, y = table(0, n, p)
-    with pytest.warns(UserWarning, match="range of 10 to 1,000,000 rows"):
+    with pytest.warns(AccuracyWarning, match="range of") if used == "pfn" else nullcontext():
         fit = LinearPFN(method=asked).fit(x, y)
+    assert "range of 10 to 1,000,000 rows" in " ".join(fit.notes_)
     assert fit.method_ == used
     assert fit.pip_.shape == (p * (p + 1) // 2,)
     assert np.isfinite(fit.predict_dist(x[:1]).logpdf(y[0])).all()

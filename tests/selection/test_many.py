@@ -63,9 +63,10 @@ def test_batches_keep_the_order_of_datasets_of_any_width():
 def test_a_resample_with_a_constant_column_or_a_gap_is_fitted_and_named():
     X, y = datasets(5)
     X[1][:, 2], X[2][0, 0], X[3][0, :2], (X[4], y[4]) = 1, np.nan, 100, table(0, 8, 4)
-    with pytest.warns(UserWarning, match="4 of 5 datasets .* dataset 1: Left out as constant"):
+    with pytest.warns(UserWarning, match="1 of 5 datasets .*`doubtful_network`.* dataset 3: "):
         fits = assert_as_one_by_one(LinearPFN(weights=SHIPPED_EFFECT_NETWORK), X, y)
     assert fits.pip["x2"].isna().tolist() == [False, True, False, False, False]
+    assert "Left out as constant" in fits.notes[1][0]
     assert "1 of 82 rows" in fits.notes[2][0]
     assert fits.doubtful[3]
     assert fits.method[4] == "exact"

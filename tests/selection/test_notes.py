@@ -1,6 +1,8 @@
 """Notes that could change a conclusion come first and apart, and routine ones alarm nobody."""
 
+import pickle
 import re
+import warnings
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -8,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from linear_pfn import LinearPFN
+from linear_pfn import DataWarning, LinearPFN, LinearPFNWarning, ModelWarning
 from linear_pfn.cli import main
 from support import ROOT, select, survey
 
@@ -49,18 +51,41 @@ def test_warnings_come_first_and_apart(frame):
     assert "To keep the rows with gaps" not in top
 
 
-def test_python_has_each_note_as_a_row_a_text_and_a_warning(frame):
-    with pytest.warns(UserWarning, match=".") as caught:
+def test_python_has_each_note_as_a_row_and_a_text_and_issues_only_warnings(frame):
+    with pytest.warns(ModelWarning, match="only two values") as caught:
         fit = LinearPFN().fit(frame.drop(columns="score"), frame["score"] > 0)
     notes = fit.notes()
-    assert notes["text"].tolist() == fit.notes_ == [str(warning.message) for warning in caught]
-    assert notes.query("severity == 'warning'")["kind"].tolist() == ["two_valued_outcome"]
-    assert {warning.filename for warning in caught} == {__file__}
+    assert notes["text"].tolist() == fit.notes_
+    assert notes["severity"].tolist() == ["routine"] * 3 + ["warning"]
+    assert notes["kind"][3] == "two_valued_outcome"
+    (warning,) = caught
+    assert (str(warning.message), warning.filename) == (fit.notes_[3], __file__)
+    assert type(pickle.loads(pickle.dumps(warning.message))) is warning.category
 
 
-def test_the_docs_list_every_kind():
+@pytest.mark.parametrize("many", [False, True])
+def test_warnings_are_filtered_by_kind_or_by_group(frame, many):
+    X, y = frame.drop(columns="score").assign(copy=frame["hours"]), frame["score"] > 0
+    binary, dependent = map(LinearPFNWarning.of, ["two_valued_outcome", "dependent_predictors"])
+    for ignored, left in (
+        (DeprecationWarning, [binary, dependent]),
+        (binary, [dependent]),
+        (DataWarning, [binary]),
+        (LinearPFNWarning, []),
+        (UserWarning, []),
+    ):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            warnings.simplefilter("ignore", ignored)
+            LinearPFN("exact").fit_many(X, [y, y]) if many else LinearPFN("exact").fit(X, y)
+        assert [warning.category for warning in caught] == left
+
+
+def test_the_docs_list_every_kind_and_each_warning_in_its_group():
     source = "".join(p.read_text("utf-8") for p in (ROOT / "priors/linear_pfn").rglob("*.py"))
-    kinds = {*re.findall(r'(?:Note\.warning|Note\.routine|\bnote)\(\s*"(\w+)"', source)}
-    docs = (ROOT / "docs/selecting.md").read_text("utf-8")
-    assert len(kinds) > 10
-    assert [kind for kind in kinds if f"`{kind}`" not in docs] == []
+    found = {*re.findall(r'(Note\.warning|Note\.routine|\bnote)\(\s*"(\w+)"', source)}
+    rows = (ROOT / "docs/selecting.md").read_text("utf-8").split("## Notes")[1].splitlines()
+    assert len(found) > 10
+    for how, kind in found:
+        row = next(row for row in rows if row.startswith("|") and f"`{kind}`" in row)
+        if how != "Note.routine":
+            assert f"`{LinearPFNWarning.of(kind).__base__.__name__}`" in row, kind

@@ -1,5 +1,7 @@
 """Forced predictors, limited interactions, other priors, and the check of the network."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -7,8 +9,6 @@ from linear_pfn import LinearPFN
 from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from support import named_table, table
-
-pytestmark = pytest.mark.filterwarnings("ignore:The network was not trained")
 
 
 @pytest.mark.parametrize(
@@ -24,8 +24,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The network was not trained")
 )
 def test_every_method_answers_a_changed_question(question, pairs):
     data = named_table()
-    with pytest.warns(UserWarning, match="not trained for .* the exact posterior was used"):
-        fit = LinearPFN(weights=SHIPPED_EFFECT_NETWORK, **question).fit(*data)
+    fit = LinearPFN(weights=SHIPPED_EFFECT_NETWORK, **question).fit(*data)
+    assert re.search("not trained for .* the exact posterior was used", fit.notes_[0])
     assert (fit.method_, fit.effect_names_[3:].tolist()) == ("exact", pairs)
     sampled = LinearPFN("mcmc", tolerance=0.003, **question).fit(*data)
     np.testing.assert_allclose(sampled.pip_, fit.pip_, atol=0.012)

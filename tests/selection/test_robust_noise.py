@@ -9,7 +9,7 @@ import pytest
 
 from linear_pfn import LinearPFN, write_report
 from linear_pfn.cli import main
-from linear_pfn.model.families import weighted
+from linear_pfn.model.likelihoods import weighted
 from linear_pfn.model.noise import passes
 from linear_pfn.model.noise.pilot import Pilot
 from linear_pfn.model.noise.sandwich import discounted
@@ -167,8 +167,8 @@ def test_a_code_in_many_rows_is_named_and_a_rare_category_is_not():
 
 
 def test_robust_noise_survives_that_row_and_names_it():
-    with pytest.warns(UserWarning, match="the same without row 17, "):
-        fit = LinearPFN(robust=True).fit(*with_a_code("y"))
+    fit = LinearPFN(robust=True).fit(*with_a_code("y"))
+    assert "the same without row 17, " in fit.notes_[-1]
     assert fit.selected_.tolist() == [*"abcdef"]
     np.testing.assert_allclose(fit.coef_[:6], 0.4, atol=0.15)
 
@@ -225,7 +225,6 @@ def test_select_puts_the_audit_beside_each_interaction(curved, capsys):
     assert select(capsys, "data.csv", "--robust")["audit"] is None
 
 
-@pytest.mark.filterwarnings("ignore:Coded")
 def test_the_page_of_a_robust_fit(curved):
     X, y = curved[0].assign(g=np.resize([*"uvw"], 400)), curved[1] + np.resize([0, 1, 2], 400)
     write_report(LinearPFN(robust=True, moderators="c").fit(X, y), X, y, "page.html")

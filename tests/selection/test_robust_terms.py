@@ -15,7 +15,6 @@ from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import z_score
 from pfnkit import InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:Coded")
 WIDE = ModelPrior().widened()
 
 
@@ -130,9 +129,7 @@ def test_a_curve_has_no_straight_part_and_continues_straight(values):
 def test_a_curve_is_found_and_drawn_with_its_band():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"u": rng.uniform(-3, 3, 400) + 10, "v": rng.standard_normal(400)})
-    fit = LinearPFN("exact", curves=True).fit(
-        X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400)
-    )
+    fit = LinearPFN(curves=True).fit(X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400))
     assert fit.terms().query("pip > 0.5")["name"].tolist() == ["u", "v", "curve(u)"]
     assert fit.predict(X.mean().to_frame().T) == pytest.approx(fit.intercept_)
     (ax,) = plots.curves(fit, X, Figure()).axes

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN
+from linear_pfn import AccuracyWarning, LinearPFN
 from linear_pfn.cli import main
+from linear_pfn.engines.exact import Exact
+from linear_pfn.engines.sampler.engine import Sampler
+from linear_pfn.estimators.base import result_of
 from support import named_table, refusal, select, snapshot, survey, table
 
 CLEAN = ("select", "clean.csv", "--target", "score")
@@ -78,8 +81,27 @@ def test_the_question_reaches_the_estimator(frame, capsys):
     fit = LinearPFN(always="age", moderators="hours", prior={"slab_median": 0.3})
     fit.fit(frame.drop(columns="score"), frame["score"])
     np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
-    assert result["top_models"]  # which the released format has for such a question
     assert len(select(capsys, "clean.csv", "--interactions", "none")["effects"]) == 3
+
+
+@pytest.mark.parametrize("words", ["", "--robust", "--always age", "--method pfn --sensitivity"])
+def test_no_output_starts_a_second_engine_unasked(frame, capsys, monkeypatch, words):
+    for engine in (Exact, Sampler):
+        monkeypatch.setattr(engine, "solve", lambda *_: pytest.fail("nobody asked"))
+    outputs = "--csv a.csv --latex a.tex --word a.docx --predict clean.csv"
+    result = select(capsys, "clean.csv", *words.split(), *outputs.split())
+    assert (result["method"], result["top_models"], result["credible_sets"]) == ("pfn", None, None)
+
+
+def test_the_audit_stays_with_the_network_if_that_was_asked_for(monkeypatch):
+    X, y = named_table()
+    fit = LinearPFN("pfn").fit(X, y)
+    monkeypatch.setattr(
+        type(result_of(fit).posterior), "doubt", property(lambda _: "a test", lambda *_: None)
+    )
+    monkeypatch.setattr(Exact, "solve", lambda *_: pytest.fail("nobody asked"))
+    with pytest.warns(AccuracyWarning, match="In the audit, the network may be far off"):
+        assert fit.audit(X, y)["name"].tolist() == ["age:cost"]
 
 
 def test_flags_add_the_check_and_the_sensitivity_table(frame, capsys):

@@ -70,8 +70,8 @@ def test_the_robust_model_passes_the_estimator_checks():
 def test_a_pipeline_selects_columns():
     x, y = named_table(400)
     x.insert(0, "id", range(400))
-    with pytest.warns(UserWarning, match="identifier"):
-        pipeline = make_pipeline(LinearPFNSelector(), Ridge()).fit(x, y)
+    pipeline = make_pipeline(LinearPFNSelector(), Ridge()).fit(x, y)
+    assert "identifier" in pipeline[0].estimator_.notes_[0]
     kept = list(pipeline[0].get_feature_names_out())
     assert kept == ["age", "cost"]
     assert pipeline.score(x, y) == pytest.approx(Ridge().fit(x[kept], y).score(x[kept], y))

@@ -47,18 +47,21 @@ def audit(result: Result, X: Any, y: Any, explain: bool = True) -> tuple[pd.Data
         "curves": True,
         "noise": "robust",
     }
+    # Whoever chose the network gets no other engine, unless these weights know no robust model.
+    is_able = result.posterior.expected_error is not None
+    method = "pfn" if result.settings.method == "pfn" and is_able else "auto"
 
     @cache
     def with_parts(count: int) -> Result:
         changes = {part: on[part] for part in lacking[:count]}
         if count < len(lacking):  # these only find a reason
             changes |= ROUGH
-        return refit(result, fitted, method="auto", **changes) if count else result
+        return refit(result, fitted, method=method, **changes) if count else result
 
     rows, notes = [], []
     for j in selected_pairs(result):
         robust = with_parts(len(lacking))
-        pip, notes = _pip_in(robust, result, j), [*robust.posterior.notes]
+        pip, notes = _pip_in(robust, result, j), robust.answer_notes
         reason = _reason(result, j, lacking, with_parts) if explain and pip <= 0.5 else ""
         rows.append((result.terms.names[j], result.posterior.pip[j], pip, pip > 0.5, reason))
     table = pd.DataFrame(rows, columns=["name", "pip", "robust_pip", "holds", "reason"])

@@ -6,13 +6,12 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from linear_pfn.analysis.result import Result
-from linear_pfn.model.families.gaussian import Gaussian
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.posteriors.mixture import Mixture
 from linear_pfn.model.posteriors.pooled import Pooled
-from linear_pfn.model.types import Floats, Ints, Mask
+from linear_pfn.model.types import Ints
 
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares
 _FEWEST_ROWS = 20  # among which one can stand out
@@ -25,7 +24,7 @@ _SWING = 0.25  # in a PIP, beyond any method's own error
 
 def prior_conflict(result: Result) -> list[Note]:
     """A prior that cannot believe in so little noise shrinks the coefficients too much."""
-    if result.settings.has("prior") or result.settings.law:
+    if result.settings.has("prior") or result.problem.noise_variance is not None:
         return []
     problem, is_in = result.problem, result.posterior.pip > 0.5
     effects = np.flatnonzero(is_in[result.terms.owner])
@@ -78,18 +77,11 @@ def odd_rows(result: Result, data: Observed) -> Ints:
         if (is_far := np.abs(x) > _FAR).any():
             held += np.vecdot(x.T, (x * is_far).T)
 
-    is_odd = np.zeros(n, dtype=bool)
+    is_odd = likelihood.outliers(data, np.concatenate(signal), result.posterior)
     for j in (held > 0.8 * n).nonzero()[0]:  # a predictor's squares sum to n
         column = np.concatenate([x[:, j] for x in data.chunks()])
         is_far = np.abs(column) > _FAR
         is_odd |= is_far & (np.ptp(column[~is_far]) > 0)  # a rare category is not odd
-    if isinstance(likelihood, Gaussian):  # a rare event or a long tail of counts is not odd
-        errors = data.y - result.intercept - likelihood.factor * np.concatenate(signal)
-        if result.problem.weight is not None:  # nor is a noisy region, once it is modelled
-            errors /= np.sqrt(np.concatenate([*map(likelihood.spread, data.chunks())]))
-        if (errors * errors).max() > 16 * (errors @ errors) / n:  # a quick first sign
-            squares, is_far = _far_out(errors)
-            is_odd |= is_far & (squares[is_far].sum() > squares.sum() / 4)
     odd = is_odd.nonzero()[0]
     return odd if len(odd) <= _MOST_ODD * n else odd[:0]
 
@@ -98,16 +90,9 @@ def _bulk_holds_all(result: Result, data: Observed) -> bool:
     """Whether a sample's usual rows have about all the variance, which spares a further pass."""
     step = 1 + len(data.y) // _SAMPLE
     x = data.x[::step]
-    signal = result.likelihood.factor * result.terms.signal(x, result.posterior.coef)
-    squares, is_far = _far_out(data.y[::step] - signal)
-    is_calm = result.settings.law or squares[~is_far].mean() > 0.85 * result.quality.noise_sd**2
+    signal = result.terms.signal(x, result.posterior.coef)
+    is_calm = result.likelihood.holds_the_noise(data.y[::step], signal, result.posterior.parts[0])
     return bool(is_calm and (x * (np.abs(x) <= _FAR)).var(axis=0).min() > 0.3)
-
-
-def _far_out(errors: Floats) -> tuple[Floats, Mask]:
-    """Their squares around the median, and which lie beyond six robust sd."""
-    squares = (errors - np.median(errors)) ** 2
-    return squares, squares > (6 * 1.4826) ** 2 * np.median(squares)
 
 
 def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> list[Note]:
@@ -124,8 +109,7 @@ def deciding_rows(result: Result, without: Result, labels: Sequence[object]) -> 
             f"The selection is the same without {rows}, with values far from the rest. An outlying "
             "outcome gets little weight, so if such values are real, consider its logarithm."
         )
-        is_trimmed = result.settings.has("noise") and not result.settings.law
-        return [Note.routine("odd_rows", text)] if is_trimmed else []
+        return [Note.routine("odd_rows", text)] if result.likelihood.trims_outliers else []
     text = (
         f"The result hangs on {rows}, with values far from the rest. Leaving that out moves the "
         f"PIP of {listing(changes, 6, show=str)}. Check for a typing error, or a code for a gap."

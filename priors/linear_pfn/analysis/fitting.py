@@ -18,15 +18,14 @@ from linear_pfn.analysis.user_data import Trace, UserData
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
 from linear_pfn.data.tables.cautions import table_cautions
 from linear_pfn.data.tables.design import Design, namesakes
-from linear_pfn.data.tables.hints import column_hints, outcome_hints
+from linear_pfn.data.tables.hints import column_hints
 from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, prepare
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.networks.engine import Network
 from linear_pfn.engines.networks.loading import load
 from linear_pfn.engines.sampler.engine import Sampler
-from linear_pfn.model.families.gaussian import Gaussian
-from linear_pfn.model.families.likelihood import Reduction
+from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.names import position_names
 from linear_pfn.model.observed import Observed
 from pfnkit.errors import InputError, require
@@ -38,7 +37,9 @@ class Analysis:
     def __init__(self, settings: Settings, network: Network | None = None) -> None:
         self.settings = settings
         self.network = network or load(settings.weights)
-        self.prior = settings.prior_from(self.network.trained.prior)
+        self.prior = settings.named_prior(self.network.trained.prior).changed(
+            settings.constants or None
+        )
         self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
     def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
@@ -52,8 +53,8 @@ class Analysis:
     def _pose(self, question: Question, table: Prepared, seed: int) -> tuple[Case, Observed]:
         """Also gives the rows, with any gaps filled."""
         terms, notes = terms_for(question, table.scaling, table.observed)
-        settings, kept = self.settings, []
-        for data, reduction in reductions(settings, terms, self.prior, table, seed):
+        settings, family, kept = self.settings, self.settings.outcome_family, []
+        for data, reduction in reductions(family, terms, self.prior, table, seed):
             kept.append(self._with_rows(reduction, data))
         (likelihood, problem), notes = kept[-1], table.notes + notes
 
@@ -61,8 +62,7 @@ class Analysis:
         engine, method_notes = engines.choose(settings.method, problem)
         if engine is not self.network and (problem.weight or any(map(settings.has, PARTS))):
             method_notes = []  # nobody expected the network
-        if isinstance(likelihood, Gaussian):
-            notes += outcome_hints(data.y) + likelihood.scale_caution(self.prior, data.y)
+        notes += family.cautions(data, self.prior)
         notes += table_cautions(data, table.scaling, likelihood.plain(problem)) + method_notes
         about_the_table = question, table.scaling, table.account, Trace.of(table, kept[0])
         return Case(settings, *about_the_table, kept, engines, engine, notes), data
@@ -70,7 +70,7 @@ class Analysis:
     def _with_rows(self, reduction: Reduction, data: Observed) -> Reduction:
         """For a network that reads them."""
         likelihood, problem = reduction
-        if not (self.network.keeps_rows(problem.n) and isinstance(likelihood, Gaussian)):
+        if not self.network.keeps_rows(problem.n):
             return reduction
         every = data.sample(most=2 * math.ceil(problem.n))
         rows = data.x[every], likelihood.scaled(data.y[every])
@@ -78,8 +78,9 @@ class Analysis:
 
     def _read(self, dataset: UserData) -> tuple[Question, Prepared]:
         settings, (X, y, weights, groups) = self.settings, dataset
-        choices = settings.predictors, settings.categorical, settings.reference, settings.law
+        choices = settings.predictors, settings.categorical, settings.reference
         is_plain = all(choice is None for choice in (*choices, weights, groups))
+        is_plain &= settings.outcome_family.lowest == -math.inf  # so any numbers will do
         if is_plain and (table := prepare_plain(X, y)):
             if (width := X.shape[1]) not in self._by_width:
                 self._by_width[width] = Question.of(settings, position_names(width), named=False)

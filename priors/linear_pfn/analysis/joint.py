@@ -49,7 +49,7 @@ def intervals(result: Result, level: float = 0.95, given_inclusion: bool = False
 
 
 def ratios(result: Result, level: float = 0.95, given_inclusion: bool = True) -> pd.DataFrame:
-    require(result.settings.law, "odds and rate ratios need a binary or count family")
+    require(result.family.ratio, "odds and rate ratios need a binary or count family")
     table = intervals(result, level, given_inclusion)
     with np.errstate(over="ignore"):  # as for a predictor in tiny units
         ratio, lower, upper = np.exp(table[["mean", "lower", "upper"]].to_numpy().T)
@@ -92,7 +92,7 @@ def draws(result: Result, count: int, seed: int | None = None) -> Draws:
     names = result.terms.effect_names
     _require_count(count, most=_MAX_DRAWN_CELLS // len(names))
     rng = np.random.default_rng(result.engines.sampler.seed if seed is None else seed)
-    active, coef, intercept, noise_sd = joint.draw(rng, count)
+    active, coef, intercept, noise_sd, _ = joint.draw(rng, count)
     return Draws(
         pd.DataFrame(active, columns=names),
         pd.DataFrame(coef * result.units, columns=names),

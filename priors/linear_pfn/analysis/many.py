@@ -15,6 +15,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.engines.networks.term.kernels import PACE
+from linear_pfn.model.notes import Note
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
@@ -33,6 +34,7 @@ class Fits:
     doubtful: np.ndarray  # the network may be far off, or the sampler has not converged
     notes: list[list[str]]
     errors: list[str | None]  # why a dataset was refused
+    warnings: list[dict[str, str]]  # the notes of that severity, by kind
 
 
 class _Row(NamedTuple):
@@ -46,7 +48,7 @@ class _Row(NamedTuple):
     n_rows: int = 0
     method: str = ""
     doubtful: bool = False
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     references: tuple[tuple[str, str], ...] = ()  # each factor with its reference level
     error: str | None = None
 
@@ -61,7 +63,7 @@ class _Row(NamedTuple):
             result.account.rows_used,
             result.engine.name,
             doubtful=bool(result.posterior.doubt) or not result.posterior.converged,
-            notes=tuple(note.text for note in result.notes),
+            notes=tuple(result.notes),
             references=tuple((c.column, c.levels[0]) for c in result.scaling.codings if c.levels),
         )
 
@@ -147,6 +149,7 @@ def _gather(rows: list[_Row]) -> Fits:
         coef,
         center.dropna(axis=1, how="all"),
         **{key: np.array([getattr(row, key) for row in rows]) for key in scalars},
-        notes=[list(row.notes) for row in rows],
+        notes=[[note.text for note in row.notes] for row in rows],
         errors=[row.error for row in rows],
+        warnings=[{n.kind: n.text for n in row.notes if n.severity == "warning"} for row in rows],
     )

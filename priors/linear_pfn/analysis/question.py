@@ -60,7 +60,7 @@ class Question:
             factors,
             named,
             whole_factors=settings.has("factors"),
-            family=settings.law,
+            family=settings.outcome_family,
             outcome_reference=outcome_reference,
             imputes=settings.missing == "impute",
             imputations=settings.imputations,

@@ -6,13 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.engines.sampler.engine import wander
-from linear_pfn.model.families.gaussian import reduce_gaussian
-from linear_pfn.model.families.generalized import reduce_generalized
-from linear_pfn.model.families.likelihood import Reduction
-from linear_pfn.model.families.weighted import reduce_weighted
+from linear_pfn.model.families.family import Family
+from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.missing.imputation import Evidence, Gaps, RowEvidence, first_fill, sweep
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.posterior import JointPosterior, OneModel
@@ -26,18 +23,8 @@ _SWEEPS = 30  # of the sampler, between two rounds
 _MOST_REPEATED = 10**6  # cases that frequency weights stand for
 
 
-def reduce(settings: Settings, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
-    """For complete rows."""
-    robust = settings.has("noise")
-    if settings.law:
-        return reduce_generalized(terms, prior, data, settings.law, robust)
-    if robust or data.survey is not None or data.groups is not None:
-        return reduce_weighted(terms, prior, data, settings.scale_y, robust)
-    return reduce_gaussian(terms, prior, data, settings.scale_y)
-
-
 def reductions(
-    settings: Settings, terms: Terms, prior: ModelPrior, table: Prepared, seed: int
+    family: Family, terms: Terms, prior: ModelPrior, table: Prepared, seed: int
 ) -> Iterator[tuple[Observed, Reduction]]:
     """Each complete version of the table, and its reduction.
 
@@ -45,7 +32,7 @@ def reductions(
     table, and fill the gaps given those.
     """
     if not table.account.imputations:
-        yield table.observed, reduce(settings, terms, prior, table.observed)
+        yield table.observed, family.reduce(terms, prior, table.observed)
         return
     data, owners, rng = _repeated(table.observed), table.scaling.owners, np.random.default_rng(seed)
     incomplete = np.unique(owners[np.isnan(data.x[:]).any(axis=0)])
@@ -56,7 +43,7 @@ def reductions(
     spacing = min(math.ceil(2 * share / (1 - share)), _WIDEST_SPACING)
     for number in range((_WARM_UP + table.account.imputations) * spacing):
         filled = replace(data, x=x.copy())
-        reduction = reduce(settings, terms, prior, filled)
+        reduction = family.reduce(terms, prior, filled)
         if number >= _WARM_UP * spacing and number % spacing == 0:
             yield filled, reduction
         model = wander(reduction.problem, model, rng, _SWEEPS)

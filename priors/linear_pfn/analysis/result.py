@@ -19,8 +19,9 @@ from linear_pfn.data.tables.coding import Scaling, ZScores
 from linear_pfn.data.tables.columns import floats
 from linear_pfn.data.tables.design import read_exposure
 from linear_pfn.engines.engine import Engine
-from linear_pfn.model.families.likelihood import Likelihood, NewRows, Quality, Reduction
+from linear_pfn.model.families.family import Family
 from linear_pfn.model.inclusion import bayes_factors, inclusion
+from linear_pfn.model.likelihoods.likelihood import Likelihood, NewRows, Quality, Reduction
 from linear_pfn.model.missing.completion import completed
 from linear_pfn.model.names import folded
 from linear_pfn.model.noise.clusters import Clusters
@@ -49,6 +50,10 @@ class Case:
     engines: Engines
     engine: Engine
     case_notes: Sequence[Note]
+
+    @property
+    def family(self) -> Family:
+        return self.settings.outcome_family
 
     @property
     def likelihood(self) -> Likelihood:
@@ -81,7 +86,11 @@ class Result(Case):
 
     @property
     def notes(self) -> list[Note]:
-        notes = [*self.case_notes, *self.posterior.notes]
+        return [*self.case_notes, *self.answer_notes]
+
+    @property
+    def answer_notes(self) -> list[Note]:
+        notes = [*self.posterior.notes]
         if doubt := self.posterior.doubt:
             other = self.engines.best_joint(self.problem).name
             text = f"The network may be far off here: {doubt}. Use the method {other!r}."
@@ -138,8 +147,9 @@ class Result(Case):
         return Clusters.averaged(each) if each else None
 
     @property
-    def dispersion(self) -> float | None:
-        return self.likelihood.dispersion(self.posterior)
+    def own_estimates(self) -> dict[str, float]:
+        """Of the family's own parameters."""
+        return self.likelihood.own_estimates(self.posterior)
 
     def column_pips(self) -> Floats:
         """For each column of X, the largest PIP of a term made from it, or 0 if it was not used."""

@@ -7,7 +7,6 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis.result import Result
-from linear_pfn.analysis.settings import changed_prior
 from linear_pfn.model.active_sets import SubsetPrior
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.posterior import Posterior
@@ -39,7 +38,7 @@ def sensitivity(
     else:
         valid = isinstance(changes, Mapping) and not {"name", "fitted"} & {*changes}
         require(valid, "priors must map labels, other than 'name' and 'fitted', to constants")
-        priors = {str(label): changed_prior(fitted, values) for label, values in changes.items()}
+        priors = {str(label): fitted.changed(values) for label, values in changes.items()}
     # Columns of different engines differ by their errors too, so one answers for all if it can.
     answers = _by_network(result, priors)
     if answers is None:

@@ -1,102 +1,259 @@
-"""All that a user chooses about a fit. `LinearPFN` documents each field."""
+"""All that a user chooses about a fit.
+
+Each field is an argument of the estimators, with its documentation, and a flag of `select`.
+"""
 
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from numbers import Integral, Real
-from typing import Any, TypeAlias
+from dataclasses import dataclass, fields
+from functools import cached_property
+from numbers import Integral
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from linear_pfn.model.families.families import FAMILIES, Family
-from linear_pfn.model.names import listing
-from linear_pfn.model.prior import ModelPrior
-from pfnkit.config.schema import checked, leaves
+from linear_pfn.analysis.options import (
+    COLUMN,
+    COLUMNS,
+    SWITCH,
+    Values,
+    is_switch,
+    number,
+    one_of,
+    option,
+    option_of,
+    words,
+)
+from linear_pfn.model.families import FAMILIES, family_class
+from linear_pfn.model.names import folded
 from pfnkit.errors import InputError, require
 
+if TYPE_CHECKING:  # `--help` does not wait for these
+    from linear_pfn.model.families.family import Family
+    from linear_pfn.model.prior import ModelPrior
+
 ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
-_METHODS = "auto", "pfn", "exact", "mcmc"
 PARTS = "prior", "factors", "curves", "noise"  # of the robust model
-_CHOICES = {  # the paper's, and what `robust` turns on
-    "factors": ("levels", "whole"),
-    "noise": ("gaussian", "robust"),
-    "prior": ("paper", "wide"),
-}
-_WORDS = {
-    "family": ("gaussian", *FAMILIES),
-    "weight_type": ("frequency", "survey"),
-    "missing": ("drop", "impute"),
-    "unseen_levels": ("error", "average"),
-}
-_Generator = np.random.RandomState | np.random.Generator | None
+_ROBUST = {"factors": "whole", "noise": "robust", "prior": "wide"}
+_METHODS = "auto", "pfn", "exact", "mcmc"
 
 
-@dataclass(frozen=True)
+def _levels(given: list[str]) -> dict[str, str]:
+    require(all("=" in word for word in given), "--reference takes COLUMN=LEVEL")
+    return dict(word.split("=", 1) for word in given)
+
+
+def _curves(given: list[str]) -> bool | list[str]:
+    return not given if [*map(folded, given)] in ([], ["none"]) else given
+
+
+def _constants(given: list[str]) -> dict[str, Any]:
+    from pfnkit.config.layering import merge_layers  # slow to import
+
+    return merge_layers([], [word if "=" in word else f"name={word.lower()}" for word in given])
+
+
+def _prior_name(prior: Any) -> Any:
+    return prior.get("name") if isinstance(prior, Mapping) else prior
+
+
+def _is_prior(prior: Any) -> bool:
+    name = _prior_name(prior)
+    return name is None or (isinstance(name, str) and name in ("paper", "wide"))
+
+
+def _is_seed(seed: Any) -> bool:
+    is_generator = isinstance(seed, np.random.RandomState | np.random.Generator | None)
+    return is_generator or (isinstance(seed, Integral) and int(seed) >= 0)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    method: str = "auto"
-    weights: Any = None
-    scale_y: bool = True
-    random_state: Any = 0
-    predictors: ColumnChoice = None
-    categorical: ColumnChoice = None
-    reference: Mapping[Any, Any] | None = None
-    always: ColumnChoice = None
-    interactions: str | Sequence[Any] = "all"
-    moderators: ColumnChoice = None
-    prior: str | Mapping[str, Any] | None = None
-    tolerance: float = 0.01
-    budget: float = 60
-    robust: bool = False
-    factors: str | None = None
-    curves: bool | ColumnChoice = None
-    noise: str | None = None
-    family: str = "gaussian"
-    exposure: str | int | None = None
-    weight_type: str = "frequency"
-    missing: str = "drop"
-    imputations: int | None = None
-    unseen_levels: str = "error"
+    """A column is given by its name or its position."""
+
+    predictors: ColumnChoice = option(
+        None,
+        COLUMNS,
+        "the data",
+        "Use only these columns, and those that another option names. By default every column is "
+        "used but labels, dates and free text.",
+    )
+    categorical: ColumnChoice = option(None, COLUMNS, "the data", "Codes to treat as factors.")
+    reference: Mapping[Any, Any] | None = option(
+        None,
+        Values(words("COLUMN=LEVEL"), read=_levels),
+        "the data",
+        "The reference level of each of these factors.",
+    )
+    scale_y: bool = option(
+        True,
+        SWITCH,
+        None,
+        "Whether to z-score y. The prior expects an outcome of about that scale. X always is.",
+        in_classifier=False,
+    )
+    weight_type: str = option(
+        "frequency",
+        one_of(["survey", "frequency"]),
+        "the rows",
+        "What a row's weight means: 'frequency' counts it so many times, and 'survey' is the "
+        "inverse of its chance to be sampled.",
+        # scikit-learn's `sample_weight` repeats rows, but a file's weights are mostly a survey's.
+        command_default="survey",
+    )
+    missing: str = option(
+        "drop",
+        one_of(["drop", "impute"]),
+        "the rows",
+        "'drop' leaves out the rows with a gap in a predictor. 'impute' fills the gaps several "
+        "times, and averages the posteriors.",
+    )
+    imputations: int | None = option(
+        None,
+        number(int, "a whole number from 2 to 200", lambda n: 2 <= n <= 200),
+        "the rows",
+        "How many times to impute. By default 10, or more if gaps are many.",
+    )
+    always: ColumnChoice = option(None, COLUMNS, "the question", "Predictors in every model.")
+    moderators: ColumnChoice = option(
+        None,
+        COLUMNS,
+        "the question",
+        "Allow only the pairs that hold one of these, and any that are listed.",
+    )
+    interactions: str | Sequence[Any] = option(
+        "all",
+        Values(words("A:B"), read=lambda given: given if given[1:] else given[0]),
+        "the question",
+        "The pairs to allow, such as 'a:b', or else 'all' or 'none'.",
+    )
+    family: str = option(
+        "gaussian",
+        one_of(FAMILIES),
+        "the model",
+        "The kind of outcome. It sets the scale of the coefficients, such as the log odds.",
+        in_classifier=False,
+    )
+    exposure: str | int | None = option(
+        None,
+        COLUMN,
+        "the model",
+        "For counts: the column with each row's time or size.",
+        in_classifier=False,
+    )
+    robust: bool = option(
+        False,
+        SWITCH,
+        "the model",
+        "The model for real data. It turns on each of the next four that is not set.",
+    )
+    factors: str | None = option(
+        None,
+        one_of(["levels", "whole"], nargs="?", const="whole"),
+        "the model",
+        "'levels' selects a factor's levels one by one. 'whole' gives it one PIP, and each pair "
+        "one.",
+    )
+    noise: str | None = option(
+        None,
+        one_of(["gaussian", "robust"], nargs="?", const="robust"),
+        "the model",
+        "'robust' allows for unequal variance, heavy tails and extreme rows.",
+    )
+    curves: bool | ColumnChoice = option(
+        None,
+        Values({"nargs": "*", "metavar": "NAME"}, read=_curves),
+        "the model",
+        "The numeric predictors that may have a smooth curve. For all of them give True, or the "
+        "flag alone. For none give False, or 'none' after the flag.",
+    )
+    prior: str | Mapping[str, Any] | None = option(
+        None,
+        Values(
+            words("KEY=VALUE"),
+            "'paper' or 'wide', or a dict such as {'slab_median': 0.3}",
+            _is_prior,
+            _constants,
+        ),
+        "the model",
+        "'paper' or 'wide', and changed constants such as slab_median=0.3. In a dict of those, "
+        "the key 'name' says which of the two they change.",
+    )
+    method: str = option(
+        "auto",
+        one_of(_METHODS, choices=None, metavar="M")._replace(
+            refusal="{key} {value!r} is not {rule}"
+        ),
+        "the method",
+        "'pfn' runs the network, 'exact' sums over all models, and 'mcmc' samples them. 'auto' "
+        "runs the network, and goes on to one of the others if the network doubts itself, or when "
+        "you ask for what needs whole models.",
+    )
+    weights: str | Path | None = option(
+        None,
+        Values({"metavar": "FILE"}, "a path", lambda path: isinstance(path, str | os.PathLike)),
+        "the method",
+        "The network's file or run folder, which also sets the prior. By default the shipped one.",
+    )
+    random_state: Any = option(
+        0,
+        Values(
+            {"type": int, "metavar": "N"},
+            accepts=_is_seed,
+            refusal="the seed must be a whole number from 0 up, not {value!r}",
+        ),
+        "the method",
+        "Seeds the sampler and any draws. In Python, None takes a fresh seed.",
+        flag="--seed",
+    )
+    tolerance: float = option(
+        0.01,
+        number(float, "between 0.001 and 0.1", lambda x: 0.001 <= x <= 0.1),
+        "the method",
+        "The sampler stops when every PIP's Monte Carlo error is under this.",
+    )
+    budget: float = option(
+        60,
+        number(float, "positive", lambda x: 0 < x < math.inf),
+        "the method",
+        "Or else it stops after so many units of work, each up to about a second.",
+    )
+    unseen_levels: str = option(
+        "error",
+        one_of(["error", "average"]),
+        "the output",
+        "For a new row with a level that the fit did not see: an 'error', or the 'average' over "
+        "the levels.",
+    )
 
     def __post_init__(self) -> None:
-        method, tolerance, budget = self.method, self.tolerance, self.budget
-        require(method in _METHODS, f"method {method!r} is not one of {', '.join(_METHODS)}")
-        valid = isinstance(tolerance, Real) and 0.001 <= tolerance <= 0.1
-        require(valid, "tolerance must be between 0.001 and 0.1")
-        require(isinstance(budget, Real) and 0 < budget < math.inf, "budget must be positive")
-        for key in ("scale_y", "robust"):
-            require(isinstance(getattr(self, key), bool | np.bool_), f"{key} must be True or False")
-        for key, (plain, robust) in _CHOICES.items():
-            value = self._choice(key)
-            if not (value is None or (isinstance(value, str) and value in (plain, robust))):
-                also = ", or a dict such as {'slab_median': 0.3}" if key == "prior" else ""
-                raise InputError(f"{key} must be {plain!r} or {robust!r}{also}, not {value!r}")
-        for key, words in _WORDS.items():
-            value = getattr(self, key)
-            if not (isinstance(value, str) and value in words):
-                raise InputError(f"{key} must be one of {listing(words)}, not {value!r}")
-        counts = self.family in ("poisson", "negative_binomial")
-        require(
-            self.exposure is None or counts,
-            "an exposure needs the family 'poisson' or 'negative_binomial'",
-        )
-        valid = isinstance(self.imputations, Integral) and 2 <= self.imputations <= 200
-        require(
-            valid or self.imputations is None, "imputations must be a whole number from 2 to 200"
-        )
-        require(isinstance(self.weights, str | os.PathLike | None), "weights must be a path")
-        seed = self.random_state
-        valid = isinstance(seed, _Generator) or (isinstance(seed, Integral) and int(seed) >= 0)
-        require(valid, f"the seed must be a whole number from 0 up, not {seed!r}")
+        for own in fields(self):
+            value, values = getattr(self, own.name), option_of(own).values
+            if value is not own.default and not values.accepts(value):
+                raise InputError(values.refusal.format(key=own.name, rule=values.rule, value=value))
+        if self.exposure is not None and not self.outcome_family.takes_exposure:
+            able = (repr(name) for name in FAMILIES if family_class(name).takes_exposure)
+            raise InputError(f"an exposure needs the family {' or '.join(able)}")
+
+    @cached_property
+    def outcome_family(self) -> "Family":
+        kind = family_class(self.family)
+        return kind(**{own.name: getattr(self, own.name) for own in fields(kind)})
 
     def has(self, key: str) -> bool:
         """Whether one of the `PARTS` is on."""
-        value = self._choice(key)
+        value = _prior_name(self.prior) if key == "prior" else getattr(self, key)
         if value is None:
             return bool(self.robust)
         if key == "curves":
-            return bool(value) if isinstance(value, bool | np.bool_) else np.size(value) > 0
-        return bool(value == _CHOICES[key][1])
+            return bool(value) if is_switch(value) else np.size(value) > 0
+        return bool(value == _ROBUST[key])
+
+    @property
+    def has_robust_noise(self) -> bool:
+        return self.has("noise")
 
     @property
     def constants(self) -> dict[str, Any]:
@@ -104,21 +261,8 @@ class Settings:
         changes = self.prior if isinstance(self.prior, Mapping) else {}
         return {key: value for key, value in changes.items() if key != "name"}
 
-    @property
-    def law(self) -> Family | None:
-        """The outcome's family, unless that is the Gaussian."""
-        return FAMILIES.get(self.family)
-
-    def named_prior(self, paper: ModelPrior) -> ModelPrior:
-        prior = paper.widened() if self.has("prior") else paper
-        return self.law.prior(prior) if self.law else prior
-
-    def prior_from(self, paper: ModelPrior) -> ModelPrior:
-        return changed_prior(self.named_prior(paper), self.constants or None)
-
-    def _choice(self, key: str) -> Any:
-        value = getattr(self, key)
-        return value.get("name") if key == "prior" and isinstance(value, Mapping) else value
+    def named_prior(self, paper: "ModelPrior") -> "ModelPrior":
+        return self.outcome_family.prior(paper.widened() if self.has("prior") else paper)
 
     def next_seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
@@ -126,12 +270,3 @@ class Settings:
         if isinstance(self.random_state, np.random.Generator | None):
             return int(np.random.default_rng(self.random_state).integers(2**32))
         return int(self.random_state)
-
-
-def changed_prior(prior: ModelPrior, changes: Mapping[str, Any] | None) -> ModelPrior:
-    """The keys are those of a config's `prior.model`, nested or dotted."""
-    if changes is None:
-        return prior
-    require(isinstance(changes, Mapping), "prior must be a dict, as in {'slab_median': 0.3}")
-    plain = {key: np.asarray(value).tolist() for key, value in leaves(changes)}
-    return checked(ModelPrior, dict(leaves(asdict(prior))) | plain, "prior.")

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.prepare import Prepared
-from linear_pfn.model.families.gaussian import Gaussian
-from linear_pfn.model.families.likelihood import Reduction
+from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed, Predictors
 from linear_pfn.model.types import Floats, Ints
 
@@ -39,7 +38,7 @@ class Trace(NamedTuple):
         weights = data.counts if data.survey is None else data.survey
         is_plain = weights is data.groups is data.log_exposure is None
         rows = None if is_plain and not table.account.imputations else table.rows
-        if rows is None and type(likelihood) is Gaussian:  # which spares a pass over the rows
+        if rows is None and problem.weight is None:  # plain sums, which spare a pass over the rows
             moments = problem.moment[: len(table.scaling.predictors)] / problem.n
             return cls(moments * likelihood.factor / likelihood.sd, None, None, None)
         return cls(_moments(data.x, data.y, rows is not None), rows, weights, data.groups)

@@ -14,7 +14,6 @@ from linear_pfn.analysis.user_data import UserData
 from linear_pfn.cli.table import Input, read_input
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.engines.networks.term.kernels import PACE
-from linear_pfn.model.families.discrete import DiscreteLaw
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.reports.findings import Findings
@@ -110,11 +109,7 @@ def _predictions(result: Result, given: Input, args: Namespace) -> pd.DataFrame:
         mean = result.predict(rows)
     except InputError as error:
         raise InputError(f"in {args.predict}: {error}") from error
-    law = result.predictive(rows, quick=True)
-    if isinstance(law, DiscreteLaw) and result.settings.family == "binomial":
-        lower, upper = law.mean_interval(0.95)  # the outcome's own would run from 0 to 1
-    else:
-        lower, upper = law.interval(0.95)
+    lower, upper = result.family.predicted_interval(result.predictive(rows, quick=True), 0.95)
     columns = {"row": rows.index, "prediction": mean, "lower": lower, "upper": upper}
     table = pd.DataFrame(columns, rows.index)
     return pd.concat([labels.drop(columns="row", errors="ignore"), table], axis=1)

@@ -12,6 +12,7 @@ import pandas as pd
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
+from linear_pfn.cli.arguments import settings_of
 from linear_pfn.data.files.declared import Gaps
 from linear_pfn.data.files.formats import open_source
 from linear_pfn.data.files.reading import Contents, DataFile
@@ -46,7 +47,7 @@ class Input(NamedTuple):
 
 
 def read_input(args: Namespace) -> Input:
-    settings = _settings(args)
+    settings = settings_of(args)
     if args.formula:
         given = _by_formula(args, settings)
     else:
@@ -66,31 +67,6 @@ def _open(args: Namespace, target: str) -> DataFile:
     return DataFile(file.source, args.decimal, Gaps.of(args.na_values, args.keep_na, file.names))
 
 
-def _settings(args: Namespace) -> Settings:
-    require(all("=" in word for word in args.reference), "--reference takes COLUMN=LEVEL")
-    pairs, curves = args.interactions or ["all"], args.curves
-    if curves is not None and [*map(folded, curves)] in ([], ["none"]):
-        curves = not curves
-    same = "method weights categorical always moderators tolerance budget robust factors noise"
-    same += " family exposure missing imputations unseen_levels"
-    return Settings(
-        **{key: getattr(args, key) for key in same.split()},
-        random_state=args.seed,
-        weight_type=args.weight_type or "survey",
-        predictors=args.predictors or None,
-        reference=dict(word.split("=", 1) for word in args.reference),
-        interactions=pairs[0] if len(pairs) == 1 else pairs,  # one word may be "none"
-        curves=curves,
-        prior=_prior(args.prior) if args.prior else None,
-    )
-
-
-def _prior(words: Sequence[str]) -> dict[str, Any]:
-    from pfnkit.config.layering import merge_layers  # slow to import
-
-    return merge_layers([], [word if "=" in word else f"name={word.lower()}" for word in words])
-
-
 def _read(
     file: DataFile, target: str, args: Namespace, settings: Settings, numeric: Sequence[str] = ()
 ) -> Contents:
@@ -108,8 +84,8 @@ def _read(
 
     as_text = [design["cluster"]] if "cluster" in design and design["cluster"] not in named else []
     labels = file.source.value_labels.get(target, {})
-    if args.family == "binomial" and not labels.keys() <= {0, 1} and target not in numeric:
-        as_text.append(target)  # codes such as 1 and 2 do not say which is the event
+    if choices.family.has_levels and not labels.keys() <= {0, 1} and target not in numeric:
+        as_text.append(target)
     amounts = [name for key, name in design.items() if key != "cluster"]
     choices = choices._replace(
         asked={*choices.asked, *design.values()},
@@ -131,7 +107,7 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     in_file, design = {*map(folded, file.names)}, [*_design_columns(file, args).values()]
     referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
     declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
-    reading, dot = Settings(categorical=declared, interactions="none"), []
+    reading, dot = Settings(categorical=declared, interactions="none", family=settings.family), []
     if has_dot(args.formula):  # it stands for what would be used without a formula
         frame = _read(file, target, args, reading).predictors.drop(columns=design)
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)
@@ -143,7 +119,7 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
         find_name(name, names, "predictor of the formula")
     target, sources = formula.outcome.columns[0], {name for v in variables for name in v.columns}
     as_is = [*declared, *(name for name in formula.factors if name in file.names)]
-    reading = Settings(predictors=[*sources - {target}], categorical=as_is, interactions="none")
+    reading = replace(reading, predictors=[*sources - {target}], categorical=as_is)
     computed = [name for variable in variables if variable.tree for name in variable.columns]
     table = _read(file, target, args, reading, computed)
     frame = table.predictors.assign(**{target: table.outcome})

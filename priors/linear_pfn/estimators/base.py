@@ -1,14 +1,13 @@
 """The estimators' common methods: a thin door to `analysis`."""
 
-import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,6 +17,7 @@ from linear_pfn.analysis.many import Fits, fit_many
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import UserData
+from linear_pfn.estimators.warnings import warn
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.types import Floats
@@ -27,7 +27,9 @@ _SETTINGS = {field.name for field in fields(Settings)}
 
 
 class BaseLinearPFN(BaseEstimator):
-    """What the regressor and the classifier share. `LinearPFN` documents their arguments."""
+    """What the regressor and the classifier share."""
+
+    __init__: Callable[..., None]  # from `takes_options`
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects.
@@ -36,7 +38,7 @@ class BaseLinearPFN(BaseEstimator):
         one label in `groups` form a cluster. A column of X with their name is no predictor.
         """
         result = Analysis(self._settings()).fit(UserData(X, y, sample_weight, groups))
-        _warn(result.notes)
+        warn(result.notes)
         self._result, self.n_features_in_ = result, len(result.question.columns)
         self.__dict__.pop("feature_names_in_", None)
         if result.question.choices.named:
@@ -48,7 +50,8 @@ class BaseLinearPFN(BaseEstimator):
         self.method_, self.converged_ = result.engine.name, result.posterior.converged
         self.pip_error_ = result.posterior.expected_error
         self.account_, self.n_rows_ = result.account, result.account.rows_used
-        self.clusters_, self.dispersion_ = result.clusters, result.dispersion
+        self.clusters_, self.family_parameters_ = result.clusters, result.own_estimates
+        self.dispersion_ = self.family_parameters_.get("dispersion")
         self.notes_ = [note.text for note in result.notes]
         return self
 
@@ -66,11 +69,7 @@ class BaseLinearPFN(BaseEstimator):
         is joblib's, as is the choice of a backend.
         """
         fits = fit_many(self._settings(), X, y, on_error, n_jobs)
-        for field, texts in (("errors", fits.errors), ("notes", [*map(" ".join, fits.notes)])):
-            if found := [i for i, text in enumerate(texts) if text]:
-                count = f"{len(found)} of {len(texts)} datasets have `{field}`"
-                example = f"such as dataset {found[0]}: {texts[found[0]]}"
-                warnings.warn(f"{count}, {example}", stacklevel=2)
+        warn(_counted(fits))
         return fits
 
     def summary(self) -> pd.DataFrame:
@@ -137,7 +136,7 @@ class BaseLinearPFN(BaseEstimator):
         The effects are sorted by how much the two PIPs differ.
         """
         table, notes = sensitivity.check_network(result_of(self))
-        _warn(notes)
+        warn(notes)
         return table
 
     def sensitivity(self, priors: Mapping[str, Mapping[str, Any]] | None = None) -> pd.DataFrame:
@@ -147,7 +146,7 @@ class BaseLinearPFN(BaseEstimator):
         they expect `smaller`, `larger`, `fewer` and `more` effects.
         """
         table, notes = sensitivity.sensitivity(result_of(self), priors)
-        _warn(notes)
+        warn(notes)
         return table
 
     def audit(self, X: Any, y: Any) -> pd.DataFrame:
@@ -156,7 +155,7 @@ class BaseLinearPFN(BaseEstimator):
         The other columns are its `name`, `pip` and `robust_pip`, and the `reason` why not.
         """
         table, notes = audit.audit(result_of(self), X, y)
-        _warn(notes)
+        warn(notes)
         return table
 
     def __sklearn_tags__(self) -> Tags:
@@ -184,7 +183,14 @@ def result_of(fit: BaseLinearPFN) -> Result:
     return fit._result
 
 
-def _warn(notes: Iterable[Note]) -> None:
-    for note in notes:
-        category = ConvergenceWarning if note.kind == "not_converged" else UserWarning
-        warnings.warn(note.text, category, stacklevel=3)
+def _counted(fits: Fits) -> Iterator[Note]:
+    """One warning for each kind that any dataset has."""
+    refused = {i: error for i, error in enumerate(fits.errors) if error}
+    by_kind = defaultdict(dict, {"refused_dataset": refused} if refused else {})
+    for i, own in enumerate(fits.warnings):
+        for kind, text in own.items():
+            by_kind[kind][i] = text
+    for kind, texts in by_kind.items():
+        what, first = "`errors`" if texts is refused else f"the warning `{kind}`", min(texts)
+        count = f"{len(texts)} of {len(fits.errors)} datasets have {what}"
+        yield Note.warning(kind, f"{count}, such as dataset {first}: {texts[first]}")

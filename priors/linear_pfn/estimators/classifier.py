@@ -1,8 +1,6 @@
 """The scikit-learn classifier."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -12,64 +10,21 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags
 
-from linear_pfn.analysis.settings import ColumnChoice, Settings
+from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.arrays import as_outcome
+from linear_pfn.estimators.arguments import takes_options
 from linear_pfn.estimators.base import BaseLinearPFN, result_of
 from linear_pfn.model.types import Floats
 
 
+@takes_options("method", "weights", where=lambda option: option.in_classifier)
 class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
     """`LinearPFN` for an outcome with two classes, by logistic regression.
 
-    It has that estimator's attributes, and its arguments but `scale_y`, `family` and `exposure`.
-    Coefficients are log odds of the event, which `account_` names: as a rule, the second of
-    `classes_`. A row with gaps is predicted from its other predictors.
+    It has that estimator's attributes. Coefficients are log odds of the event, which `account_`
+    names: as a rule, the second of `classes_`. A row with gaps is predicted from its other
+    predictors.
     """
-
-    def __init__(
-        self,
-        method: str = "auto",
-        weights: str | Path | None = None,
-        *,
-        random_state: int | None = 0,
-        predictors: ColumnChoice = None,
-        categorical: ColumnChoice = None,
-        reference: Mapping[Any, Any] | None = None,
-        always: ColumnChoice = None,
-        interactions: str | Sequence[Any] = "all",
-        moderators: ColumnChoice = None,
-        prior: str | Mapping[str, Any] | None = None,
-        tolerance: float = 0.01,
-        budget: float = 60,
-        robust: bool = False,
-        factors: str | None = None,
-        curves: bool | ColumnChoice = None,
-        noise: str | None = None,
-        weight_type: str = "frequency",
-        missing: str = "drop",
-        imputations: int | None = None,
-        unseen_levels: str = "error",
-    ) -> None:
-        self.method = method
-        self.weights = weights
-        self.random_state = random_state
-        self.predictors = predictors
-        self.categorical = categorical
-        self.reference = reference
-        self.always = always
-        self.interactions = interactions
-        self.moderators = moderators
-        self.prior = prior
-        self.tolerance = tolerance
-        self.budget = budget
-        self.robust = robust
-        self.factors = factors
-        self.curves = curves
-        self.noise = noise
-        self.weight_type = weight_type
-        self.missing = missing
-        self.imputations = imputations
-        self.unseen_levels = unseen_levels
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `LinearPFN.fit`, for a y with any two labels."""

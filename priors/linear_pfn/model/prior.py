@@ -7,8 +7,9 @@ y = intercept + Z beta + N(0, s2)
 """
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import log_softmax, ndtr, ndtri, roots_legendre
@@ -17,6 +18,7 @@ from linear_pfn.model.active_sets import ActiveSetPrior
 from linear_pfn.model.ranges import check_positive
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Mask
+from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import require
 
 
@@ -82,6 +84,14 @@ class ModelPrior:
         """Enough for this many effects, where log c has a posterior sd of sqrt(2 / effects)."""
         per_stretch = max(20, math.ceil(4.3 * math.sqrt(effects)))  # of 5, as the paper's range is
         return per_stretch * max(1, int(np.ptp(self._log_c_reach) / 5))
+
+    def changed(self, constants: Mapping[str, Any] | None) -> "ModelPrior":
+        """The keys are those of a config's `prior.model`, nested or dotted."""
+        if constants is None:
+            return self
+        require(isinstance(constants, Mapping), "prior must be a dict, as in {'slab_median': 0.3}")
+        plain = {key: np.asarray(value).tolist() for key, value in leaves(constants)}
+        return checked(ModelPrior, dict(leaves(asdict(self))) | plain, "prior.")
 
     def widened(self) -> "ModelPrior":
         """Vague about the noise and the size of effects, so that any R^2 is plausible.

@@ -13,11 +13,10 @@ from linear_pfn.analysis.question import find_column
 from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.model.names import find_name
-from linear_pfn.model.types import Floats
 from linear_pfn.reports.findings import notable
 from linear_pfn.reports.fonts import drawable
 from linear_pfn.reports.slopes import along_curve, simple_slopes
-from linear_pfn.reports.wording import expectation
+from linear_pfn.reports.wording import expectation, words
 from pfnkit.errors import require
 
 _BLUE, _GREY = "#0b62a4", "#8a8f98"
@@ -74,9 +73,7 @@ def coefficients(result: Result, figure: Figure | None) -> Figure:
         ax.hlines(rows, table["lower"] / unit, table["upper"] / unit, color)
         ax.scatter(table["mean"] / unit, rows, 18, color, label=label)
     ax.axvline(0, color="black", linewidth=0.6)
-    family = result.settings.law
-    label = f"{family.scale} per standard deviation" if family else "standardized coefficient"
-    ax.set_xlabel(f"{label}, with its 95% interval")
+    ax.set_xlabel(f"{words(result).axis}, with its 95% interval")
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
@@ -139,9 +136,8 @@ def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
 
 def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     fitted = result.predict(X)
-    observed, is_discrete = result.outcome(y, len(fitted)), bool(result.settings.law)
-    errors = _quantile_residuals(result, X, observed) if is_discrete else observed - fitted
-    label = "quantile residual" if is_discrete else "residual"
+    observed, label = result.outcome(y, len(fitted)), words(result).residual
+    errors = result.likelihood.residuals(observed, fitted, lambda: result.predictive(X))
     fitted, errors = fitted[~np.isnan(errors)], errors[~np.isnan(errors)]
     require(len(errors) > 1, "there are no complete rows to plot")
     order = errors.argsort()
@@ -158,13 +154,6 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     quantiles.axline((0, 0), slope=1, color="black", linewidth=0.6)
     quantiles.set(xlabel="normal quantile", ylabel=label)
     return figure
-
-
-def _quantile_residuals(result: Result, X: Any, y: Floats) -> Floats:
-    """Dunn and Smyth's (1996): standard normal if the model holds, however discrete the outcome."""
-    law, shares = result.predictive(X), np.random.default_rng(0).random(len(y))
-    below = law.cdf(y) - shares * np.exp(law.logpdf(y))
-    return ndtri(below.clip(1e-12, 1 - 1e-12))
 
 
 def _notable(summary: pd.DataFrame) -> pd.DataFrame:

@@ -73,7 +73,7 @@ class Findings:
         if result.posterior.has_intervals:
             given = joint.intervals(result, given_inclusion=True).add_suffix("_if_in")
             parts += [joint.intervals(result).drop(columns=["name", "mean"]), given.iloc[:, 1:]]
-        if result.settings.law:
+        if result.family.ratio:
             ratios = joint.ratios(result).iloc[:, 1:]
             parts.append(ratios.set_axis(["ratio", "ratio_lower", "ratio_upper"], axis=1))
         if self.sampling:

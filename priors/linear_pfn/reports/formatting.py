@@ -37,8 +37,8 @@ def chance(value: float, digits: int = 3) -> str:
 
 
 def estimate(found: Findings, effect: pd.Series) -> tuple[str, str]:
-    """Given inclusion, with its 95% interval. For a binary or count outcome, as a ratio."""
-    if found.result.settings.law:
+    """Given inclusion, with its 95% interval. As a ratio, if the family has one."""
+    if found.result.family.ratio:
         mean, low, high = effect[["ratio", "ratio_lower", "ratio_upper"]]
         digits = mean_digits = _ratio_digits(high / low) if low > 0 else 3
     else:
@@ -48,15 +48,16 @@ def estimate(found: Findings, effect: pd.Series) -> tuple[str, str]:
     return number(mean, mean_digits), "-" if math.isnan(low) else ends
 
 
-def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.DataFrame:
+def term_cells(
+    found: Findings, shown: Iterable[int], given: Findings, reference: Sequence[float] = ()
+) -> pd.DataFrame:
     """A row for each term, and below a selected factor one for each effect.
 
-    `whole` has the reference's PIPs, and the estimates given inclusion if `found` has none.
+    The estimates given inclusion are those of `given`, if it has any. `reference` adds a column
+    with another engine's PIPs.
     """
-    given = found if found.result.posterior.has_intervals else whole
-    has_intervals = given.result.posterior.has_intervals
-    terms, family, rows = found.result.terms, found.result.settings.law, []
-    if_in = [family.ratio if family else "coef if in", "95% if in"]
+    terms, has_intervals, rows = found.result.terms, given.result.posterior.has_intervals, []
+    if_in = [found.result.family.ratio or "coef if in", "95% if in"]
     audited = {} if found.audit is None else found.audit.set_index("name").to_dict("index")
     for j in shown:
         name, effects = terms.names[j], range(terms.starts[j], terms.starts[j + 1])
@@ -66,7 +67,7 @@ def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.Dat
             "prior": probability(first["prior"]),
             "pip": share(first["pip"]) if first["bound"] else probability(first["pip"]),
             "BF": first["bound"] + number(first["bayes_factor"]),
-            "pip_reference": share(whole.result.posterior.pip[j]),
+            "pip_reference": share(reference[j]) if reference else "",
             "selected": "*" if first["selected"] else "",
         }
         if name in audited:
@@ -82,7 +83,15 @@ def term_cells(found: Findings, whole: Findings, shown: Iterable[int]) -> pd.Dat
             if has_intervals:
                 rows[-1] |= dict(zip(if_in, estimate(given, given.effects.iloc[k]), strict=True))
             rows[-1]["effect"] = "  " * (len(effects) > 1) + terms.effect_names[k]
-    columns = ["effect", "prior", "pip", "pip_reference", "BF", "coef", "coef_std"]
+    columns = [
+        "effect",
+        "prior",
+        "pip",
+        *["pip_reference"] * bool(reference),
+        "BF",
+        "coef",
+        "coef_std",
+    ]
     columns += if_in if has_intervals else []
     columns += ["robust", "selected"] if audited else ["selected"]
     return pd.DataFrame(rows, columns=columns).fillna("")

@@ -33,14 +33,14 @@ class MainTable(NamedTuple):
     @classmethod
     def of(cls, found: Findings) -> "MainTable":
         result = found.result
-        pip, family = result.posterior.pip, result.settings.law
+        pip, estimate = result.posterior.pip, (result.family.ratio or "estimate").capitalize()
         selected = np.flatnonzero(pip > 0.5)
         shown = selected if len(selected) else notable(pd.Series(pip))[:5]
         rows = [row for j in shown.tolist() for row in _rows(found.with_intervals, j, pip[j])]
-        columns = ["Term", "PIP", family.ratio.capitalize() if family else "Estimate", "95% CrI"]
+        columns = ["Term", "PIP", estimate, "95% CrI"]
         title = "Selected terms" if len(selected) else "The likeliest terms, none of them selected,"
         title = f"{title} in the model of {found.target}"
-        return cls(title, pd.DataFrame(rows, columns=columns), _note(found))
+        return cls(title, pd.DataFrame(rows, columns=columns), _note(found, estimate))
 
     def as_latex(self) -> str:
         """It needs the package booktabs."""
@@ -98,15 +98,15 @@ def _rows(found: Findings, j: int, pip: float) -> list[list[str]]:
     return [[name, chance, "", ""], *rows] if len(rows) > 1 else [[name, chance, *rows[0][2:]]]
 
 
-def _note(found: Findings) -> str:
-    result, family = found.result, found.result.settings.law
+def _note(found: Findings, estimate: str) -> str:
+    result = found.result
     factors = [coding for coding in result.scaling.codings if coding.levels]
     references = ", ".join(f"{coding.levels[0]} for {coding.column}" for coding in factors)
     failed = found.failed_audit
     sentences = [
         f"N = {result.account.rows_used:,}. PIP = posterior inclusion probability; of "
         f"{len(result.terms):,} candidate terms, those over 0.5 are selected.",
-        f"{f'{family.ratio.capitalize()}s' if family else 'Estimates'} and credible intervals "
+        f"{estimate}s and credible intervals "
         "(CrI) are given that the term is in the model, per unit of the predictors, which are "
         "centred at their means.",
         f"Reference levels: {references}." if factors else "",

@@ -49,13 +49,14 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         result=result,
         whole=whole,
         wording=wording,
+        words=wording.words(result),
         selected=(own["pip"] > 0.5).sum(),
         sentences=prose.sentences(found),
         main_table=MainTable.of(found),
         numeric=descriptives.numeric_cells(result, frame, outcome),
         levels=descriptives.level_cells(result, frame, outcome),
         audit=None if found.audit is None else formatting.audit_cells(found.audit),
-        effects=_effects(found, whole, shown),
+        effects=_effects(found, shown),
         hidden=len(terms) - len(shown),
         negligible=NEGLIGIBLE_PIP,
         sets=formatting.set_cells(joint.credible_sets(whole.result)),
@@ -63,21 +64,21 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         sensitivity=formatting.sensitivity_cells(by_prior),
         unstable=_changing_sides(by_prior),
         check=None if check is None else _agreement(check),
-        figures=_figures(result, frame, outcome),
+        figures=_figures(found, frame, outcome),
         changed=_changes(result),
         always=[term.name for term in terms.items if term.forced],
         versions=versions(),
     )
 
 
-def _effects(found: Findings, whole: Findings, shown: pd.Index) -> pd.DataFrame:
-    table = formatting.term_cells(found, whole, shown)
-    titles = {"pip": "PIP", "coef": "coefficient", "coef_std": "std."}
-    if found.result.is_joint:
-        return table.drop(columns="pip_reference").rename(columns=titles)
-    if not found.result.posterior.has_intervals:
+def _effects(found: Findings, shown: pd.Index) -> pd.DataFrame:
+    """A dagger marks what another engine gave."""
+    result, given = found.result, found.with_intervals
+    reference = [] if result.is_joint else [*result.reference.posterior.pip]
+    titles = {"pip": "PIP", "pip_reference": "PIP †", "coef": "coefficient", "coef_std": "std."}
+    if given is not found:
         titles |= {title: f"{title} †" for title in ("coef if in", "95% if in")}
-    return table.rename(columns=titles | {"pip_reference": "PIP †"})
+    return formatting.term_cells(found, shown, given, reference).rename(columns=titles)
 
 
 def _changes(result: Result) -> list[str]:
@@ -103,7 +104,8 @@ def _agreement(check: pd.DataFrame) -> dict[str, Any]:
     }
 
 
-def _figures(result: Result, frame: pd.DataFrame, y: pd.Series) -> dict[str, Any]:
+def _figures(found: Findings, frame: pd.DataFrame, y: pd.Series) -> dict[str, Any]:
+    result = found.result
     terms, whole, pip = result.terms, result.reference, result.pip
     ranked = [j for j in np.argsort(-pip, kind="stable") if terms.is_pair[terms.owner[j]]]
     is_notable = any(pip[j] > NEGLIGIBLE_PIP for j in ranked)
@@ -114,9 +116,7 @@ def _figures(result: Result, frame: pd.DataFrame, y: pd.Series) -> dict[str, Any
         pairs.setdefault(tuple(sorted(names, key=lambda n: -frame[n].nunique())), pip[j])
     return {
         "inclusion": _drawn(figures.inclusion, result),
-        "coefficients": _drawn(
-            figures.coefficients, result if result.posterior.has_intervals else whole
-        ),
+        "coefficients": _drawn(figures.coefficients, found.with_intervals.result),
         "interactions": _drawn(figures.interactions, result) if is_notable else None,
         "curves": _drawn(figures.curves, whole, frame) if has_curve else None,
         "slopes": [

@@ -57,10 +57,9 @@ def _step(result: Result, predictor: int) -> str:
 
 
 def _change(found: Findings, row: pd.Series) -> str:
-    family, (estimate, interval) = found.result.settings.law, formatting.estimate(found, row)
-    if family:
-        ratio = f"the {family.ratio} for {found.target}"
-        return f"{ratio} is {estimate}, with a 95% interval of {interval}"
+    if ratio := found.result.family.ratio:
+        estimate, interval = formatting.estimate(found, row)
+        return f"the {ratio} for {found.target} is {estimate}, with a 95% interval of {interval}"
     mean, *ends = row[["mean_if_in", "lower_if_in", "upper_if_in"]]
     low, high = (formatting.number(end) for end in sorted(map(abs, ends)))
     size = f"{'higher' if mean > 0 else 'lower'} by {formatting.number(abs(mean))}"

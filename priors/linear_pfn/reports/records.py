@@ -8,14 +8,11 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis import joint
-from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import PARTS
 from linear_pfn.data.files.writing import as_csv
-from linear_pfn.engines.networks.paper_question import beyond_the_paper
 from linear_pfn.reports.findings import Findings, versions
 
 FORMAT_VERSION = 1
-_USUAL_WIDTH = 40
 
 
 def as_json(found: Findings) -> str:
@@ -24,7 +21,6 @@ def as_json(found: Findings) -> str:
         key: getattr(account, key)
         for key in ("rows_read", "rows_dropped", "rows_used", "imputations")
     }
-    has_models = result.is_joint or _is_owed_models(result)
     record = {
         "format_version": FORMAT_VERSION,
         "target": found.target,
@@ -35,7 +31,8 @@ def as_json(found: Findings) -> str:
         "n_rows": result.account.rows_used,
         **result.quality._asdict(),
         "family": result.settings.family,
-        "dispersion": result.dispersion,
+        "dispersion": result.own_estimates.get("dispersion"),
+        "family_parameters": result.own_estimates,
         "clusters": result.clusters and result.clusters._asdict(),
         "weight_type": None if result.trace.weights is None else result.settings.weight_type,
         "account": rows | {"columns": [use._asdict() for use in account.columns]},
@@ -43,8 +40,8 @@ def as_json(found: Findings) -> str:
         "center": found.centers,
         "terms": result.term_table(),
         "effects": found.effects,
-        "credible_sets": joint.credible_sets(result) if has_models else None,
-        "top_models": joint.top_models(result) if has_models else None,
+        "credible_sets": joint.credible_sets(result) if result.is_joint else None,
+        "top_models": joint.top_models(result) if result.is_joint else None,
         "audit": found.audit,
         "network_check": found.network_check,
         "sensitivity": found.sensitivity,
@@ -60,13 +57,6 @@ def as_json(found: Findings) -> str:
     return json.dumps(_plain(record), indent=2, default=str)
 
 
-def _is_owed_models(result: Result) -> bool:
-    """Under `auto`, this format has them for all but the paper's question at a usual size."""
-    problem, trained = result.problem, result.engines.network.trained
-    is_other = beyond_the_paper(problem, trained.prior) or problem.terms.mains > _USUAL_WIDTH
-    return result.settings.method == "auto" and bool(is_other)
-
-
 def effects_csv(found: Findings) -> bytes:
     """Each row also carries what it takes to write down the equation."""
     result = found.result
@@ -78,10 +68,9 @@ def effects_csv(found: Findings) -> bytes:
         table = table.merge(found.network_check, how="left", on="name")
     if found.sensitivity is not None:
         table = table.join(found.sensitivity.drop(columns="name").add_prefix("pip_"))
-    if result.settings.law:
-        table = table.assign(family=result.settings.family)
     run = {"method": result.engine.name, "converged": result.posterior.converged}
     run |= {"n_rows": result.account.rows_used, "format_version": FORMAT_VERSION}
+    run |= {"family": result.settings.family}
     return as_csv(table.assign(intercept=result.intercept, **run))
 
 

@@ -66,9 +66,8 @@ def _band(result: Result, rows: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean outcome of z-scored rows (m, p), and the ends of its 95% interval."""
     draws, z = _draws(result), result.terms.design(rows) * result.likelihood.factor / result.units
     ends = np.quantile(draws.intercept + z @ draws.coef.to_numpy().T, [0.025, 0.975], axis=1)
-    mean, lower, upper = map(
-        result.likelihood.expected, (result.intercept + z @ result.coef, *ends)
-    )
+    lines = result.intercept + z @ result.coef, *ends
+    mean, lower, upper = (result.likelihood.expected(own, result.posterior) for own in lines)
     return mean, lower, upper
 
 

@@ -20,7 +20,7 @@ _PARTS = {
 def as_text(found: Findings) -> str:
     result = found.result
     shown = notable(result.term_table()["pip"])
-    table = formatting.term_cells(found, found, shown).drop(columns="pip_reference")
+    table = formatting.term_cells(found, shown, found)
     lines = [*_heading(found), "", *_aligned(table.rename(columns={"selected": ""}))]
     if hidden := len(result.terms) - len(shown):
         lines.append(
@@ -57,12 +57,13 @@ def _legend(found: Findings) -> Iterator[str]:
 def _heading(found: Findings) -> list[str]:
     result, (r2, noise_sd) = found.result, found.result.quality
     lines = [str(result.account), *(note.text for note in found.remarks if note.kind != "method")]
-    parts = [f"{family.title} regression"] if (family := result.settings.law) else []
-    if parts := parts + [label for key, label in _PARTS.items() if result.settings.has(key)]:
+    parts = [label for key, label in _PARTS.items() if result.settings.has(key)]
+    if parts := [*filter(None, [wording.words(result).heading, *parts])]:
         lines.append(f"Model: {', '.join(parts)}.")
     lines.append(f"Method: {result.engine.title}{_sampling(found)}.")
     lines += [note.text for note in found.remarks if note.kind == "method"]
-    lines.append(f"R²: {formatting.share(r2)}. Residual sd: {formatting.number(noise_sd, 4)}.")
+    explained = f"{result.family.explained}: {formatting.share(r2)}"
+    lines.append(f"{explained}. Residual sd: {formatting.number(noise_sd, 4)}.")
     return lines + wording.fit_summary(result)
 
 
@@ -95,9 +96,7 @@ def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
     if found.predictions is not None:
         shown = found.predictions.head(_SHOWN_PREDICTIONS)
         count = f"{len(shown)} of {len(found.predictions)}"
-        target = (
-            wording.expectation(result) if result.settings.family == "binomial" else found.target
-        )
+        target = result.family.mean_name(found.target, result.scaling.outcome.levels)
         title = f"Predictions of {target} with 95% intervals, {count}"
         rounded = shown.map(lambda v: formatting.number(v, 6) if isinstance(v, float) else str(v))
         sections.append((f"{title} (--predictions saves all):", rounded))

@@ -38,28 +38,6 @@ _CATEGORY = re.compile(
 )
 
 
-def outcome_hints(y: Floats) -> list[Note]:
-    """For an outcome that was taken to be Gaussian."""
-    low, high = y.min(), y.max()
-    if ((y == low) | (y == high)).all():
-        text = "The outcome takes only two values, but the model assumes Gaussian noise."
-        advice = "Use --family binomial (in Python, LinearPFNClassifier)."
-        return [Note.warning("two_valued_outcome", f"{text} {advice}")]
-    if low < 0 or y[0] % 1 or (y % 1).any():
-        return []
-    mean, sd = y.mean(), y.std()
-    is_skewed = np.mean(((y - mean) / sd) ** 3) > 0.25
-    # Ratings start at 1 and end by 10, and sums of money are large.
-    starts_low = mean < 100 and (low == 0 or (low == 1 and high > 10))
-    if not (is_skewed and (starts_low or (high > 10 and 0.7 < sd**2 / mean < 2))):
-        return []
-    text = (
-        "The outcome looks like a count, but the model assumes Gaussian noise. If it is one, use "
-        "--family negative_binomial or poisson (in Python, `family`)."
-    )
-    return [Note.warning("count_outcome", text)]
-
-
 def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
     has_groups, notes, coded = data.observed.groups is not None, list[Note](), []
     step, y = 1 + len(data.rows) // _ROWS, data.observed.y

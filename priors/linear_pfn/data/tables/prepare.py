@@ -11,9 +11,8 @@ from linear_pfn.data.tables.account import Account, Use, left_out
 from linear_pfn.data.tables.coding import Coding, Scaling, ZScores
 from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpret, is_factor
 from linear_pfn.data.tables.design import Design
-from linear_pfn.data.tables.outcome import interpret_outcome
 from linear_pfn.data.tables.readings import HARMLESS_LOSS, reading_notes
-from linear_pfn.model.families.families import Binomial, Family
+from linear_pfn.model.families.family import Family
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.terms import MAX_INTERACTING, MAX_PREDICTORS
@@ -35,7 +34,7 @@ class Choices(NamedTuple):
     factors: Mapping[str, object]  # to the reference level, or None
     named: bool  # whether the columns have names of their own; only then may numbers be labels
     whole_factors: bool  # whether a factor counts as one predictor
-    family: Family | None = None  # of the outcome, unless that is Gaussian
+    family: Family
     outcome_reference: object = None
     imputes: bool = False  # or else a gap in a predictor drops its row
     imputations: int | None = None
@@ -66,7 +65,7 @@ def prepare(
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
     special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
     names = [name for name in frame.columns if name not in special]
-    given, outcome = outcome, interpret_outcome(outcome, choices.family)
+    given, outcome = outcome, choices.family.read(_interpret_outcome(outcome))
     cases = ~is_gap if (is_gap := _gaps(outcome)).any() and not is_gap.all() else None
     frame = frame[names] if special else frame
     columns, reasons = _interpret_all(frame, choices, design.copies, cases)
@@ -77,8 +76,9 @@ def prepare(
 
     y_coding = _coding(outcome, rows, weights, choices.outcome_reference)
     if y_coding is None:
-        only = " (it has one class)" if isinstance(choices.family, Binomial) else ""
-        raise InputError(f"the outcome is constant{only}, so there is nothing to explain")
+        raise InputError(
+            f"the outcome is {choices.family.constant}, so there is nothing to explain"
+        )
     found = {n: _coding(c, rows, weights, choices.factors.get(n)) for n, c in columns.items()}
     codings = {name: coding for name, coding in found.items() if coding}
     reasons |= dict.fromkeys(found.keys() - codings.keys(), _CONSTANT)
@@ -99,9 +99,8 @@ def prepare(
     notes += [Note.routine("left_out", text) for text in unasked]
     factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
-    target = Use(y_coding.column, "outcome", str(y_coding), int(_gaps(outcome).sum()))
-    if isinstance(choices.family, Binomial) and not y_coding.levels:
-        target = target._replace(detail="0/1, where 1 is the event")
+    detail = str(y_coding) if y_coding.levels else choices.family.numbers
+    target = Use(y_coding.column, "outcome", detail, int(_gaps(outcome).sum()))
     imputations = _imputations(uses, len(rows), choices.imputations)
     account = Account(len(frame), len(rows), [target, *uses, *design.uses(rows)], imputations)
 
@@ -117,6 +116,13 @@ def prepare(
 def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
     """Those that `prepare` would take as predictors."""
     return [*_interpret_all(frame, choices)[0]]
+
+
+def _interpret_outcome(column: pd.Series) -> pd.Series:
+    try:
+        return interpret(column, asked=True, guess=False)
+    except Unusable as reason:
+        raise InputError(f"the outcome {column.name!r} holds {reason}, not numbers") from reason
 
 
 def _interpret_all(

@@ -1,1 +1,19 @@
-"""Outcome models. Each turns rows into a `Problem`, and an engine's answer back into outcomes."""
+"""The kinds of outcome that a user can choose among."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from linear_pfn.model.families.family import Family
+
+# As paths, so that `--help` can list the families without loading them.
+FAMILIES = {
+    "gaussian": "linear_pfn.model.families.gaussian:Gaussian",
+    "binomial": "linear_pfn.model.families.binomial:Binomial",
+    "poisson": "linear_pfn.model.families.counts:Poisson",
+    "negative_binomial": "linear_pfn.model.families.counts:NegativeBinomial",
+}
+
+
+def family_class(name: str) -> "type[Family]":
+    return resolve_name(FAMILIES[name])

@@ -1,91 +1,105 @@
-"""The paper's outcome model: independent Gaussian noise of one variance."""
+"""A continuous outcome with Gaussian noise: the paper's family."""
 
 import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
+import pandas as pd
 
-from linear_pfn.model.families.likelihood import (
-    Likelihood,
-    NewRows,
-    Quality,
-    Reduction,
-    RowDensity,
-)
+from linear_pfn.model.families.family import Family, Words, refuse_text, sandwich_words
+from linear_pfn.model.likelihoods.least_squares import LeastSquares
+from linear_pfn.model.likelihoods.likelihood import Reduction
+from linear_pfn.model.likelihoods.weighted import reduce_weighted
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.posteriors.mixture import Parameters
-from linear_pfn.model.posteriors.posterior import GaussianPosterior, Posterior
-from linear_pfn.model.posteriors.predictive import COMPONENTS, Averaged, Predictive, rescaled
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import Problem, summarize
+from linear_pfn.model.problem import summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
+_PLAIN_LIMIT = (
+    "It assumes Gaussian noise of one variance, which binary, count and strongly skewed outcomes "
+    "do not have."
+)
+_ROBUST_LIMIT = (
+    "It models the outcome's mean on its own scale, which suits binary and count outcomes poorly. "
+    "An interaction on this scale may vanish on another, such as the log."
+)
+
 
 @dataclass(frozen=True)
-class Gaussian(Likelihood):
-    is_scaled: bool  # whether y is z-scored, and not used as given
+class Gaussian(Family):
+    scale_y: bool = True
 
-    @classmethod
-    def of(cls, data: Observed, scale_y: bool) -> Self:
-        mean = float(data.weights @ data.y / data.n)
-        sd = math.sqrt(data.weights @ np.square(data.y - mean) / data.n)
-        return cls(mean, sd, sd, True) if scale_y else cls(0.0, 1.0, sd, False)
+    def read(self, outcome: pd.Series) -> pd.Series:
+        refuse_text(outcome, most_levels=2)
+        return outcome
 
-    def scaled(self, y: Floats) -> Floats:
-        return (y - self.shift) / self.factor
+    def cautions(self, data: Observed, prior: ModelPrior) -> list[Note]:
+        return _other_family(data.y) + ([] if self.scale_y else _other_scale(data, prior))
 
-    def spread(self, x: Floats) -> Floats:
-        """Each row's noise variance, as a multiple of the problem's."""
-        return np.ones(len(x))
+    def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
+        own = LeastSquares.of(data, self.scale_y)
+        if self.has_robust_noise or data.survey is not None or data.groups is not None:
+            return reduce_weighted(terms, prior, data, own, self.has_robust_noise)
+        y = own.scaled(data.y)
+        return Reduction(own, summarize(terms, prior, data.chunks(), y, data.counts))
 
-    def scale_caution(self, prior: ModelPrior, y: Floats) -> list[Note]:
-        if self.is_scaled:
-            return []
-        typical, mean = math.sqrt(prior.noise_scale / prior.noise_shape), y.mean()
-        if typical / 10 < self.sd < 50 * typical and abs(mean) < 10 * max(typical, self.sd):
-            return []
-        found = f"mean {mean:.3g} and sd {self.sd:.3g}"
-        text = f"The outcome has {found}, far from the prior's scale. Consider scale_y=True."
-        return [Note.warning("outcome_scale", text)]
-
-    def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
-        if np.isnan(posterior.intercept):  # these weights give no coefficients
-            return self.predictive(posterior, rows, quick=True).mean()
-        signal = posterior.problem.terms.signal(rows.x, posterior.coef)
-        return self.shift + self.factor * (posterior.intercept + signal)
-
-    def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
-        shift, x = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift), np.nan_to_num(rows.x)
-        spread, parts, laws = self.spread(x), posterior.parts, []
-        if rows.doubt.any():
-            noise_sd = self.quality(posterior.problem, posterior).noise_sd / self.factor
-            spread = spread + np.nan_to_num(rows.doubt / noise_sd**2)
-        components = COMPONENTS // len(parts) if quick or len(parts) > 1 else None
-        for part in parts:
-            assert isinstance(part, GaussianPosterior)
-            laws.append(part.predictive(x, components, spread))
-        return rescaled(laws[0] if len(laws) == 1 else Averaged(laws), shift, self.factor)
-
-    def quality(self, problem: Problem, posterior: Posterior) -> Quality:
-        plain = self.plain(problem)
-        squares = plain.residual_squares(posterior.coef, posterior.intercept) * self.factor**2
-        return Quality.of(squares, plain.n * self.sd**2, plain.n, posterior)
-
-    def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
-        x, y = data.x[:], self.scaled(data.y)
-        errors = y - drawn.intercept[0] - terms.signal(x, drawn.coef[0])
-        foreseen, spread = self._given_the_others(data, x, errors)
-        target, variance = y - foreseen, spread * drawn.noise_sd[0] ** 2
-        return lambda rows, linear: (target[rows, None] - linear) ** 2 / -variance[rows, None] / 2
-
-    def _given_the_others(self, data: Observed, x: Floats, errors: Floats) -> tuple[Floats, Floats]:
-        """The mean and spread of each row's noise, given that of the other rows."""
-        return np.zeros(len(x)), self.spread(x)
+    def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
+        robust = self.has_robust_noise
+        methods = {
+            f"Groups had random intercepts{' and slopes' * robust} with variances estimated by "
+            "marginal likelihood.": has_groups and not is_survey,
+            "The outcome was z-scored.": self.scale_y,
+            "Rows were weighted by a fitted model of their variance.": robust,
+            sandwich_words(has_groups): robust or is_survey,
+        }
+        return Words(
+            model="linear",
+            heading="",
+            axis="standardized coefficient",
+            unit="standard deviations of the outcome",
+            legend="",
+            residual="residual",
+            residual_caption="Left: a curve suggests a missing term, and a funnel unequal noise. "
+            "Right: points far off the line mean that the noise is not Gaussian.",
+            group_spread=" (sd {between} between them, {within} within)",
+            limit=("Non-Gaussian outcomes", _ROBUST_LIMIT if robust else _PLAIN_LIMIT),
+            methods=" ".join(sentence for sentence, holds in methods.items() if holds),
+            widened="the noise, the intercept and the size of effects were",
+            prior=f"The noise variance s² was inverse-gamma with shape {prior.noise_shape:g} and "
+            f"scale {prior.noise_scale:g}.",
+        )
 
 
-def reduce_gaussian(terms: Terms, prior: ModelPrior, data: Observed, scale_y: bool) -> Reduction:
-    own = Gaussian.of(data, scale_y)
-    return Reduction(own, summarize(terms, prior, data.chunks(), own.scaled(data.y), data.counts))
+def _other_family(y: Floats) -> list[Note]:
+    """Signs that the outcome is binary or a count."""
+    low, high = y.min(), y.max()
+    if ((y == low) | (y == high)).all():
+        text = "The outcome takes only two values, but the model assumes Gaussian noise."
+        advice = "Use --family binomial (in Python, LinearPFNClassifier)."
+        return [Note.warning("two_valued_outcome", f"{text} {advice}")]
+    if low < 0 or y[0] % 1 or (y % 1).any():
+        return []
+    mean, sd = y.mean(), y.std()
+    is_skewed = np.mean(((y - mean) / sd) ** 3) > 0.25
+    # Ratings start at 1 and end by 10, and sums of money are large.
+    starts_low = mean < 100 and (low == 0 or (low == 1 and high > 10))
+    if not (is_skewed and (starts_low or (high > 10 and 0.7 < sd**2 / mean < 2))):
+        return []
+    text = (
+        "The outcome looks like a count, but the model assumes Gaussian noise. If it is one, use "
+        "--family negative_binomial or poisson (in Python, `family`)."
+    )
+    return [Note.warning("count_outcome", text)]
+
+
+def _other_scale(data: Observed, prior: ModelPrior) -> list[Note]:
+    """For an outcome that is used as given."""
+    typical, mean = math.sqrt(prior.noise_scale / prior.noise_shape), data.y.mean()
+    sd = LeastSquares.of(data, scale_y=False).sd
+    if typical / 10 < sd < 50 * typical and abs(mean) < 10 * max(typical, sd):
+        return []
+    found = f"mean {mean:.3g} and sd {sd:.3g}"
+    text = f"The outcome has {found}, far from the prior's scale. Consider scale_y=True."
+    return [Note.warning("outcome_scale", text)]

@@ -28,6 +28,7 @@ class Parameters(NamedTuple):
     coef: Floats  # (draws, d)
     intercept: Floats  # (draws,)
     noise_sd: Floats  # (draws,)
+    own: Floats  # (draws, m) the family's own parameters
 
 
 class _Block(NamedTuple):
@@ -101,9 +102,8 @@ class Mixture:
                 coef[cells] = rng.normal(block.mean[m, :, nodes], spread) @ block.basis[m].T
                 active[cells], noise_sd[at] = True, sd
         spread = noise_sd / np.sqrt(problem.intercept_precision)
-        return Parameters(
-            active, coef, rng.normal(problem.y_bar - coef @ problem.z_bar, spread), noise_sd
-        )
+        intercept = rng.normal(problem.y_bar - coef @ problem.z_bar, spread)
+        return Parameters(active, coef, intercept, noise_sd, np.empty((count, 0)))
 
     @cached_property
     def coefficients(self) -> CoefficientLaws:

@@ -16,6 +16,7 @@ class Pooled(Posterior):
         self._parts, self.problem = parts, parts[0].problem
         self.pip = np.mean([part.pip for part in parts], axis=0)
         self.coef = np.mean([part.coef for part in parts], axis=0)
+        self.own = np.mean([part.own for part in parts], axis=0)
         self.converged = all(part.converged for part in parts)
         self.doubt = next((part.doubt for part in parts if part.doubt), None)
         self.has_intervals = all(part.has_intervals for part in parts)

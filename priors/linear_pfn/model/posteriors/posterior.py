@@ -21,6 +21,7 @@ class Posterior(ABC):
     problem: Problem
     pip: Floats  # (T,)
     coef: Floats  # (d,) means, on the problem's scale
+    own: Floats = np.empty(0)  # (m,) the means of the family's own parameters
     converged: bool = True
     doubt: str | None = None  # why an approximation may be far off
     expected_error: float | None = None  # the largest in a PIP, by an approximation's own estimate

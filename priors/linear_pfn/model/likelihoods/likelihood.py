@@ -1,10 +1,12 @@
-"""What every outcome model provides."""
+"""A family as fitted to one table: what is needed, beside the `Problem`, to use an answer."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
+
+import numpy as np
 
 from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.notes import Note
@@ -14,7 +16,7 @@ from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.types import Floats, Ints, Mask
 
 Solver: TypeAlias = Callable[[Problem], Posterior]
 # For m of the rows, the log density of their outcomes under K linear predictors each: (m, K).
@@ -58,12 +60,32 @@ class Likelihood(ABC):
         """The sums with no weights but the user's, for at least the main effects."""
         return problem
 
-    def expected(self, linear: Floats) -> Floats:
-        """The outcome's mean, given the user's linear predictor."""
+    def scaled(self, y: Floats) -> Floats:
+        return (y - self.shift) / self.factor
+
+    def expected(self, linear: Floats, posterior: Posterior) -> Floats:
+        """The outcome's mean, given the user's linear predictor (m,)."""
         return linear
 
-    def dispersion(self, posterior: Posterior) -> float | None:
-        return None
+    def own_estimates(self, posterior: Posterior) -> dict[str, float]:
+        """Of the family's own parameters."""
+        return {}
+
+    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
+        """For a plot. They are normal if the model holds."""
+        return y - mean
+
+    def outliers(self, data: Observed, signal: Floats, posterior: Posterior) -> Mask:
+        """A few outcomes that hold much of the noise. A rare event or a long count is none."""
+        return np.zeros(len(data.y), dtype=bool)
+
+    def holds_the_noise(self, y: Floats, signal: Floats, posterior: Posterior) -> bool:
+        """Whether a sample of the rows shows that there are no outliers."""
+        return True
+
+    @property
+    def trims_outliers(self) -> bool:
+        return False
 
     def checks(self, posterior: Posterior) -> list[Note]:
         """Signs, after a fit, that the outcome does not suit this likelihood."""

@@ -3,6 +3,10 @@
 Each model's log-likelihood is expanded at its own mode. That quadratic is then integrated against
 the prior, over the coefficients in closed form and over the slab scale c by quadrature. A model's
 parameters are its intercept and its k - 1 effects, and `members` (M, k) are their places in [1, Z].
+
+The law's own m parameters climb to the mode with those, and are then integrated out of the
+quadratic. With B their curvature across the others and V their covariance given the others, that
+takes B'VB off the gram.
 """
 
 from typing import NamedTuple
@@ -10,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from linear_pfn.model.families.families import LOG_DISPERSION_PRIOR, Family, Outcomes
+from linear_pfn.model.likelihoods.law import Expansion, Law, Outcomes
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
@@ -42,12 +46,14 @@ class Integral(NamedTuple):
 
 
 class Mode(NamedTuple):
-    """Its first three fields are the expansion there, with the dispersion integrated out."""
+    """Its first three fields are the expansion there, with the own parameters integrated out."""
 
     gram: Floats
     moment: Floats
     constant: Floats
-    log_dispersion: Floats  # (M, 2): its mean and sd
+    own_center: Floats  # (M, m): given the parameters b, they are normal around this + own_tilt b
+    own_tilt: Floats  # (M, m, k)
+    own_covariance: Floats  # (M, m, m)
     skew: Floats  # (M, k): how far the posterior's mean lies from its mode, to first order
     leverage: Floats  # (M,) the largest posterior variance of a row's linear predictor
 
@@ -55,20 +61,30 @@ class Mode(NamedTuple):
     def quadratic(self) -> Quadratic:
         return Quadratic(self.gram, self.moment, self.constant)
 
+    def own_mean(self, given: Floats) -> Floats:
+        return self.own_center + _times(self.own_tilt, given)
+
+    def with_own(self, integral: Integral) -> tuple[Floats, Floats]:
+        """The posterior mean (M, k + m) and covariance, from the integral of its quadratic."""
+        mean, across = integral.mean + self.skew, self.own_tilt @ integral.covariance
+        among = self.own_covariance + across @ self.own_tilt.mT
+        covariance = np.block([[integral.covariance, across.mT], [across, among]])
+        return np.hstack([mean, self.own_mean(mean)]), covariance
+
 
 class Point(NamedTuple):
     """Where a likelihood is expanded, on the problem's scale."""
 
     intercept: float
     coef: Floats  # (d,)
-    log_dispersion: float
+    own: Floats  # (m,)
 
     @classmethod
-    def null(cls, family: Family, terms: Terms, data: Observed) -> "Point":
+    def null(cls, law: Law, terms: Terms, data: Observed) -> "Point":
         exposure = np.exp(data.offset)
         rate = float(data.weights @ data.y / (data.weights @ exposure))
         coef = np.zeros(len(terms.effects))
-        return cls(family.link(rate) / family.unit, coef, LOG_DISPERSION_PRIOR[0])
+        return cls(law.link(rate) / law.unit, coef, law.own_prior(data.y)[0])
 
 
 class Tempering(NamedTuple):
@@ -124,105 +140,105 @@ class Surface:
     """The log-likelihood, over the intercept and the `used` effects (d,)."""
 
     def __init__(
-        self,
-        family: Family,
-        terms: Terms,
-        data: Observed,
-        used: Mask,
-        tempering: Tempering | None = None,
+        self, law: Law, terms: Terms, data: Observed, used: Mask, tempering: Tempering | None = None
     ) -> None:
         worst, self._rest = tempering or Tempering(1.0, np.zeros((len(used) + 2,) * 2))
-        self._family, self._offset = family, data.offset
+        self._law, self._offset, self._own_prior = law, data.offset, law.own_prior(data.y)
         self._outcomes = Outcomes(data.y, data.weights / worst)
         self._design = np.ones((1 + used.sum(), len(data.y)))
         np.concatenate([terms.design(x).T[used] for x in data.chunks()], 1, self._design[1:])
-        self._design *= family.unit
+        self._design *= law.unit
         self._place = np.append(0, used.cumsum())
-        self._null = Point.null(family, terms, data).intercept
+        self._null = Point.null(law, terms, data).intercept
 
     def modes(
-        self,
-        members: Ints,
-        precision: Floats,
-        start: Floats,
-        log_dispersion: float,
-        close: float = _CLOSE,
+        self, members: Ints, precision: Floats, start: Floats, own: Floats, close: float = _CLOSE
     ) -> Mode:
-        """Under a normal prior of this precision (M, k, k), sought from `start` (M, k)."""
+        """Under a normal prior of this precision (M, k, k), from `start` (M, k) and `own` (m,)."""
         size = max(1, _BATCH_CELLS // (members.shape[1] * self._design.shape[1]))
         batches = (slice(first, first + size) for first in range(0, len(members), size))
-        found = [
-            self._climb(members[b], precision[b], start[b], log_dispersion, close) for b in batches
-        ]
+        found = [self._climb(members[b], precision[b], start[b], own, close) for b in batches]
         return Mode._make(map(np.concatenate, zip(*found, strict=True)))
 
     def _climb(
-        self, members: Ints, precision: Floats, start: Floats, log_dispersion: float, close: float
+        self, members: Ints, precision: Floats, start: Floats, own: Floats, close: float
     ) -> Mode:
         """Newton's method, from the null model if that is the better start. A step that loses is
-        halved. The log dispersion is the last of each model's parameters.
+        halved. The law's own parameters come last, (M, k + m).
         """
         design, rest = self._design[self._place[members]], Quadratic.of(self._rest, members)
-        at = np.column_stack([start, np.full(len(start), log_dispersion)])
+        at, k = np.hstack([start, np.tile(own, (len(start), 1))]), start.shape[1]
         best = np.zeros_like(at)
-        best[:, 0], best[:, -1] = self._null, log_dispersion
+        best[:, 0], best[:, k:] = self._null, own
         alone = Quadratic(rest.gram[:1], rest.moment[:1])
         heights, retreat = self._local(design[:1], alone, precision[:1], best[:1]).height, 0.0
         for _ in range(_STEPS):
             here = self._local(design, rest, precision, at)
             lost = ~(here.height >= heights - 1e-12 * np.abs(heights))
-            move = _times(here.covariance, here.slope)
+            move = np.linalg.solve(here.curvature, here.slope[:, :, None])[:, :, 0]
             done = ~lost & (np.vecdot(move, here.slope) < close)
             if done.all():
                 break
             best, heights = np.where(lost[:, None], best, at), np.where(lost, heights, here.height)
-            move /= np.maximum(np.abs(move[:, -1:]) / 2, 1)  # a dispersion can run far off
+            move /= np.abs(move[:, k:] / 2).max(axis=1, initial=1)[:, None]  # they can run far off
             onward = at + np.where(done[:, None], 0, move)
             at, retreat = np.where(lost[:, None], best + retreat * (at - best), onward), 0.5
         return self._mode(design, precision, at, here)
 
     def _local(self, design: Floats, rest: Quadratic, precision: Floats, at: Floats) -> "_Local":
-        (coef, log_dispersion), weights = np.split(at, [-1], axis=1), self._outcomes.weights
+        k, weights, (mean, sd) = design.shape[1], self._outcomes.weights, self._own_prior
+        coef, apart = at[:, :k], (at[:, k:] - mean) / sd
         eta = self._offset + (coef[:, None] @ design)[:, 0]
-        own = self._family.expand(self._outcomes, eta, log_dispersion)
-        curvature, pull = weights * own.curvature, _times(rest.gram + precision, coef)
-        gram = (design * curvature[:, None]) @ design.mT + rest.gram
-        slope = _times(design, weights * own.slope) + rest.moment - pull
+        near = self._law.expand(self._outcomes, eta, at[:, k:])
+        weighted, pull = weights * near.curvature, _times(rest.gram + precision, coef)
+        gram = (design * weighted[:, None]) @ design.mT + rest.gram
+        height = near.value + np.vecdot(rest.moment - pull / 2, coef) - np.vecdot(apart, apart) / 2
+        slope = _times(design, weights * near.slope) + rest.moment - pull
+        slope = np.hstack([slope, near.own_slope - apart / sd])
 
-        mean, sd = LOG_DISPERSION_PRIOR
-        apart = (log_dispersion[:, 0] - mean) / sd
-        height = own.value + np.vecdot(rest.moment - pull / 2, coef) - apart**2 / 2
-        covariance = np.zeros((*at.shape, at.shape[1]))
-        covariance[:, :-1, :-1] = np.linalg.inv(_steadied(gram) + precision)
-        covariance[:, -1, -1] = 1 / (np.maximum(own.dispersion_curvature, 0) + sd**-2)
-        slope = np.column_stack([slope, own.dispersion_slope - apart / sd])
-        return _Local(height, slope, covariance, gram, curvature * own.skew)
+        curvature = np.zeros((*at.shape, at.shape[1]))
+        curvature[:, :k, :k] = _steadied(gram) + precision
+        curvature[:, k:, k:] = own_precision(near, sd)
+        if near.coupling is not None:
+            curvature[:, k:, :k] = (weights * near.coupling) @ design.mT
+            curvature[:, :k, k:] = curvature[:, k:, :k].mT
+        return _Local(height, slope, curvature, gram, weighted * near.skew)
 
     def _mode(self, design: Floats, precision: Floats, at: Floats, here: "_Local") -> Mode:
-        coef, covariance = at[:, :-1], here.covariance[:, :-1, :-1]
-        pull, bend = _times(precision, coef), _times(here.gram, coef)
-        slope = here.slope[:, :-1] + pull
+        k = design.shape[1]
+        coef, rise, across = at[:, :k], here.slope[:, k:], here.curvature[:, k:, :k]
+        variance = _inverse(here.curvature[:, k:, k:])
+        step, tilt = _times(variance, rise), -variance @ across
+        own = at[:, k:] + step - _times(tilt, coef), tilt, variance
+
+        gram, pull = here.gram + across.mT @ tilt, _times(precision, coef)
+        slope, bend = here.slope[:, :k] + pull - _times(across.mT, step), _times(gram, coef)
         constant = here.height + np.vecdot(pull / 2 - slope - bend / 2, coef)
+        constant += (np.vecdot(step, rise) + np.linalg.slogdet(variance)[1]) / 2
 
-        variance, rise = here.covariance[:, -1, -1], here.slope[:, -1]
-        constant += (variance * rise**2 + np.log(variance)) / 2
-        log_dispersion = np.column_stack([at[:, -1] + variance * rise, np.sqrt(variance)])
-
+        covariance = _inverse(here.curvature[:, :k, :k])  # given the own parameters
         leverage = np.einsum("mkn,mkn->mn", covariance @ design, design)
         lean = _times(design, here.third * leverage) / -2
         skew = _times(covariance, lean)
-        skew /= np.sqrt(np.maximum(np.vecdot(skew, lean) / coef.shape[1], 1))[:, None]  # to one sd
-        return Mode(here.gram, slope + bend, constant, log_dispersion, skew, leverage.max(1))
+        skew /= np.sqrt(np.maximum(np.vecdot(skew, lean) / k, 1))[:, None]  # to one sd
+        return Mode(gram, slope + bend, constant, *own, skew, leverage.max(1))
 
 
 class _Local(NamedTuple):
     """The log posterior around M points."""
 
     height: Floats  # (M,)
-    slope: Floats  # (M, k + 1)
-    covariance: Floats  # (M, k + 1, k + 1): the inverse of its curvature
+    slope: Floats  # (M, k + m)
+    curvature: Floats  # (M, k + m, k + m)
     gram: Floats  # (M, k, k): the curvature of the likelihood alone
     third: Floats  # (M, rows): the derivative of each row's curvature
+
+
+def own_precision(near: Expansion, prior_sd: Floats) -> Floats:
+    """Given the other parameters, (M, m, m). Far from the mode a curvature may be negative."""
+    shape = len(near.value), len(prior_sd), len(prior_sd)
+    bends, turn = np.linalg.eigh(np.broadcast_to(near.own_curvature, shape))
+    return (turn * bends.clip(0)[:, None]) @ turn.mT + np.diag(prior_sd**-2)
 
 
 def members_of(effects: Mask) -> Ints:
@@ -237,6 +253,10 @@ def _squares(matrix: Floats, members: Ints) -> Floats:
 def _steadied(gram: Floats) -> Floats:
     """Positive definite despite rounding, even with copied columns and huge counts."""
     return gram * (1 + 1e-14 * np.eye(gram.shape[1]))
+
+
+def _inverse(matrices: Floats) -> Floats:
+    return np.linalg.inv(matrices).astype(float)
 
 
 def _times(matrices: Floats, vectors: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The posterior under a binary or count likelihood, from an engine's for a quadratic stand-in.
+"""The posterior under any law but the Gaussian, from an engine's for a quadratic stand-in.
 
 Each model that the engine found is weighted by its Laplace evidence over its evidence under the
 stand-in. The likelier models all take part, and an even sample stands for the others.
@@ -13,8 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from linear_pfn.model.evidence import GAUSSIAN_DF
-from linear_pfn.model.families.families import Family
-from linear_pfn.model.families.laplace import (
+from linear_pfn.model.likelihoods.laplace import (
     Point,
     Quadratic,
     Slab,
@@ -22,6 +21,7 @@ from linear_pfn.model.families.laplace import (
     Tempering,
     members_of,
 )
+from linear_pfn.model.likelihoods.law import Law
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.coefficients import CoefficientLaws, evenly
 from linear_pfn.model.posteriors.mixture import Parameters
@@ -40,7 +40,7 @@ class StandIn(NamedTuple):
 
 
 class _Normals(NamedTuple):
-    """The parameters of M models with k of them each."""
+    """The parameters of M models with k of them each, counting the law's own, which come last."""
 
     places: Ints  # (M,) among all models
     members: Ints  # (M, k)
@@ -50,43 +50,39 @@ class _Normals(NamedTuple):
 
 class ReweightedPosterior(JointPosterior):
     def __init__(
-        self,
-        found: JointPosterior,
-        stand_in: StandIn,
-        family: Family,
-        data: Observed,
-        tolerance: float,
+        self, found: JointPosterior, stand_in: StandIn, law: Law, data: Observed, tolerance: float
     ) -> None:
-        self.problem, self._found, self._is_dispersed = found.problem, found, family.is_dispersed
+        self.problem, self._found, self._law = found.problem, found, law
         self.converged, self.notes, terms = found.converged, [*found.notes], found.problem.terms
         chosen, shares = _thinned(found.probabilities, tolerance)
         self.models, self._normals = found.models[chosen], list[_Normals]()
         effects = self.models[:, terms.owner]
-        surface = Surface(family, terms, data, effects.max(axis=0), stand_in.tempering)
+        surface = Surface(law, terms, data, effects.max(axis=0), stand_in.tempering)
         slab, sizes = Slab(terms, self.problem.prior), effects.sum(axis=1)
 
-        log_ratios, self._log_dispersion = np.empty(len(chosen)), np.empty((len(chosen), 2))
+        log_ratios, width = np.empty(len(chosen)), 1 + effects.shape[1]
+        own = width + np.arange(len(stand_in.at.own))
         for size in np.unique(sizes):
             places = np.flatnonzero(sizes == size)
             members = members_of(effects[places])
             first = slab.integrate(members, Quadratic.of(stand_in.sums, members))
             precision = slab.precision(members, first.slab_scale)
-            mode = surface.modes(members, precision, first.mean, stand_in.at.log_dispersion)
-            own = slab.integrate(members, mode.quadratic)
-            log_ratios[places] = own.log_evidence - first.log_evidence
-            self._log_dispersion[places] = mode.log_dispersion
-            self._normals.append(_Normals(places, members, own.mean + mode.skew, own.covariance))
+            mode = surface.modes(members, precision, first.mean, stand_in.at.own)
+            second = slab.integrate(members, mode.quadratic)
+            log_ratios[places] = second.log_evidence - first.log_evidence
+            members = np.hstack([members, np.tile(own, (len(places), 1))])
+            self._normals.append(_Normals(places, members, *mode.with_own(second)))
 
         self.probabilities = softmax(np.log(shares) + log_ratios)
         # The effective share of the engine's work: 1 if the stand-in was perfect.
         self.efficiency = float(1 / (self.probabilities**2 / shares).sum())
         self.is_complete = len(chosen) == len(found.models) and found.is_exact
         self.pip = np.where(terms.forced, 1, np.minimum(self.probabilities @ self.models, 1))
-        mean = np.zeros(1 + effects.shape[1])
+        mean = np.zeros(width + len(own))
         for places, members, means, _ in self._normals:
             np.add.at(mean, members, self.probabilities[places, None] * means)
-        self.coef, log_dispersion = mean[1:], self.probabilities @ self._log_dispersion[:, 0]
-        self.point = Point(float(mean[0]), self.coef, float(log_dispersion))
+        self.coef, self.own = mean[1:width], mean[width:]
+        self.point = Point(float(mean[0]), self.coef, self.own)
 
     @property
     def intercept(self) -> float:
@@ -110,30 +106,32 @@ class ReweightedPosterior(JointPosterior):
         return CoefficientLaws.thinned(GAUSSIAN_DF, d, map(components, range(d)))
 
     def draw(self, rng: np.random.Generator, count: int) -> Parameters:
-        """`noise_sd` is the root of the dispersion, or 0 for a family that has none."""
         picks = rng.choice(len(self.models), count, p=self.probabilities)
-        return self._parameters(picks, rng.standard_normal((count, len(self.coef) + 2)))
+        return self._parameters(picks, self._standard_normal(rng, count))
 
     def spread_evenly(self, count: int) -> Parameters:
         """Draws with little noise and no seed of their own, in mirrored pairs."""
-        normal = np.random.default_rng(0).standard_normal((count // 2, len(self.coef) + 2))
+        normal = self._standard_normal(np.random.default_rng(0), count // 2)
         picks = evenly(self.probabilities, count // 2)
         drawn = self._parameters(np.tile(picks, 2), np.vstack([normal, -normal]))
         coef = drawn.coef + self.coef - drawn.coef.mean(axis=0)
         intercept = drawn.intercept + self.intercept - drawn.intercept.mean()
         return drawn._replace(coef=coef, intercept=intercept)
 
+    def _standard_normal(self, rng: np.random.Generator, count: int) -> Floats:
+        """For the intercept, the effects and the law's own parameters, of which one may be idle."""
+        return rng.standard_normal((count, 1 + len(self.coef) + max(len(self.own), 1)))
+
     def _parameters(self, picks: Ints, normal: Floats) -> Parameters:
-        """In these models, from standard normal numbers (draws, d + 2)."""
-        values = np.zeros((len(picks), len(self.coef) + 1))
+        """In these models."""
+        values = np.zeros((len(picks), 1 + len(self.coef) + len(self.own)))
         for places, members, mean, covariance in self._normals:
             for m in np.flatnonzero(np.isin(places, picks)):
                 cells = np.ix_(picks == places[m], members[m])
                 values[cells] = mean[m] + normal[cells] @ _root(covariance[m]).T
-        center, sd = self._log_dispersion[picks].T
-        noise_sd = self._is_dispersed * np.exp((center + sd * normal[:, -1]) / 2)
+        intercept, coef, own = np.split(values, [1, 1 + len(self.coef)], axis=1)
         active = self.models[picks][:, self.problem.terms.owner]
-        return Parameters(active, values[:, 1:], values[:, 0], noise_sd)
+        return Parameters(active, coef, intercept[:, 0], self._law.noise_sd(own), own)
 
 
 def _root(covariance: Floats) -> Floats:

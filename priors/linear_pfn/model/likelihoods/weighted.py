@@ -15,8 +15,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linear_pfn.model.families.gaussian import Gaussian
-from linear_pfn.model.families.likelihood import Reduction
+from linear_pfn.model.likelihoods.least_squares import LeastSquares
+from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.noise.clusters import RandomEffects
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals, residuals
@@ -34,10 +34,14 @@ _VARIANCE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class WeightedGaussian(Gaussian):
+class Weighted(LeastSquares):
     unweighted: Problem
     variance: VarianceModel | None
     effects: RandomEffects | None
+
+    @property
+    def trims_outliers(self) -> bool:
+        return self.variance is not None
 
     def plain(self, problem: Problem) -> Problem:
         return self.unweighted
@@ -65,9 +69,9 @@ class WeightedGaussian(Gaussian):
 
 
 def reduce_weighted(
-    terms: Terms, prior: ModelPrior, data: Observed, scale_y: bool, robust: bool
+    terms: Terms, prior: ModelPrior, data: Observed, scale: LeastSquares, robust: bool
 ) -> Reduction:
-    scale, variance = Gaussian.of(data, scale_y), None
+    variance = None
     fit = residuals(Passes(terms, data), scale.scaled(data.y), np.ones(len(data.y)), robust)
     unweighted = from_sums(terms, prior, data.n, fit.sums)
     if robust:
@@ -85,9 +89,9 @@ def reduce_weighted(
     if robust or data.survey is not None:
         sums = discounted(sums, score_variance(fit, whitened=whitened) / noise).sums
 
-    own = scale.shift, scale.factor, scale.sd, scale.is_scaled, unweighted, variance, effects
+    own = scale.shift, scale.factor, scale.sd, unweighted, variance, effects
     problem = from_sums(terms, prior, data.n, unit * sums)
-    return Reduction(WeightedGaussian(*own, clusters=clusters), problem)
+    return Reduction(Weighted(*own, clusters=clusters), problem)
 
 
 def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:

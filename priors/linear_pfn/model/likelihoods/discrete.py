@@ -1,25 +1,25 @@
-"""The predictive law of a binary or count outcome."""
+"""The predictive law of an outcome that takes whole numbers from 0."""
 
 import numpy as np
 
-from linear_pfn.model.families.families import Family
-from linear_pfn.model.families.likelihood import NewRows
+from linear_pfn.model.likelihoods.law import Law
+from linear_pfn.model.likelihoods.likelihood import NewRows
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.predictive import CHUNK_CELLS, Predictive, tails
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
 
-class DiscreteLaw(Predictive):
+class DiscretePredictive(Predictive):
     """An equal mixture over draws of the parameters. `logpdf` is the log of a probability."""
 
     def __init__(
-        self, family: Family, terms: Terms, drawn: Parameters, shift: float, rows: NewRows
+        self, law: Law, terms: Terms, drawn: Parameters, shift: float, rows: NewRows
     ) -> None:
-        self._family, self._terms, self._drawn = family, terms, drawn
+        self._law, self._terms, self._drawn = law, terms, drawn
         self._rows = rows._replace(x=np.nan_to_num(rows.x), log_exposure=rows.log_exposure + shift)
         self._is_complete = ~np.isnan(rows.x[:, 0] + rows.log_exposure)
-        self._dispersion, self._support = drawn.noise_sd**2, (-1, family.largest)
+        self._support = -1, law.largest
         normal = np.random.default_rng(1).standard_normal(len(drawn.intercept) // 2)
         self._gap_noise = np.append(normal, -normal) / normal.std()
 
@@ -38,7 +38,7 @@ class DiscreteLaw(Predictive):
         return self._shift + lower, self._shift + upper
 
     def _means(self, rows: Ints) -> Floats:
-        return self._family.mean(self._eta(rows))
+        return self._law.mean(self._eta(rows), self._drawn.own)
 
     def _eta(self, rows: Ints) -> Floats:
         """(rows, draws)"""
@@ -46,12 +46,12 @@ class DiscreteLaw(Predictive):
         linear = self._drawn.intercept + self._terms.design(x) @ self._drawn.coef.T
         if doubt.any():
             linear += np.sqrt(doubt)[:, None] * self._gap_noise
-        return np.nan_to_num(log_exposure)[:, None] + self._family.unit * linear
+        return np.nan_to_num(log_exposure)[:, None] + self._law.unit * linear
 
     def _logpdf(self, y: Floats, rows: Ints) -> Floats:
-        is_possible = np.isfinite(y) & (y >= 0) & (y <= self._family.largest) & (y == y.round())
+        is_possible = np.isfinite(y) & (y >= 0) & (y <= self._law.largest) & (y == y.round())
         y = np.where(is_possible, y, 0)[:, None]
-        each = self._family.logpmf(y, self._eta(rows), self._dispersion)
+        each = self._law.logpmf(y, self._eta(rows), self._drawn.own)
         mixed = np.logaddexp.reduce(each, axis=1) - np.log(each.shape[1])
         return np.where(is_possible, mixed, -np.inf)
 
@@ -73,4 +73,4 @@ class DiscreteLaw(Predictive):
         return high
 
     def _mass_up_to(self, y: Floats, eta: Floats) -> Floats:
-        return self._family.cdf(y[:, None], eta, self._dispersion).mean(axis=1)
+        return self._law.cdf(y[:, None], eta, self._drawn.own).mean(axis=1)

@@ -1,0 +1,93 @@
+"""What every outcome family provides."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import pandas as pd
+
+from linear_pfn.model.likelihoods.likelihood import Reduction
+from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.predictive import Predictive
+from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
+from pfnkit.errors import InputError
+
+
+class Words(NamedTuple):
+    """What reports say of a family. They fill in {mean}, {between} and {within}."""
+
+    model: str  # in "a ... model"
+    heading: str  # among the terminal's departures from the paper's model, if it is one
+    axis: str  # of standardized coefficients
+    unit: str  # theirs, per standard deviation of a predictor
+    legend: str  # lines on how to read the coefficients
+    residual: str
+    residual_caption: str
+    group_spread: str  # follows the groups' share of the variance
+    limit: tuple[str, str]  # the title and text of what the model does not cover
+    methods: str  # how the outcome and the rows were treated
+    widened: str  # what the wide prior leaves all but free
+    prior: str  # what s is, in the coefficients' prior variance c s^2
+    approximation: str = ""
+
+
+@dataclass(frozen=True)
+class Family(ABC):
+    """Its fields are filled from the attributes of `Settings` that have their names."""
+
+    has_robust_noise: bool = False
+
+    lowest: ClassVar[float] = -math.inf  # of the outcome
+    has_levels: ClassVar[bool] = False  # whether labelled codes count as their labels
+    takes_exposure: ClassVar[bool] = False
+    ratio: ClassVar[str] = ""  # what exp(coefficient) is, if it has a meaning
+    numbers: ClassVar[str] = "numbers"  # how the account describes a numeric outcome
+    constant: ClassVar[str] = "constant"  # and an error one that does not vary
+    explained: ClassVar[str] = "R²"  # the name of the measure of fit
+    own_sentence: ClassVar[str] = ""  # on its own parameters, with their names in braces
+
+    @abstractmethod
+    def read(self, outcome: pd.Series) -> pd.Series:
+        """Check a numeric or categorical column, and give it as one of the two.
+
+        A categorical one is fitted as the places of its levels.
+        """
+
+    def cautions(self, data: Observed, prior: ModelPrior) -> list[Note]:
+        """Signs, before a fit, that the outcome does not suit this family."""
+        return []
+
+    def prior(self, gaussian: ModelPrior) -> ModelPrior:
+        return gaussian
+
+    @abstractmethod
+    def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
+        """For complete rows."""
+
+    @abstractmethod
+    def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words: ...
+
+    def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
+        """What the model's mean is, as an axis names it."""
+        return column
+
+    def predicted_interval(self, law: Predictive, level: float) -> tuple[Floats, Floats]:
+        """The one that stands beside a prediction."""
+        return law.interval(level)
+
+
+def refuse_text(outcome: pd.Series, most_levels: int = 0) -> None:
+    if outcome.dtype == "category" and len(levels := outcome.cat.categories) > most_levels:
+        text = f"text such as {levels[0]!r}"
+        raise InputError(f"the outcome {outcome.name!r} holds {text}, not numbers")
+
+
+def sandwich_words(has_groups: bool) -> str:
+    return (
+        f"The evidence was discounted by a {'cluster ' * has_groups}sandwich estimate wherever the "
+        "residuals varied more than the model implied. The result is therefore a quasi-posterior."
+    )

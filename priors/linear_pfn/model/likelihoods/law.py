@@ -1,0 +1,98 @@
+"""The law of an outcome, given the linear predictor eta and any m parameters of the law's own.
+
+Those are unbounded numbers with independent normal priors, such as the logarithm of a dispersion,
+or of the gap between two cut points.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from linear_pfn.model.likelihoods.likelihood import Quality
+from linear_pfn.model.notes import Note
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.posterior import Posterior
+from linear_pfn.model.posteriors.predictive import Predictive
+from linear_pfn.model.types import Floats
+
+
+class Outcomes:
+    def __init__(self, y: Floats, weights: Floats) -> None:
+        self.y, self.weights = y, weights
+
+    @cached_property
+    def tally(self) -> tuple[Floats, Floats]:
+        """The distinct values and their weights, since gamma functions are slow."""
+        values, places = np.unique(self.y, return_inverse=True)
+        return values, np.bincount(places, self.weights).astype(float)
+
+
+class Expansion(NamedTuple):
+    """The log-likelihood around M points, up to a constant. A curvature is minus a second
+    derivative. Where the own parameters are coupled, the whole must be positive semidefinite.
+    """
+
+    value: Floats  # (M,) weighted and summed
+    slope: Floats  # (M, rows) of each row's own, unweighted, along eta
+    curvature: Floats
+    skew: Floats | float  # the derivative of the curvature's logarithm
+    own_slope: Floats | float = 0.0  # (M, m) of the value
+    own_curvature: Floats | float = 0.0  # (M, m, m)
+    coupling: Floats | None = None  # (M, m, rows) each row's curvature across eta and those
+
+
+class Law(ABC):
+    unit: ClassVar[float]  # of eta, which takes the noise sd's place in the prior
+    largest: ClassVar[float] = math.inf  # of the outcome
+
+    @abstractmethod
+    def link(self, mean: float) -> float:
+        """The eta that has this mean. A search starts there, so it may be rough."""
+
+    @abstractmethod
+    def expand(self, data: Outcomes, eta: Floats, own: Floats) -> Expansion:
+        """For eta (M, rows) and `own` (M, m)."""
+
+    @abstractmethod
+    def mean(self, eta: Floats, own: Floats) -> Floats:
+        """For eta (rows, draws) and `own` (draws, m), like the next two."""
+
+    @abstractmethod
+    def logpmf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+        """For possible outcomes (rows, 1), like the next."""
+
+    @abstractmethod
+    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats: ...
+
+    def own_prior(self, y: Floats) -> tuple[Floats, Floats]:
+        """Their means and sd, (m,). How many there are may depend on the outcome."""
+        return np.empty(0), np.empty(0)
+
+    def own_estimates(self, own: Floats) -> dict[str, float]:
+        """Their posterior mean (m,), by the names and on the scales that a user knows."""
+        return {}
+
+    def noise_sd(self, own: Floats) -> Floats:
+        """What `draws` gives under that name, for `own` (draws, m)."""
+        return np.zeros(len(own))
+
+    def quality(self, data: Observed, predicted: Predictive, posterior: Posterior) -> Quality:
+        """The measure of fit, from the fitted rows' predictive law."""
+        squares = data.weights @ (data.y - predicted.mean()) ** 2
+        total = data.weights @ (data.y - data.weights @ data.y / data.n) ** 2
+        return Quality.of(float(squares), float(total), data.n, posterior)
+
+    def misfit(self, data: Observed, posterior: Posterior) -> list[Note]:
+        """Signs that the outcome varies more than the law allows. A sandwich spares this check."""
+        return []
+
+
+def logistic(logit: Floats) -> tuple[Floats, Floats, Floats]:
+    """log(1 + exp(logit)) and its first two derivatives, from one exponential."""
+    small = np.exp(-np.abs(logit))
+    larger = 1 / (1 + small)
+    p = 0.5 + np.copysign(larger - 0.5, logit)
+    return np.maximum(logit, 0) - np.log(larger), p, small * larger**2

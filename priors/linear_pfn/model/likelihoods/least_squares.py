@@ -1,0 +1,88 @@
+"""The paper's likelihood: independent Gaussian noise of one variance."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from linear_pfn.model.likelihoods.likelihood import (
+    Likelihood,
+    NewRows,
+    Quality,
+    RowDensity,
+)
+from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.mixture import Parameters
+from linear_pfn.model.posteriors.posterior import GaussianPosterior, Posterior
+from linear_pfn.model.posteriors.predictive import COMPONENTS, Averaged, Predictive, rescaled
+from linear_pfn.model.problem import Problem
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Mask
+
+
+@dataclass(frozen=True)
+class LeastSquares(Likelihood):
+    @classmethod
+    def of(cls, data: Observed, scale_y: bool) -> Self:
+        mean = float(data.weights @ data.y / data.n)
+        sd = math.sqrt(data.weights @ np.square(data.y - mean) / data.n)
+        return cls(mean, sd, sd) if scale_y else cls(0.0, 1.0, sd)
+
+    def spread(self, x: Floats) -> Floats:
+        """Each row's noise variance, as a multiple of the problem's."""
+        return np.ones(len(x))
+
+    def outliers(self, data: Observed, signal: Floats, posterior: Posterior) -> Mask:
+        errors = self.scaled(data.y) - posterior.intercept - signal
+        if posterior.problem.weight is not None:  # a noisy region is not odd, once it is modelled
+            errors /= np.sqrt(np.concatenate([*map(self.spread, data.chunks())]))
+        if not (errors * errors).max() > 16 * (errors @ errors) / len(errors):  # a quick first sign
+            return super().outliers(data, signal, posterior)
+        squares, is_far = _far_out(errors)
+        return is_far & (squares[is_far].sum() > squares.sum() / 4)
+
+    def holds_the_noise(self, y: Floats, signal: Floats, posterior: Posterior) -> bool:
+        squares, is_far = _far_out(y - self.factor * signal)
+        noise_sd = self.quality(posterior.problem, posterior).noise_sd
+        return bool(squares[~is_far].mean() > 0.85 * noise_sd**2)
+
+    def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
+        if np.isnan(posterior.intercept):  # these weights give no coefficients
+            return self.predictive(posterior, rows, quick=True).mean()
+        signal = posterior.problem.terms.signal(rows.x, posterior.coef)
+        return self.shift + self.factor * (posterior.intercept + signal)
+
+    def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
+        shift, x = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift), np.nan_to_num(rows.x)
+        spread, parts, laws = self.spread(x), posterior.parts, []
+        if rows.doubt.any():
+            noise_sd = self.quality(posterior.problem, posterior).noise_sd / self.factor
+            spread = spread + np.nan_to_num(rows.doubt / noise_sd**2)
+        components = COMPONENTS // len(parts) if quick or len(parts) > 1 else None
+        for part in parts:
+            assert isinstance(part, GaussianPosterior)
+            laws.append(part.predictive(x, components, spread))
+        return rescaled(laws[0] if len(laws) == 1 else Averaged(laws), shift, self.factor)
+
+    def quality(self, problem: Problem, posterior: Posterior) -> Quality:
+        plain = self.plain(problem)
+        squares = plain.residual_squares(posterior.coef, posterior.intercept) * self.factor**2
+        return Quality.of(squares, plain.n * self.sd**2, plain.n, posterior)
+
+    def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
+        x, y = data.x[:], self.scaled(data.y)
+        errors = y - drawn.intercept[0] - terms.signal(x, drawn.coef[0])
+        foreseen, spread = self._given_the_others(data, x, errors)
+        target, variance = y - foreseen, spread * drawn.noise_sd[0] ** 2
+        return lambda rows, linear: (target[rows, None] - linear) ** 2 / -variance[rows, None] / 2
+
+    def _given_the_others(self, data: Observed, x: Floats, errors: Floats) -> tuple[Floats, Floats]:
+        """The mean and spread of each row's noise, given that of the other rows."""
+        return np.zeros(len(x)), self.spread(x)
+
+
+def _far_out(errors: Floats) -> tuple[Floats, Mask]:
+    """Their squares around the median, and which lie beyond six robust sd."""
+    squares = (errors - np.median(errors)) ** 2
+    return squares, squares > (6 * 1.4826) ** 2 * np.median(squares)
