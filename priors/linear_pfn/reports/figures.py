@@ -82,7 +82,6 @@ def slopes(
     result: Result, X: Any, predictor: str | int, moderator: str | int, figure: Figure | None
 ) -> Figure:
     joint.require_joint(result, "bands")
-    result = result.reference
     codings = {coding.column: coding for coding in result.scaling.codings}
     frame = result.frame(X)
     names = [find_column(name, [*frame.columns]) for name in (predictor, moderator)]
@@ -111,7 +110,6 @@ def slopes(
 
 def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
     joint.require_joint(result, "bands")
-    result = result.reference
     pip, terms = result.posterior.pip, result.terms
     require(terms.is_curve.any(), "this fit allows no curves; use curves=True or robust=True")
     ranked = [j for j in np.argsort(-pip, kind="stable") if terms.is_curve[j]]
