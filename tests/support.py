@@ -105,9 +105,14 @@ def select(capsys, path, *options):
     return json.loads(capsys.readouterr().out)
 
 
+_CLEAN_EFFECTS = {}  # by the file's contents, which many tests share
+
+
 def assert_clean_result(capsys, path, *options):
-    found, clean = select(capsys, path, *options), select(capsys, "clean.csv")
-    pd.testing.assert_frame_equal(*(pd.DataFrame(r["effects"]) for r in (found, clean)))
+    found, clean = select(capsys, path, *options), Path("clean.csv").read_bytes()
+    if clean not in _CLEAN_EFFECTS:
+        _CLEAN_EFFECTS[clean] = pd.DataFrame(select(capsys, "clean.csv")["effects"])
+    pd.testing.assert_frame_equal(pd.DataFrame(found["effects"]), _CLEAN_EFFECTS[clean])
     return found
 
 

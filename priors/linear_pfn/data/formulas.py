@@ -56,7 +56,7 @@ class Variable:
                 f"{self.name} takes only numbers, but {error}".split(";")[0]
             ) from error
         with np.errstate(all="ignore"):
-            values = _evaluate(self.tree, given)
+            values = _evaluate(self.tree, lambda node: given[node.id])
         is_gap = np.isnan([*given.values()]).any(axis=0)
         for row in np.flatnonzero(~np.isfinite(values) & ~is_gap)[:1]:
             cells = " and ".join(f"{name!r} is {own[row]:g}" for name, own in given.items())
@@ -144,28 +144,21 @@ def _variable(text: str, columns: Sequence[str]) -> tuple[str, Variable]:
     """Also gives its mark, if it has one."""
     used, typed = list[str](), _spelt_out(text, columns)
 
-    def resolved(node: ast.expr) -> ast.expr:
-        match node:
-            case ast.Name(stand_in):
-                used.append(_spelt_out(stand_in, columns))
-                return ast.Name(used[-1])
-            case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
-                return node
-            case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-                return ast.UnaryOp(op, resolved(operand))
-            case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-                return ast.BinOp(resolved(left), op, resolved(right))
-            case ast.Call(ast.Name(name) as function, [argument], []) if name in _FUNCTIONS:
-                return ast.Call(function, [resolved(argument)], [])
-        known = ", ".join([*_FUNCTIONS, *_MARKS])
-        raise InputError(f"cannot compute {typed}; a formula has + - * / ^ and {known}")
+    def resolve(node: ast.Name) -> float:
+        node.id = _spelt_out(node.id, columns)
+        used.append(node.id)
+        return np.nan
 
     try:
         mark, tree = "", ast.parse(text.replace("^", "**"), mode="eval").body
         match tree:
             case ast.Call(ast.Name(name), [argument], []) if name in _MARKS:
                 mark, tree = name, argument
-        tree = resolved(tree)
+        with np.errstate(all="ignore"):
+            _evaluate(tree, resolve)  # for its names and its faults, not for its value
+    except KeyError as error:
+        known = ", ".join([*_FUNCTIONS, *_MARKS])
+        raise InputError(f"cannot compute {typed}; a formula has + - * / ^ and {known}") from error
     except (SyntaxError, RecursionError) as error:
         raise InputError(f"cannot read {typed} in the formula") from error
     require(used, f"{typed} in the formula names no column")
@@ -174,14 +167,17 @@ def _variable(text: str, columns: Sequence[str]) -> tuple[str, Variable]:
     return mark, Variable(ast.unparse(tree).replace(" ** ", "^"), tuple(dict.fromkeys(used)), tree)
 
 
-def _evaluate(node: Any, columns: dict[str, Any]) -> Any:
+def _evaluate(node: ast.expr, column: Callable[[ast.Name], Any]) -> Any:
+    """Raises KeyError for all but arithmetic and the known functions."""
     match node:
-        case ast.Name(name):
-            return columns[name]
+        case ast.Name():
+            return column(node)
+        case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
+            return float(number)
         case ast.UnaryOp(op, operand):
-            return _OPERATORS[type(op)](_evaluate(operand, columns))
+            return _OPERATORS[type(op)](_evaluate(operand, column))
         case ast.BinOp(left, op, right):
-            return _OPERATORS[type(op)](_evaluate(left, columns), _evaluate(right, columns))
-        case ast.Call(ast.Name(name), [argument]):
-            return _FUNCTIONS[name](_evaluate(argument, columns))
-    return float(node.value)
+            return _OPERATORS[type(op)](_evaluate(left, column), _evaluate(right, column))
+        case ast.Call(ast.Name(name), [argument], []):
+            return _FUNCTIONS[name](_evaluate(argument, column))
+    raise KeyError(node)

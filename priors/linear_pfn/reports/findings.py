@@ -1,7 +1,7 @@
 """Everything that one run of `select` has found."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from platform import python_version
 from typing import Any
@@ -105,6 +105,7 @@ class Findings:
         return {"chains": chains, "sweeps": min(run.sweeps for run in runs), **worst}
 
 
+@cache
 def versions() -> dict[str, str]:
     packages = ("pfnkit", "torch", "numpy", "scipy", "numba")
     return {name: version(name) for name in packages} | {"Python": python_version()}

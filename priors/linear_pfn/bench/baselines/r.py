@@ -15,7 +15,7 @@ from linear_pfn.model.types import Floats
 
 def ask(package: str, matrix: Floats, y: Floats) -> Floats:
     """The numbers with which `serve.R` answers for this package."""
-    process, _ = session(package)
+    process = session(package)
     assert process.stdin
     assert process.stdout
     process.stdin.write(np.concatenate([matrix.shape, matrix.ravel("F"), y]).tobytes())
@@ -29,8 +29,7 @@ def ask(package: str, matrix: Floats, y: Floats) -> Floats:
 
 
 @cache
-def session(package: str) -> tuple[Popen[bytes], str]:
-    """Also gives the package's version."""
+def session(package: str) -> Popen[bytes]:
     name = package.lower()
     how = f"install R with {package}: r-cran-{name} in Debian, or r-{name} on conda-forge"
     if not (rscript := shutil.which("Rscript")):
@@ -40,6 +39,6 @@ def session(package: str) -> tuple[Popen[bytes], str]:
     process = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=one_thread)
     atexit.register(process.communicate)  # R ends with its input
     assert process.stdout
-    if not (version := process.stdout.readline().decode().strip()):
+    if not process.stdout.readline().strip():  # the package's version, if R has it
         raise Unavailable(how)
-    return process, version
+    return process

@@ -22,12 +22,12 @@ def refuse_labelled(first_cells: pd.Series) -> None:
 
 def refuse_computed(frame: pd.DataFrame) -> None:
     """Under any label or none: all its numbers are the sums or the means of those above."""
-    numeric = [name for name in frame if frame[name].dtype.kind in "iuf"]
+    numeric = [column for _, column in frame.items() if column.dtype.kind in "iuf"]
     for end in range(max(len(frame) - _CLOSING_ROWS, _FEWEST_ABOVE), len(frame)):
-        filled = [name for name in numeric if pd.notna(frame[name].iloc[end])]
+        filled = [column for column in numeric if pd.notna(column.iloc[end])]
         # Room for rounding. With few columns, an ordinary row is more often that close by chance.
         room = 0.02 if len(filled) > 2 else 0.001
-        if len(filled) > 1 and all(_sums_up(frame[name], end, room) for name in filled):
+        if len(filled) > 1 and all(_sums_up(column, end, room) for column in filled):
             raise InputError(
                 f"row {frame.index[end]} is a summary, not data: it holds the totals or means of "
                 "the rows above; delete it"

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats, level_key
+from linear_pfn.data.tables.columns import as_numbers, distinct_labels, level_key
 from linear_pfn.data.tables.missing import is_missing
 from linear_pfn.model.names import find_name, listing
 from linear_pfn.model.types import Floats, Ints
@@ -18,7 +17,6 @@ _REMEDY = (
     ". To predict such a row as for an average level, use --unseen-levels average (in Python, "
     "unseen_levels='average')"
 )
-Column: TypeAlias = pd.Series | np.ndarray
 
 
 @dataclass(frozen=True)
@@ -135,7 +133,7 @@ class ZScores:
     """Some rows of what `Scaling.read` gave, as predictors (rows, p) that are made on demand."""
 
     scaling: Scaling
-    columns: Sequence[Column]
+    columns: Sequence[pd.Series]
     rows: Ints
 
     def __getitem__(self, part: slice | Ints) -> Floats:
@@ -147,7 +145,5 @@ class ZScores:
         return x
 
 
-def _take(column: Column, rows: slice | Ints) -> Floats:
-    if isinstance(column.dtype, np.dtype):  # without the cost of an index
-        return np.asarray(getattr(column, "values", column)[rows], dtype=float)
-    return floats(pd.Series(column).iloc[rows])
+def _take(column: pd.Series, rows: Ints) -> Floats:
+    return column.array[rows].to_numpy(float, na_value=np.nan)  # without the cost of an index

@@ -60,8 +60,8 @@ class Design(NamedTuple):
 
     def uses(self, rows: Ints) -> list[Use]:
         return [
-            Use(str(column.name), role, self._describe(role, rows), int(column.isna().sum()))
-            for role, column in self.roles()
+            Use(str(own.name), role, self._describe(role, own.iloc[rows]), int(own.isna().sum()))
+            for role, own in self.roles()
         ]
 
     def on_rows(self, rows: Ints) -> dict[str, Any]:
@@ -79,14 +79,12 @@ class Design(NamedTuple):
             fields["log_exposure"] = np.log(floats(self.exposure)[rows])
         return fields
 
-    def _describe(self, role: str, rows: Ints) -> str:
+    def _describe(self, role: str, column: pd.Series) -> str:
         if role == "cluster":
-            assert self.groups is not None
-            return f"{self.groups.iloc[rows].nunique()} groups"
+            return f"{column.nunique()} groups"
         if role == "exposure":
             return "the counts are modelled per unit of it"
-        assert self.weights is not None
-        weights = floats(self.weights)[rows]
+        weights = floats(column)
         if not self.is_survey:
             return f"frequencies, which stand for {weights.sum():.15g} cases"
         weights = weights / weights.max()

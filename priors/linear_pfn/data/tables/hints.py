@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from linear_pfn.data.tables.account import DESIGN_ROLES, Use
-from linear_pfn.data.tables.columns import as_numbers, floats, is_factor
+from linear_pfn.data.tables.columns import floats, is_factor
 from linear_pfn.data.tables.gap_codes import undeclared_codes
 from linear_pfn.data.tables.prepare import Choices, Prepared
 from linear_pfn.model.names import as_argument, listing
@@ -46,14 +46,16 @@ def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[
     for use in data.account.columns[1:] if choices.named else ():
         if use.role in DESIGN_ROLES or use.detail == "not chosen":
             continue
-        column = frame[use.column]
+        name, is_numeric = use.column, use.role == "numeric"
+        column = data.columns[name] if is_numeric else frame[name]
         column = column.iloc[data.rows] if len(data.rows) < len(column) else column
-        if use.role == "numeric":
-            notes += undeclared_codes(use.column, floats(as_numbers(column)))
-        if note := _weight_hint(use, column) or (None if has_groups else _group_hint(use, column)):
+        if is_numeric:
+            notes += undeclared_codes(name, floats(column))
+        note = _weight_hint(name, column) if is_numeric else None
+        if note := note or (None if has_groups else _group_hint(use, column)):
             notes.append(note)
-        elif use.role == "numeric" and _holds_codes(column.iloc[::step], y[::step]):
-            coded.append(use.column)
+        elif is_numeric and _holds_codes(column.iloc[::step], y[::step], is_factor(frame[name])):
+            coded.append(name)
     if coded:
         text = (
             f"Used as numbers, but perhaps codes of categories: {listing(coded)}. If so, use "
@@ -77,12 +79,10 @@ def _gap_hint(data: Prepared, choices: Choices) -> Iterator[Note]:
         yield Note.warning("mostly_imputed", text)
 
 
-def _weight_hint(use: Use, column: pd.Series) -> Note | None:
+def _weight_hint(name: str, column: pd.Series) -> Note | None:
     patterns = _FREQUENCY, _WEIGHT, _MAYBE_WEIGHT
-    is_frequency, is_sure, is_possible = (own.fullmatch(_words(use.column)) for own in patterns)
-    if not (
-        (is_frequency or is_sure or is_possible) and use.role == "numeric" and _is_numeric(column)
-    ):
+    is_frequency, is_sure, is_possible = (own.fullmatch(_words(name)) for own in patterns)
+    if not (is_frequency or is_sure or is_possible) or column.dtype.kind == "b":
         return None
     values = floats(column.dropna())
     if values.min() < 0 or (is_frequency and (values % 1).any()):
@@ -94,8 +94,8 @@ def _weight_hint(use: Use, column: pd.Series) -> Note | None:
     flag = " --weight-type frequency" if is_frequency else ""
     argument = "" if is_frequency else " with weight_type='survey'"
     text = (
-        f"{use.column!r} looks like a weight, but is used as a predictor. If it is one, use "
-        f"--case-weights {as_argument(use.column)}{flag} (in Python, `sample_weight`{argument})."
+        f"{name!r} looks like a weight, but is used as a predictor. If it is one, use "
+        f"--case-weights {as_argument(name)}{flag} (in Python, `sample_weight`{argument})."
     )
     return Note.warning("weight_column", text)
 
@@ -105,7 +105,7 @@ def _group_hint(use: Use, column: pd.Series) -> Note | None:
     if not (is_label or (use.role != "left out" and _GROUP.fullmatch(_words(use.column)))):
         return None
     column = column.dropna()
-    if use.role == "numeric" and not (_is_numeric(column) and (floats(column) % 1 == 0).all()):
+    if use.role == "numeric" and (floats(column) % 1).any():
         return None
     sizes = (column.astype(str) if column.dtype == object else column).value_counts()
     # A predictor with a dozen values or fewer is better taken as a factor.
@@ -118,19 +118,14 @@ def _group_hint(use: Use, column: pd.Series) -> Note | None:
     return Note.warning("repeated_identifier", text)
 
 
-def _holds_codes(column: pd.Series, y: Floats) -> bool:
+def _holds_codes(column: pd.Series, y: Floats, is_category: bool) -> bool:
     """A few whole numbers, with a category's name or type, or along which the outcome zigzags."""
-    if is_factor(column):
-        values = floats(pd.to_numeric(column.astype(object), errors="coerce"))
-    elif _is_numeric(column):
-        values = floats(column)
-    else:
-        return False
+    values = floats(column)
     values, y = values[~np.isnan(values)], y[~np.isnan(values)]
     if not len(values) or values[0] % 1 or (values % 1).any():
         return False
     codes, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if is_factor(column):
+    if is_category:
         return len(codes) >= 3
     if not 3 <= len(codes) <= min(60, len(values) / 4):
         return False
@@ -144,10 +139,6 @@ def _holds_codes(column: pd.Series, y: Floats) -> bool:
     freedom = len(codes) - 3, len(y) - len(codes)
     ratio = jagged / freedom[0] / max(((y - means[places]) ** 2).sum() / freedom[1], 1e-300)
     return bool(jagged > total / 3 and fdtrc(*freedom, ratio) < 1e-4)
-
-
-def _is_numeric(column: pd.Series) -> bool:
-    return bool(column.dtype.kind in "iuf")
 
 
 def _words(name: str) -> str:

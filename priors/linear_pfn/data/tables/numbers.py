@@ -29,13 +29,13 @@ class NumberColumn:
 
         self._plain = _plain_numbers(self.cells)
         text = self.cells if self._plain is None else self.cells.head(_SAMPLE)
-        self._dressed = text[~_match(text, spellings.ANY_NUMBER)]
+        fits = _fits(text)
+        self._dressed = text[~(fits["."] | fits[","])]
         if len(self._dressed):
             are_codes = self._ready.empty and text.str.fullmatch(r"\(\d+\)").all()
-            text = spellings.undressed(text, brackets=not are_codes)
-        self._text = text
-        self._fits = {mark: _match(text, pattern) for mark, pattern in spellings.NUMBER.items()}
-        self._others = self.cells.head(len(text))[~(self._fits["."] | self._fits[","])]
+            fits = _fits(text := spellings.undressed(text, brackets=not are_codes))
+        self._text, self._fits = text, fits
+        self._others = self.cells.head(len(text))[~(fits["."] | fits[","])]
 
     def is_numbers(self, least_share: float = 0.5) -> bool:
         """By the cells that are not missing. Values under a detection limit count at any share."""
@@ -121,8 +121,15 @@ def usual_mark(own_marks: Collection[str | None], has_commas: bool, separator: s
 
 def are_numbers(cells: pd.Series) -> Mask:
     """Cell by cell, for a first look at a table."""
-    text = spellings.undressed(cells.astype(TEXT).str.strip(), brackets=True)
+    text = cells.astype(TEXT).str.strip()
+    is_other = ~_match(text, spellings.ANY_NUMBER)
+    text[is_other] = spellings.undressed(text[is_other], brackets=True)
     return _match(text, spellings.ANY_NUMBER)
+
+
+def _fits(cells: pd.Series) -> dict[str, Mask]:
+    """Which are numbers under each decimal mark."""
+    return {mark: _match(cells, pattern) for mark, pattern in spellings.NUMBER.items()}
 
 
 def _match(cells: pd.Series, pattern: str) -> Mask:

@@ -1,7 +1,7 @@
 """A user's table as numbers, with an account of its rows and columns."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,6 @@ MAX_COLUMNS = 2 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
 _FEWEST_IMPUTATIONS = 10
 _CONSTANT = "constant or empty"
-_NO_DESIGN = Design()
 
 
 class Choices(NamedTuple):
@@ -48,6 +47,7 @@ class Prepared:
     observed: Observed  # with NaN for each gap that is to be imputed
     account: Account
     notes: list[Note]
+    columns: Mapping[str, pd.Series] = field(default_factory=dict)  # the usable ones, interpreted
 
 
 def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
@@ -59,9 +59,7 @@ def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns"
     )
 
 
-def prepare(
-    frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: Design = _NO_DESIGN
-) -> Prepared:
+def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: Design) -> Prepared:
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
     special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
     names = [name for name in frame.columns if name not in special]
@@ -110,7 +108,8 @@ def prepare(
     ]
     x, y = ZScores(scaling, read, rows), floats(y_coding.read(_on(outcome, rows)))
     is_kept = len(rows) <= ROWS_AT_ONCE or imputations
-    return Prepared(scaling, rows, Observed(x[:] if is_kept else x, y, **fields), account, notes)
+    observed = Observed(x[:] if is_kept else x, y, **fields)
+    return Prepared(scaling, rows, observed, account, notes, columns)
 
 
 def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:

@@ -38,6 +38,8 @@ _UNDRESSED = (  # each pattern with its replacement, in this order
 
 def undressed(cells: pd.Series, brackets: bool) -> pd.Series:
     """Without currency and percent signs. With `brackets`, those make a number negative."""
+    if not cells.str.contains("[-0-9\u2212\u2013]").any():  # Arrow is slow to compile the rest
+        return cells
     for pattern, replacement in _UNDRESSED:
         cells = cells.str.replace(pattern, replacement, regex=True)
     return cells.str.replace(r"^\(\s*([^()]*?)\s*\)$", r"-\1", regex=True) if brackets else cells
