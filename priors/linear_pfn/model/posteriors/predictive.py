@@ -133,7 +133,11 @@ class StudentTMixture(Predictive):
         return log_sum + (peak - special.betaln(df / 2, 0.5) - np.log(df) / 2)[:, 0]
 
     def _mass_below(self, y: Floats, df: Floats, loc: Floats, scale: Floats) -> Floats:
-        return np.minimum(special.stdtr(df, (y[:, None] - loc) / scale) @ self._shares, 1)
+        """Student's cdf is slow, and a thinned law repeats most components many times in a row."""
+        t, is_new = (y[:, None] - loc) / scale, np.ones(loc.shape, dtype=bool)
+        is_new[:, 1:] = t[:, 1:] != t[:, :-1]
+        distinct = special.stdtr(np.broadcast_to(df, t.shape)[is_new], t[is_new])
+        return np.minimum(distinct[is_new.cumsum() - 1].reshape(t.shape) @ self._shares, 1)
 
 
 class ListedMixture(StudentTMixture):
