@@ -105,6 +105,11 @@ def select(capsys, path, *options):
     return json.loads(capsys.readouterr().out)
 
 
+def without_pictures(monkeypatch):
+    """For a test of a report's text, since drawing takes most of a page's time."""
+    monkeypatch.setattr("linear_pfn.reports.page._drawn", lambda *_: "data:,")
+
+
 _CLEAN_EFFECTS = {}  # by the file's contents, which many tests share
 
 

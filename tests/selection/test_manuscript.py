@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from linear_pfn import LinearPFN, plots, write_report, write_table
 from linear_pfn.reports.formatting import model_cells
 from pfnkit import InputError
-from support import named_table, outcomes, select, table
+from support import named_table, outcomes, select, table, without_pictures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LONG = "how_satisfied_were_you_overall_with_the_support_that_you_received_last_year_item_"
@@ -29,7 +29,8 @@ def report(x, y, **settings):
     return fit, html.unescape(re.sub("<(?!/?h2)[^>]*>", " ", page))
 
 
-def test_findings_come_first_and_the_data_are_described():
+def test_findings_come_first_and_the_data_are_described(monkeypatch):
+    without_pictures(monkeypatch)
     x, y = named_table()
     x = x.assign(city=["Ulm", "Ulm", "Bonn"] * 50)
     fit, page = report(x, y + 6 * (x["city"] == "Ulm").to_numpy(), method="exact")
@@ -55,12 +56,14 @@ def test_findings_come_first_and_the_data_are_described():
         ({"family": "binomial"}, ["log odds, s was 1.81", "the odds ratio for y is"]),
     ],
 )
-def test_the_methods_state_the_prior_that_was_fitted(settings, parts):
+def test_the_methods_state_the_prior_that_was_fitted(settings, parts, monkeypatch):
+    without_pictures(monkeypatch)
     _, page = report(*outcomes(settings.get("family", "gaussian"), p=2), **settings)
     assert [part for part in parts if part not in page] == []
 
 
-def test_an_interaction_without_support_gets_no_slopes():
+def test_an_interaction_without_support_gets_no_slopes(monkeypatch):
+    without_pictures(monkeypatch)
     x, _ = table(0, 400, 3)
     _, page = report(x, x.sum(axis=1) + np.random.default_rng(0).standard_normal(400))
     assert "No interaction is selected" in page

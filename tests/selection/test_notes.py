@@ -12,7 +12,7 @@ import pytest
 
 from linear_pfn import DataWarning, LinearPFN, LinearPFNWarning, ModelWarning
 from linear_pfn.cli import main
-from support import ROOT, select, survey
+from support import ROOT, select, survey, without_pictures
 
 WORDS = ["select", "city.csv", "--target", "score"]
 
@@ -36,7 +36,8 @@ def test_routine_notes_are_no_warnings_in_the_terminal(frame, capsys):
     assert {note["severity"] for note in details} == {"routine"}
 
 
-def test_warnings_come_first_and_apart(frame):
+def test_warnings_come_first_and_apart(frame, monkeypatch):
+    without_pictures(monkeypatch)
     frame.loc[:9, "age"] = np.nan
     frame.assign(minutes=60 * frame["hours"]).to_csv("city.csv", index=False)
     with redirect_stdout(StringIO()) as terminal, redirect_stderr(terminal):

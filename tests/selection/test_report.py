@@ -17,7 +17,7 @@ from linear_pfn.estimators.regressor import result_of
 from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
 from pfnkit import InputError
-from support import named_table, select
+from support import named_table, select, without_pictures
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,8 @@ def test_numbers_keep_their_significant_digits():
     assert [number(value, 4) for value in values] == expected
 
 
-def test_the_methods_paragraph_states_the_question_and_the_data_must_be_the_fits():
+def test_the_methods_paragraph_states_the_question_and_the_data_must_be_the_fits(monkeypatch):
+    without_pictures(monkeypatch)
     X, y = named_table()
     fit = LinearPFN("exact", moderators="dose").fit(X, y)
     with pytest.raises(InputError, match="that were fitted"):

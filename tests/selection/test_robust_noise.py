@@ -16,7 +16,7 @@ from linear_pfn.model.noise.sandwich import discounted
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
-from support import named_table, problem_of, select, table
+from support import named_table, problem_of, select, table, without_pictures
 
 
 def correlated(seed, n=400):
@@ -206,7 +206,8 @@ def test_the_audit_judges_a_levels_pair_by_its_whole_factor():
     )
 
 
-def test_select_puts_the_audit_beside_each_interaction(curved, capsys):
+def test_select_puts_the_audit_beside_each_interaction(curved, capsys, monkeypatch):
+    without_pictures(monkeypatch)
     curved[0].assign(score=curved[1]).to_csv("data.csv", index=False)
     assert (
         main(["select", "data.csv", "--target=score", "--csv=out.csv", "--report=page.html"]) == 0

@@ -38,19 +38,20 @@ def naive(terms, x, y, variance):
     effects = [(j, term, own) for j, term in enumerate(terms.items) for own in term.effects]
     z = np.column_stack([x[:, list(own)].prod(axis=1) for *_, own in effects])
     ratio = np.array([1 if term.kind == "main" else 0.5 for _, term, _ in effects])
-    log_mass, models, means = [], [], []
+    log_mass, models, means, nodes = [], [], [], [*zip(*PRIOR.slab_quadrature(20), strict=True)]
     for g in map(np.array, product([False, True], repeat=len(terms))):
         states = zip(g, terms.items, strict=True)
         if not all(g[list(t.parents)].all() if is_in else not t.forced for is_in, t in states):
             continue
-        for c, log_weight in zip(*PRIOR.slab_quadrature(20), strict=True):
+        log_prior = PRIOR.active.log_probability(terms, g)
+        for c, log_weight in nodes:
             with_y = (c * ratio * g[[j for j, *_ in effects]])[:, None] * z.T
             covariance = np.eye(len(y)) + 0.25 + z @ with_y
             if variance:
                 law = stats.multivariate_normal(cov=variance * covariance)
             else:
                 law = stats.multivariate_t(shape=covariance / 3, df=6)
-            log_mass.append(law.logpdf(y) + log_weight + PRIOR.active.log_probability(terms, g))
+            log_mass.append(law.logpdf(y) + log_weight + log_prior)
             models.append(g)
             means.append(with_y @ np.linalg.solve(covariance, y))
     mass = special.softmax(log_mass)

@@ -37,9 +37,7 @@ class Analysis:
     def __init__(self, settings: Settings, network: Network | None = None) -> None:
         self.settings = settings
         self.network = network or load(settings.weights)
-        self.prior = settings.named_prior(self.network.trained.prior).changed(
-            settings.constants or None
-        )
+        self.prior = settings.prior_from(self.network.trained.prior)
         self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
     def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
@@ -80,7 +78,7 @@ class Analysis:
         settings, (X, y, weights, groups) = self.settings, dataset
         choices = settings.predictors, settings.categorical, settings.reference
         is_plain = all(choice is None for choice in (*choices, weights, groups))
-        is_plain &= settings.outcome_family.lowest == -math.inf  # so any numbers will do
+        is_plain &= settings.outcome_family.takes_any_numbers
         if is_plain and (table := prepare_plain(X, y)):
             if (width := X.shape[1]) not in self._by_width:
                 self._by_width[width] = Question.of(settings, position_names(width), named=False)

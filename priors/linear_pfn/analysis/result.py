@@ -107,6 +107,9 @@ class Result(Case):
         """The same case with a joint posterior."""
         return self if self.is_joint else self._by_joint_engine
 
+    def answered_by(self, engine: Engine) -> "Result":
+        return replace(self, engine=engine, posterior=self.solve(engine))
+
     def unless_doubted(self) -> "Result":
         """Under `auto`, another engine's result if the network expects its own to be far off."""
         if self.settings.method != "auto":
@@ -114,8 +117,7 @@ class Result(Case):
         if not (instead := self.engines.instead(self.problem, self.posterior)):
             return self
         engine, note = instead
-        notes = [*self.case_notes, note]
-        return replace(self, engine=engine, posterior=self.solve(engine), case_notes=notes)
+        return replace(self.answered_by(engine), case_notes=[*self.case_notes, note])
 
     @property
     def pip(self) -> Floats:
@@ -274,5 +276,4 @@ class Result(Case):
 
     @cached_property
     def _by_joint_engine(self) -> "Result":
-        engine = self.engines.best_joint(self.problem)
-        return replace(self, engine=engine, posterior=self.solve(engine))
+        return self.answered_by(self.engines.best_joint(self.problem))

@@ -16,8 +16,7 @@ from pfnkit.errors import require
 
 def check_network(result: Result) -> tuple[pd.DataFrame, list[Note]]:
     result.engines.require_able(result.engines.network, result.problem)
-    network = replace(result, posterior=result.solve(result.engines.network))
-    reference = result.reference
+    network, reference = result.answered_by(result.engines.network), result.reference
     table = result.by_effect(
         pip_network=network.pip,
         pip_reference=reference.pip,

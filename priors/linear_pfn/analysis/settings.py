@@ -264,6 +264,9 @@ class Settings:
     def named_prior(self, paper: "ModelPrior") -> "ModelPrior":
         return self.outcome_family.prior(paper.widened() if self.has("prior") else paper)
 
+    def prior_from(self, paper: "ModelPrior") -> "ModelPrior":
+        return self.named_prior(paper).changed(self.constants or None)
+
     def next_seed(self) -> int:
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**32, dtype=np.int64))

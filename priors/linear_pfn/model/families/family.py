@@ -42,6 +42,7 @@ class Family(ABC):
     has_robust_noise: bool = False
 
     lowest: ClassVar[float] = -math.inf  # of the outcome
+    takes_any_numbers: ClassVar[bool] = False  # as they are, so that arrays can skip `read`
     has_levels: ClassVar[bool] = False  # whether labelled codes count as their labels
     takes_exposure: ClassVar[bool] = False
     ratio: ClassVar[str] = ""  # what exp(coefficient) is, if it has a meaning

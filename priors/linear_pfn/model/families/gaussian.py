@@ -31,6 +31,8 @@ _ROBUST_LIMIT = (
 class Gaussian(Family):
     scale_y: bool = True
 
+    takes_any_numbers = True
+
     def read(self, outcome: pd.Series) -> pd.Series:
         refuse_text(outcome, most_levels=2)
         return outcome

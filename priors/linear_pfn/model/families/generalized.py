@@ -5,9 +5,12 @@ from typing import ClassVar
 
 from linear_pfn.model.families.family import Family, Words, sandwich_words
 from linear_pfn.model.likelihoods.approximate import reduce_approximately
+from linear_pfn.model.likelihoods.discrete import DiscretePredictive
 from linear_pfn.model.likelihoods.law import Law
-from linear_pfn.model.likelihoods.likelihood import Reduction
+from linear_pfn.model.likelihoods.likelihood import NewRows, Reduction
 from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.mixture import Parameters
+from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 
@@ -29,6 +32,10 @@ class Generalized(Family, Law):
 
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
         return reduce_approximately(terms, prior, data, self, self.has_robust_noise)
+
+    def predictive(self, terms: Terms, drawn: Parameters, rows: NewRows) -> Predictive:
+        """For whole numbers from 0."""
+        return DiscretePredictive(self, terms, drawn, rows)
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         scale, ratio, typical = self.scale, self.ratio, self.unit * prior.slab_median**0.5

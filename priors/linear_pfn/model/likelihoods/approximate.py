@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtri
 
-from linear_pfn.model.likelihoods.discrete import DiscretePredictive
 from linear_pfn.model.likelihoods.laplace import (
     Point,
     Quadratic,
@@ -99,11 +98,12 @@ class Approximate(Likelihood):
     def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
         return self.predictive(posterior, rows, quick=True).mean()
 
-    def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> DiscretePredictive:
+    def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
         parts = [part for part in posterior.parts if isinstance(part, ReweightedPosterior)]
         each = [part.spread_evenly(max(_DRAWS // len(parts), 2)) for part in parts]
         drawn = Parameters._make(map(np.concatenate, zip(*each, strict=True)))
-        return DiscretePredictive(self.law, posterior.problem.terms, drawn, self.shift, rows)
+        centred = rows._replace(log_exposure=rows.log_exposure + self.shift)
+        return self.law.predictive(posterior.problem.terms, drawn, centred)
 
     def quality(self, problem: Problem, posterior: Posterior) -> Quality:
         data = self.data

@@ -13,20 +13,22 @@ from linear_pfn.model.types import Floats, Ints
 class DiscretePredictive(Predictive):
     """An equal mixture over draws of the parameters. `logpdf` is the log of a probability."""
 
-    def __init__(
-        self, law: Law, terms: Terms, drawn: Parameters, shift: float, rows: NewRows
-    ) -> None:
-        self._law, self._terms, self._drawn = law, terms, drawn
-        self._rows = rows._replace(x=np.nan_to_num(rows.x), log_exposure=rows.log_exposure + shift)
-        self._is_complete = ~np.isnan(rows.x[:, 0] + rows.log_exposure)
-        self._support = -1, law.largest
-        normal = np.random.default_rng(1).standard_normal(len(drawn.intercept) // 2)
-        self._gap_noise = np.append(normal, -normal) / normal.std()
+    def __init__(self, law: Law, terms: Terms, drawn: Parameters, rows: NewRows) -> None:
+        self._law, self._terms, self._own, self._support = law, terms, drawn.own, (-1, law.largest)
+        is_complete, count = ~np.isnan(rows.x[:, 0] + rows.log_exposure), len(drawn.intercept)
+        normal = np.random.default_rng(1).standard_normal(count // 2)
+        gap_noise = np.append(normal, -normal) / normal.std()
+        # Beside a row's effects stand a 1, the sd that its gaps add and its offset, so that eta is
+        # one product.
+        more = np.ones(len(rows.x)), np.sqrt(rows.doubt), rows.log_exposure
+        self._x, self._more = np.nan_to_num(rows.x), np.nan_to_num(np.column_stack(more))
+        scaled = law.unit * np.vstack([drawn.coef.T, drawn.intercept, gap_noise])
+        self._coef = np.vstack([scaled, np.ones(count)])
 
-        cells, every = len(drawn.intercept) + len(terms.effects), np.arange(len(rows.x))
+        cells, every = count + len(terms.effects), np.arange(len(rows.x))
         parts = np.array_split(every, 1 + len(every) * cells // CHUNK_CELLS)
         super().__init__(np.concatenate([self._means(own).mean(axis=1) for own in parts]), cells)
-        self._shift = np.where(self._is_complete, 0.0, np.nan)
+        self._shift = np.where(is_complete, 0.0, np.nan)
 
     def mean_interval(self, level: float) -> tuple[Floats, Floats]:
         """The credible interval of each row's probability or expected count."""
@@ -38,20 +40,16 @@ class DiscretePredictive(Predictive):
         return self._shift + lower, self._shift + upper
 
     def _means(self, rows: Ints) -> Floats:
-        return self._law.mean(self._eta(rows), self._drawn.own)
+        return self._law.mean(self._eta(rows), self._own)
 
     def _eta(self, rows: Ints) -> Floats:
         """(rows, draws)"""
-        x, log_exposure, doubt = (field[rows] for field in self._rows)
-        linear = self._drawn.intercept + self._terms.design(x) @ self._drawn.coef.T
-        if doubt.any():
-            linear += np.sqrt(doubt)[:, None] * self._gap_noise
-        return np.nan_to_num(log_exposure)[:, None] + self._law.unit * linear
+        return np.hstack([self._terms.design(self._x[rows]), self._more[rows]]) @ self._coef
 
     def _logpdf(self, y: Floats, rows: Ints) -> Floats:
         is_possible = np.isfinite(y) & (y >= 0) & (y <= self._law.largest) & (y == y.round())
         y = np.where(is_possible, y, 0)[:, None]
-        each = self._law.logpmf(y, self._eta(rows), self._drawn.own)
+        each = self._law.logpmf(y, self._eta(rows), self._own)
         mixed = np.logaddexp.reduce(each, axis=1) - np.log(each.shape[1])
         return np.where(is_possible, mixed, -np.inf)
 
@@ -73,4 +71,4 @@ class DiscretePredictive(Predictive):
         return high
 
     def _mass_up_to(self, y: Floats, eta: Floats) -> Floats:
-        return self._law.cdf(y[:, None], eta, self._drawn.own).mean(axis=1)
+        return self._law.cdf(y[:, None], eta, self._own).mean(axis=1)

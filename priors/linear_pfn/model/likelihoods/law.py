@@ -11,11 +11,13 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from linear_pfn.model.likelihoods.likelihood import Quality
+from linear_pfn.model.likelihoods.likelihood import NewRows, Quality
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.posteriors.predictive import Predictive
+from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
 
@@ -66,6 +68,10 @@ class Law(ABC):
 
     @abstractmethod
     def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats: ...
+
+    @abstractmethod
+    def predictive(self, terms: Terms, drawn: Parameters, rows: NewRows) -> Predictive:
+        """The equal mixture over these draws, for rows whose log exposure is centred."""
 
     def own_prior(self, y: Floats) -> tuple[Floats, Floats]:
         """Their means and sd, (m,). How many there are may depend on the outcome."""
