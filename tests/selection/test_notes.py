@@ -81,6 +81,11 @@ def test_warnings_are_filtered_by_kind_or_by_group(frame, many):
         assert [warning.category for warning in caught] == left
 
 
+def test_a_mistyped_kind_is_refused():
+    with pytest.raises(ValueError, match="did you mean 'few_groups'"):
+        LinearPFNWarning.of("few_group")
+
+
 def test_the_docs_list_every_kind_and_each_warning_in_its_group():
     source = "".join(p.read_text("utf-8") for p in (ROOT / "priors/linear_pfn").rglob("*.py"))
     found = {*re.findall(r'(Note\.warning|Note\.routine|\bnote)\(\s*"(\w+)"', source)}

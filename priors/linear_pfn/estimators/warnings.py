@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from sklearn.exceptions import ConvergenceWarning
 
+from linear_pfn.model.names import find_name
 from linear_pfn.model.notes import Note
 
 
@@ -17,7 +18,7 @@ class LinearPFNWarning(UserWarning):
     @staticmethod
     def of(kind: str) -> type["LinearPFNWarning"]:
         """The class of one kind of note, for a filter. Its group is its base."""
-        return _BY_KIND[kind]
+        return _BY_KIND[find_name(kind, [*_BY_KIND], "kind of warning")]
 
 
 class DataWarning(LinearPFNWarning):

@@ -18,16 +18,16 @@ from pfnkit.errors import InputError
 
 
 class Words(NamedTuple):
-    """What reports say of a family. They fill in {mean}, {between} and {within}."""
+    """What reports say of a family."""
 
     model: str  # in "a ... model"
     heading: str  # among the terminal's departures from the paper's model, if it is one
     axis: str  # of standardized coefficients
     unit: str  # theirs, per standard deviation of a predictor
-    legend: str  # lines on how to read the coefficients
+    legend: str  # lines on how to read the coefficients; {mean} becomes the mean's name
     residual: str
     residual_caption: str
-    group_spread: str  # follows the groups' share of the variance
+    group_spread: str  # follows the groups' share of the variance, with the sd {between}, {within}
     limit: tuple[str, str]  # the title and text of what the model does not cover
     methods: str  # how the outcome and the rows were treated
     widened: str  # what the wide prior leaves all but free
