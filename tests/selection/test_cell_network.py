@@ -96,8 +96,8 @@ def test_the_estimator_takes_these_weights(tmp_path):
     ours = pickle.loads(pickle.dumps(fit.predict_dist(x[:3])))
     np.testing.assert_allclose(ours.logpdf(y[:3]), law.log_prob(torch.tensor(y[:3]))[0], atol=1e-5)
     np.testing.assert_allclose(ours.cdf(np.array(ours.interval(0.9))).T, [[0.05, 0.95]] * 3)
-    with pytest.warns(UserWarning, match="18 to 144 rows"):  # prior.rows includes the queries
-        LinearPFN(weights=tmp_path).fit(*table(0, n=170))
+    notes = LinearPFN(weights=tmp_path).fit(*table(0, n=170)).notes_
+    assert "18 to 144 rows" in notes[0]  # prior.rows includes the queries
     with pytest.raises(InputError, match="limit of 5000"):
         LinearPFN(method="pfn", weights=tmp_path).fit(*table(0, n=6000))
 
