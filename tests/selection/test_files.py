@@ -52,6 +52,11 @@ def test_other_formats_give_the_clean_result(frame, capsys, name, save):
     assert_clean_result(capsys, name)
 
 
+def test_quotes_separators_and_line_breaks_stay_in_their_cell(frame, capsys):
+    frame.assign(kind=['5" disk', 'a "b", c', "two\nlines"] * 20).to_csv("saved.csv", index=False)
+    assert {'kind[a "b", c]', "kind[two lines]"} < {*select(capsys, "saved.csv")["center"]}
+
+
 def test_titles_and_empty_rows_are_skipped(frame, capsys):
     lines = Path("clean.csv").read_text().splitlines()
     lines = ["Survey of score, 2026", ",,,", *lines[:9], "", *lines[9:], ",,,"]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from operator import itemgetter
+from tempfile import SpooledTemporaryFile
 
 import pandas as pd
 import pyarrow as pa
@@ -21,6 +22,7 @@ from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
 SEPARATORS = ",;\t| "
+_BLOCK = 2**23  # bytes that Arrow parses at once, which a row must fit in
 _QUOTED = r'"[^"]*"'
 
 
@@ -110,20 +112,23 @@ def _rows(lines: Iterator[str], separator: str, strict: bool, first: int = 1) ->
 def _columns(rows: Iterator[Row], header: list[str], positions: list[int]) -> pd.DataFrame:
     """Arrow reads them from tidy CSV, since Python's strings would take many times the memory."""
     width, named = len(header), 1 + max(j for j, name in enumerate(header) if name)
-    tidy = io.TextIOWrapper(io.BytesIO(), "utf-8", newline="")
-    write, chosen = csv.writer(tidy).writerow, itemgetter(*positions)
-    for number, row in rows:
-        if len(row) != width:
-            fits = len(row) >= named and not "".join(row[width:]).strip()
-            require(fits, f"line {number} has {len(row)} cells, but the header has {width}")
-            row += [""] * width
-        write((number, *chosen(row)))
-    texts = {str(k): pa.string() for k in range(len(positions))}
-    table = pa.csv.read_csv(
-        pa.py_buffer(tidy.detach().getbuffer()),
-        pa.csv.ReadOptions(column_names=["line", *texts], use_threads=False),
-        pa.csv.ParseOptions(newlines_in_values=True),
-        pa.csv.ConvertOptions(column_types=texts),
-    )
+    chosen = itemgetter(*positions)
+    types = {"line": pa.int64()} | {str(k): pa.string() for k in range(len(positions))}
+    with io.TextIOWrapper(SpooledTemporaryFile(_BLOCK), "utf-8", newline="") as tidy:
+        for number, row in rows:
+            if len(row) != width:
+                fits = len(row) >= named and not "".join(row[width:]).strip()
+                require(fits, f"line {number} has {len(row)} cells, but the header has {width}")
+                row += [""] * width
+            # Several times as fast as csv.writer. No text file holds a NUL.
+            quoted = "\0".join(chosen(row)).replace('"', '""').replace("\0", '","')
+            tidy.write(f'{number},"{quoted}"\n')
+        tidy.seek(0)
+        table = pa.csv.read_csv(
+            tidy.buffer,
+            pa.csv.ReadOptions(use_threads=False, block_size=_BLOCK, column_names=[*types]),
+            pa.csv.ParseOptions(newlines_in_values=True),
+            pa.csv.ConvertOptions(column_types=types),
+        )
     cells = table.drop_columns("line").to_pandas(types_mapper=pd.ArrowDtype)
     return cells.set_axis(table["line"].to_numpy())
