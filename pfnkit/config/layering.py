@@ -35,8 +35,8 @@ def merge_layers(
         for place, layer in enumerate(
             [*layers, *map(_read_override, overrides), _as_layer(values or {})]
         ):
-            outdated = _outdated(merged, layer, typed)
-            merged = OmegaConf.masked_copy(merged, [str(k) for k in merged if k not in outdated])
+            for section in _outdated(merged, layer, typed) & merged.keys():
+                del merged[section]
             _drop_another_logger(merged, layer)
             merged.merge_with(layer)
             if place >= len(files):

@@ -35,7 +35,7 @@ def checked(schema: type[T], values: Mapping[str, Any], prefix: str = "") -> T:
         layer = OmegaConf.create()
         try:
             OmegaConf.update(layer, key, value)
-            node = OmegaConf.merge(node, layer)
+            node = OmegaConf.unsafe_merge(node, layer)  # in place, where `merge` would copy it all
         except (ConfigKeyError, ConfigAttributeError) as error:
             hint = "".join(str(error).splitlines()[0].partition(". Did you mean")[1:])
             raise InputError(f"unknown config key {prefix}{key}{hint}") from error
