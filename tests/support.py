@@ -1,11 +1,6 @@
 """What several test files need."""
 
-import contextlib
 import json
-import os
-import signal
-import subprocess
-import sys
 from itertools import combinations
 from pathlib import Path
 
@@ -145,22 +140,6 @@ def refusal(main, capsys, *argv):
     out, err = capsys.readouterr()
     assert (status, out, err.count("\n")) == (2, "", 1), err
     return err
-
-
-def launch(*words, accident="none 0", python=("-m", "pfnkit"), env=None, cwd=None):
-    """In a process group of its own. Returns only once every process has closed its output."""
-    sources = os.pathsep.join(str(ROOT / own) for own in ("tests", "", "priors", "callbacks"))
-    env = {**os.environ, "ACCIDENT": accident, "PYTHONPATH": sources, **(env or {})}
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    command = [sys.executable, *python, *words]
-    with subprocess.Popen(command, env=env, cwd=cwd, start_new_session=True, **pipes) as process:
-        try:
-            out, err = process.communicate(timeout=240)
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-    assert "Traceback" not in err, err
-    return process.returncode, out, err
 
 
 def saved_step(run_dir="run"):

@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support import FIT, ROOT, table
+from support import FIT, ROOT, snapshot, table
+
+PIPS_RECORDS = "RECORD", "direct_url.json"
 
 
 def run(*command, **options):
@@ -19,24 +21,36 @@ def run(*command, **options):
     return result.stdout
 
 
-def requirement(kind, folder):
+def install(requirement, site):
+    """The packages' files, without pip's record of where they came from."""
+    offline = "--no-deps", "--no-index", "--no-build-isolation", "--no-compile"
+    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, requirement)
+    files = {path.relative_to(site): content for path, content in snapshot(site).items()}
+    return {path: own for path, own in files.items() if path.name not in PIPS_RECORDS}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "runs", "dist")
-    source = shutil.copytree(ROOT, folder / "source", ignore=ignored)
-    if kind == "wheel":
-        run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder, cwd=source)
-        return next(folder.glob("*.whl"))
+    return shutil.copytree(ROOT, tmp_path_factory.mktemp("copy") / "source", ignore=ignored)
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    run(sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", source.parent, cwd=source)
+    return next(source.parent.glob("*.whl"))
+
+
+def test_git_installs_the_same_files_as_a_wheel(source, wheel, tmp_path):
     git = "git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-C", source
     for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
         run(*git, *words)
-    return f"git+{source.as_uri()}"
+    assert install(f"git+{source.as_uri()}", tmp_path / "git") == install(wheel, tmp_path / "wheel")
 
 
-@pytest.mark.parametrize("kind", ["wheel", "git"])
-def test_fit_and_select_run_beside_a_users_own_priors_module(kind, tmp_path):
+def test_fit_and_select_run_beside_a_users_own_priors_module(wheel, tmp_path):
     site, work = tmp_path / "site", tmp_path / "work"
-    offline = "--no-deps", "--no-index", "--no-build-isolation"
-    package = requirement(kind, tmp_path)
-    run(sys.executable, "-m", "pip", "install", *offline, "--target", site, package)
+    install(wheel, site)
 
     work.mkdir()
     for name in ("priors", "callbacks", "configs"):

@@ -2,8 +2,6 @@
 
 import errno
 import os
-import socket
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,7 +13,8 @@ from pfnkit.cli import main
 from pfnkit.formats.files import locked
 from pfnkit.runtime.launchers import launch_for
 from pfnkit.runtime.threads import default_threads
-from support import launch, refusal, saved_step, snapshot, weights_of
+from processes import launch_two_ranks
+from support import refusal, saved_step, snapshot, weights_of
 
 FIT = (
     *("fit", "--config=gp_pfn", "prior.name=parts:Level", "network.name=parts:Pooling"),
@@ -80,17 +79,8 @@ def test_one_process_trains_in_a_job_of_four_tasks(job):
 
 
 def on_two_nodes(*words, folders=(".", ".")):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
-
-    def task(rank):
-        return launch(
-            *FIT, "trainer.strategy=ddp", *words, env=slurm(2, 2, rank) | meeting, cwd=folders[rank]
-        )
-
-    with ThreadPoolExecutor() as pool:
-        return list(pool.map(task, (0, 1)))
+    tasks = [slurm(2, 2, rank) for rank in (0, 1)]
+    return launch_two_ranks(*FIT, "trainer.strategy=ddp", *words, envs=tasks, folders=folders)
 
 
 def test_two_nodes_train_and_refuse_together():

@@ -17,7 +17,7 @@ def trained(run_dir, *overrides):
     return weights_of(run_dir)
 
 
-def test_a_run_folder_holds_the_whole_run(capsys):
+def test_a_run_folder_holds_the_whole_run(figures, capsys):
     assert main([*FIT, "trainer.enable_progress_bar=true"]) == 0
     expected = configure("linearpfn_effect", "smoke", *TINY, "trainer.enable_progress_bar=true")
     assert configure("run/config.yaml") == load_weights("run")[1] == expected

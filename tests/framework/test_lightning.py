@@ -131,7 +131,7 @@ def test_each_epochs_verdict_is_on_the_running_average(capsys):
     assert validated(capsys, "run/checkpoints/step=10.ckpt") == pytest.approx(first, abs=1e-6)
 
 
-def test_every_logger_gets_losses_and_criteria():
+def test_every_logger_gets_losses_and_criteria(figures):
     fit("trainer.logger=[CSVLogger, {class_path: TensorBoardLogger, init_args: {name: board}}]")
     table = pd.read_csv("run/lightning_logs/version_0/metrics.csv").groupby("step").last()
     board = EventAccumulator("run/board/version_0").Reload()
@@ -288,7 +288,7 @@ def test_an_export_that_the_run_has_passed_says_so():
 
 
 @pytest.mark.parametrize("logger", ["true", "false"])
-def test_a_folder_that_is_removed_gets_one_line(logger, capsys):
+def test_a_folder_that_is_removed_gets_one_line(logger, figures, capsys):
     assert main([*FIT, "trainer.callbacks=[parts.Removes]", f"trainer.logger={logger}"]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "cannot write in run" in line

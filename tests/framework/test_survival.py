@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import accidents
 from pfnkit.cli import main
-from support import TINY, criteria, launch, refusal, saved_step, snapshot, weights_of
+from processes import launch, launch_two_ranks
+from support import TINY, criteria, refusal, saved_step, snapshot, weights_of
 
 # Three epochs of three steps, each of two batches.
 FIT = (
@@ -64,7 +65,7 @@ def test_two_ranks_match_one_and_resume_on_any_number(unbroken):
     status, _, err = launch(*FIT, *TWO_RANKS, "workers=1", accident="SIGTERM 4")
     assert (status, err.count("stopped by SIGTERM"), saved_step()) == (143, 1, 4)
     shutil.copytree("run", "alone")
-    assert launch(*FIT, *TWO_RANKS, "--resume")[0] == 0
+    assert [status for status, *_ in launch_two_ranks(*FIT, *TWO_RANKS, "--resume")] == [0, 0]
     assert weights_of("run").equal(weights_of("two"))
     assert main([*FIT, "run_dir=alone", "--resume"]) == 0
     torch.testing.assert_close(weights_of("alone"), weights_of("two"))
@@ -76,9 +77,8 @@ def test_torchrun_runs_an_ablation_with_a_step_that_ranks_cannot_share_evenly():
         *("fit", *(f"--config={layer}" for layer in layers), "trainer.accumulate_grad_batches=3"),
         *("trainer.accelerator=cpu", "trainer.precision=32-true", "trainer.max_epochs=1"),
     )
-    torchrun = "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"
-    python = *torchrun, "--nproc-per-node=2", "-m", "pfnkit"
-    assert launch(*words, "run_dir=two", python=python)[0] == 0
+    torchrun = "--standalone", "--local-addr=127.0.0.1", "--nproc-per-node=2", "-m", "pfnkit"
+    assert launch(*torchrun, *words, "run_dir=two", module="torch.distributed.run")[0] == 0
     assert main([*words, "run_dir=one", "trainer.strategy=auto", "threads=1"]) == 0
     for tag in ("train/loss", "train/grad_norm"):
         assert curve("two", tag) == pytest.approx(curve("one", tag), rel=1e-3)

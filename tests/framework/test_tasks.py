@@ -18,7 +18,8 @@ from pfnkit.cli import main
 from pfnkit.tasks.classification.validation import ClassificationValidation
 from pfnkit.tasks.parameters.scores import FromScores, quantile_knots
 from pfnkit.tasks.parameters.validation import ParameterValidation, prior_log_density
-from support import ROOT, configure, criteria, launch, weights_of
+from processes import launch_two_ranks
+from support import ROOT, configure, criteria, weights_of
 
 QUIET = "threads=1", "trainer.enable_progress_bar=false", "run_dir=run"
 
@@ -65,10 +66,8 @@ def test_an_example_resumes_on_two_ranks_where_one_left_off(name):
         assert main([*words, f"run_dir={run_dir}", f"trainer.callbacks=[{parts.stop_after(3)}]"])
     assert main([*words, "run_dir=one", "--resume"]) == 0
     assert weights_of("one").equal(weights_of("unbroken"))
-    assert (
-        launch(*words, "run_dir=two", "trainer.strategy=ddp", "trainer.devices=2", "--resume")[0]
-        == 0
-    )
+    two = "run_dir=two", "trainer.strategy=ddp", "trainer.devices=2", "--resume"
+    assert [status for status, *_ in launch_two_ranks(*words, *two)] == [0, 0]
     torch.testing.assert_close(weights_of("two"), weights_of("unbroken"), atol=1e-4, rtol=0)
 
 
