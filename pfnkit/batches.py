@@ -24,17 +24,13 @@ def draw(
     torch's global generators are seeded for it too, and then put back.
     """
     sequence = np.random.SeedSequence(seed, spawn_key=(stream, index))
-    extra = {"device": device} if takes_device(prior) else {}
+    extra = {"device": device} if "device" in inspect.signature(prior.sample).parameters else {}
     gpus = [device] if extra and device.type == "cuda" else []
     with torch.random.fork_rng(devices=gpus):
         torch_seed = int(sequence.generate_state(5, np.uint64)[-1])  # beyond the four of `rng`
         for generator in [torch.default_generator, *map(_cuda_generator, gpus)]:
             generator.manual_seed(torch_seed)
         return mapped(prior.sample(np.random.default_rng(sequence), **extra), _as_data)
-
-
-def takes_device(prior: Any) -> bool:
-    return "device" in inspect.signature(prior.sample).parameters
 
 
 def for_network(batch: Any, network: nn.Module, loss: object = None) -> Any:

@@ -4,12 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from pfn_callbacks import figures, selection
+from pfn_callbacks import selection
 from pfnkit import Criterion, Report
 from pfnkit.criteria import likelihood, predictive
-from pfnkit.criteria.figures import calibration_curve
+from pfnkit.criteria.report import Diagram
 
 # The loss that trains the output which a criterion judges.
 _LOSS_BEHIND = {
@@ -48,20 +47,28 @@ class Comparison:
         for i, criterion in enumerate(criteria):
             if (loss := _LOSS_BEHIND[criterion.name]) in self.losses_off:
                 criteria[i] = Criterion.not_applicable(criterion.name, f"loss.{loss} is 0")
-        return Report(criteria=criteria, panel=self.panel)
+        curves = {f"nll/{cell}": network for cell, (network, *_) in self.nll.items()}
+        return Report(
+            criteria=criteria,
+            panel=self.panel,
+            curves={} if "predictive" in self.losses_off else curves,
+            figures=self._figures(),
+        )
 
-    def curves(self) -> dict[str, float]:
-        if "predictive" in self.losses_off:
-            return {}
-        return {f"nll/{cell}": float(network) for cell, (network, *_) in self.nll.items()}
-
-    def figures(self) -> dict[str, Figure]:
+    def _figures(self) -> dict[str, Diagram]:
         e, drawn = self.effects, {}
         if "predictive" not in self.losses_off:
-            drawn["calibration"] = calibration_curve(self.ranks)
+            drawn["calibration"] = predictive.calibration_curve(self.ranks)
         if "selection" not in self.losses_off:
-            drawn["reliability"] = figures.reliability_diagram(e)
-            drawn["pips"] = figures.against_exact("PIP", e.pip, e.exact_pip, e.is_main)
+            pips = {"exact": e.exact_pip, "network": e.pip}
+            curves = {name: selection.reliability(pip, e.active)[1:] for name, pip in pips.items()}
+            drawn["reliability"] = Diagram("stated PIP", "share truly active", curves, "o-")
+            drawn["pips"] = self._against_exact("PIP", e.pip, e.exact_pip)
         if "coefficients" not in self.losses_off:
-            drawn["coefficients"] = figures.against_exact("coef", e.coef, e.exact_coef, e.is_main)
+            drawn["coefficients"] = self._against_exact("coef", e.coef, e.exact_coef)
         return drawn
+
+    def _against_exact(self, what: str, ours: np.ndarray, exact: np.ndarray) -> Diagram:
+        masks = {"main effects": self.effects.is_main, "interactions": ~self.effects.is_main}
+        points = {label: (exact[mask], ours[mask]) for label, mask in masks.items()}
+        return Diagram(f"exact {what}", f"network's {what}", points, ".")

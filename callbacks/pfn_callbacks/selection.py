@@ -5,11 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torchmetrics.functional import pearson_corrcoef
-from torchmetrics.functional.classification import binary_auroc, binary_calibration_error
+from scipy import stats
 
-from pfnkit import Criterion
+from pfnkit.criteria.report import Criterion
 
 BINS = 15
 
@@ -30,7 +28,7 @@ class Effects(NamedTuple):
 
 
 def coef_r(effects: Effects) -> Criterion:
-    r = float(pearson_corrcoef(torch.tensor(effects.coef), torch.tensor(effects.exact_coef)))
+    r = float(stats.pearsonr(effects.coef, effects.exact_coef).statistic)
     return Criterion(name="coef_r", value=r, passed=r >= 0.99, rule=">= 0.99")
 
 
@@ -84,12 +82,13 @@ def _scores(
 
 
 def _auc(pip: np.ndarray, active: np.ndarray) -> float:
-    return float(binary_auroc(torch.tensor(pip), torch.tensor(active).long()))
+    ones, zeros = pip[active == 1], pip[active == 0]
+    return float(stats.mannwhitneyu(ones, zeros).statistic / (len(ones) * len(zeros)))
 
 
 def _ece(pip: np.ndarray, active: np.ndarray) -> float:
-    below_one = torch.tensor(pip).clamp_max(1 - 1e-12)  # torchmetrics gives 1.0 a bin of its own
-    return float(binary_calibration_error(below_one, torch.tensor(active).long(), BINS))
+    share, stated, observed = reliability(pip, active)
+    return float(share @ np.abs(stated - observed))
 
 
 def _resolution(pip: np.ndarray, active: np.ndarray) -> float:

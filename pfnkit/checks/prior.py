@@ -137,8 +137,8 @@ def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
 
 def _exact(task: Task, config: Config, batches: list[Any]) -> Finding:
     try:
-        solved = task.validation().solve(config.prior, batches)
+        panel = task.validation().solve(config.prior, batches)
     except InputError as error:
         return Finding("exact posterior", False, str(error))
-    gain = np.concatenate([own.baseline - own.exact for own in solved]).mean()
+    gain = (panel.baseline - panel.exact).mean()
     return Finding("exact posterior", bool(gain > 0), f"gains {gain:.3f} nats from the data")

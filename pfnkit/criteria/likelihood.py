@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,34 +32,3 @@ def headroom(nll: Mapping[str, tuple[float, ...]], least: float = 0.95) -> Crite
         rule=f">= {least} in every cell",
         parts=parts,
     )
-
-
-@dataclass(frozen=True)
-class Losses:
-    table: np.ndarray  # (datasets, 4): context rows, and the NLL of network, exact and baseline
-
-    @property
-    def panel(self) -> str:
-        return f"a panel of {len(self.table)} datasets"
-
-    def headroom(self, least: float) -> Criterion:
-        if np.isnan(self.table[:, 2]).all():
-            return Criterion.not_applicable("headroom", "the prior has no exact() method")
-        return headroom({"all": tuple(self.table[:, 1:].mean(axis=0))}, least)
-
-    def gain(self, baseline: str, least: float = 0) -> Criterion:
-        """Nats by which the network beats the baseline."""
-        value = float((self.table[:, 3] - self.table[:, 1]).mean())
-        rule = f"> {least} nats over {baseline}"
-        return Criterion(
-            name="gain", value=value, passed=value > least, rule=rule, parts={"all": value}
-        )
-
-    def curves(self) -> dict[str, float]:
-        """The network's NLL, over all datasets and by powers of two of the context rows."""
-        powers, nll = np.log2(self.table[:, 0]).astype(int), self.table[:, 1]
-        by_size = {
-            f"nll/context_{2**k}-{2 ** (k + 1) - 1}": float(nll[powers == k].mean())
-            for k in np.unique(powers).tolist()
-        }
-        return {"nll/all": float(nll.mean()), **by_size}

@@ -6,10 +6,7 @@ import json
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
 
@@ -34,10 +31,22 @@ class Criterion:
         )
 
 
+class Diagram(NamedTuple):
+    """A figure in which a perfect network lies on the diagonal."""
+
+    x_label: str
+    y_label: str
+    series: Mapping[str, Any]  # x and y, by label
+    style: str = "-"  # a format string of matplotlib
+
+
 @dataclass(frozen=True, kw_only=True)
 class Report:
     criteria: Sequence[Criterion]
     panel: str  # what the network was judged on, in words
+    # Only for the logs of a run, by name.
+    curves: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
+    figures: Mapping[str, Diagram] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def passed(self) -> bool:
@@ -58,17 +67,6 @@ class Report:
         }
         header = {"format_version": FORMAT_VERSION, "panel": self.panel, "passed": self.passed}
         return json.dumps({**header, "criteria": criteria}, indent=2)
-
-
-class Outcome(Protocol):
-    """A network's answers on a panel, and all that an epoch logs of them."""
-
-    def report(self) -> Report: ...
-
-    def curves(self) -> dict[str, float]:
-        """Further figures to log."""
-
-    def figures(self) -> dict[str, Figure]: ...
 
 
 def _finite_or_none(value: float) -> float | None:

@@ -19,6 +19,14 @@ def save_weights(path: Path, network: nn.Module, config: Config) -> None:
     write_atomically(path, safetensors.torch.save(tensors, metadata))
 
 
+def load_network(source: str | Path) -> nn.Module:
+    """A trained network, on the CPU in evaluation mode.
+
+    From a weights file, a checkpoint, a run folder, or the name of a plugin that ships weights.
+    """
+    return load_weights(source)[0]
+
+
 def load_weights(source: str | Path) -> tuple[nn.Module, Config]:
     """Loading imports the prior, network and loss that the weights name, and no callback."""
     path = weights_file(source)

@@ -21,7 +21,7 @@ from pfnkit.errors import require
 from pfnkit.formats.network import load_weights
 from pfnkit.formats.weights import weights_file
 from pfnkit.scikit.columns import Columns
-from pfnkit.scikit.habits import Habits
+from pfnkit.scikit.prior_summary import PriorSummary
 from pfnkit.tasks.kinds import ClassificationBatch, RegressionBatch
 
 MAX_ROWS = 10_000  # attention takes time in the square of this
@@ -39,23 +39,23 @@ class _PFN(BaseEstimator):
     def _keep(self, X: Any, y: np.ndarray, classes: int = 0) -> None:
         check_consistent_length(X, y)
         require(len(y) <= MAX_ROWS, f"{len(y)} rows are over the limit of {MAX_ROWS}; fit a sample")
-        self.network_, self._habits = _load(self.weights, self._kind)
+        self.network_, self._prior = _load(self.weights, self._kind)
         frame = self._frame(X, reset=True)
         self._columns = Columns(frame)
         x = self._columns.numbers(frame)
         require(len(x) > 1, "1 sample is too few to learn from")
-        self._x_map = self._map(x, self._habits.of_columns(x.shape[1]), "X")
+        self._x_map = self._map(x, self._prior.of_columns(x.shape[1]), "X")
         self._context, self._labels = self._x_map[0] + self._x_map[1] * x, y
-        if found := self._habits.unfamiliar(len(x), x.shape[1], classes):
+        if found := self._prior.unfamiliar(len(x), x.shape[1], classes):
             warnings.warn(f"The network may be inaccurate here: {'; '.join(found)}.", stacklevel=3)
 
-    def _map(self, values: np.ndarray, habit: np.ndarray, name: str) -> np.ndarray:
+    def _map(self, values: np.ndarray, typical: np.ndarray, name: str) -> np.ndarray:
         """The shift and factor that take values (rows, ...) to the prior's units."""
-        mean, sd, *_ = habit
+        mean, sd, *_ = typical
         if self.standardize:
             spread = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 1)
             return np.array([mean - sd * values.mean(axis=0) / spread, sd / spread])
-        _warn_if_outside(values, habit, name)
+        _warn_if_outside(values, typical, name)
         return np.array([0 * mean, 0 * mean + 1])
 
     def _frame(self, X: Any, reset: bool) -> pd.DataFrame:
@@ -68,7 +68,7 @@ class _PFN(BaseEstimator):
         check_is_fitted(self)
         x = self._x_map[0] + self._x_map[1] * self._columns.numbers(self._frame(X, reset=False))
         if not self.standardize:
-            _warn_if_outside(x, self._habits.of_columns(x.shape[1]), "X")
+            _warn_if_outside(x, self._prior.of_columns(x.shape[1]), "X")
         yield from np.array_split(x, 1 + len(x) // _QUERY_ROWS)
 
     @torch.no_grad()
@@ -99,7 +99,7 @@ class PFNRegressor(RegressorMixin, _PFN):
     def fit(self, X: Any, y: Any) -> Self:
         y = check_array(_outcome(y), ensure_2d=False, dtype=float, input_name="y")
         self._keep(X, y)
-        self._y_map = self._map(y, self._habits.y, "y")
+        self._y_map = self._map(y, self._prior.y, "y")
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -166,8 +166,8 @@ class PFNClassifier(ClassifierMixin, _PFN):
             columns, names = rng.permutation(columns), np.roll(names, 1)
 
 
-def _warn_if_outside(values: np.ndarray, habit: np.ndarray, name: str) -> None:
-    _, sd, low, high = habit
+def _warn_if_outside(values: np.ndarray, typical: np.ndarray, name: str) -> None:
+    _, sd, low, high = typical
     if ((values < low - sd) | (values > high + sd)).any():
         text = f"{name} has values outside the prior's range. Consider standardize=True."
         warnings.warn(text, stacklevel=2)
@@ -180,7 +180,7 @@ def _outcome(y: Any) -> np.ndarray:
     return np.asarray(column_or_1d(y, warn=True))
 
 
-def _load(weights: Any, kind: type) -> tuple[nn.Module, Habits]:
+def _load(weights: Any, kind: type) -> tuple[nn.Module, PriorSummary]:
     require(isinstance(weights, str | Path), "weights must be a path, or the name of a plugin")
     path = weights_file(weights)
     return _loaded(
@@ -189,7 +189,7 @@ def _load(weights: Any, kind: type) -> tuple[nn.Module, Habits]:
 
 
 @lru_cache(maxsize=4)
-def _loaded(path: Path, digest: bytes, kind: type) -> tuple[nn.Module, Habits]:
+def _loaded(path: Path, digest: bytes, kind: type) -> tuple[nn.Module, PriorSummary]:
     """It takes longer than a fit, so a cross-validation does it once."""
     network, config = load_weights(path)
     found = type(draw(config.prior, 0, 0, SCALE_STREAM))
@@ -197,4 +197,4 @@ def _loaded(path: Path, digest: bytes, kind: type) -> tuple[nn.Module, Habits]:
         issubclass(found, kind), f"weights {path} are for a {found.__name__}, not a {kind.__name__}"
     )
     # In float64, a row's answer does not depend on which rows are predicted with it.
-    return network.double(), Habits.of(config.prior, kind)
+    return network.double(), PriorSummary.of(config.prior, kind)

@@ -1,31 +1,52 @@
 """A task's validation: fixed batches from the prior, solved once and answered every epoch."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
 from pfnkit.batches import PANEL_SEED, PANEL_STREAM, draw
-from pfnkit.criteria.report import Outcome, Report
+from pfnkit.criteria.likelihood import headroom
+from pfnkit.criteria.report import Criterion, Diagram, Report
 from pfnkit.errors import require
 from pfnkit.plugin import Loss, Prior
 from pfnkit.tasks.kinds import require_well_formed
 
 
-@dataclass(frozen=True, eq=False)
-class Solved:
-    """A batch, with each dataset's negative log-likelihood (B,) under two yardsticks."""
+class Panel(NamedTuple):
+    """Batches, with each dataset's negative log-likelihood under two yardsticks, (datasets,).
 
-    batch: Any
-    context_rows: int
-    exact: np.ndarray  # NaN without an exact posterior
+    The methods take the network's as `nll`.
+    """
+
+    batches: list[Any]
+    context_rows: np.ndarray
     baseline: np.ndarray  # which ignores x, or the data
+    exact: np.ndarray | None  # if the prior has an exact posterior
+
+    def headroom(self, nll: np.ndarray, least: float) -> Criterion:
+        if self.exact is None:
+            return Criterion.not_applicable("headroom", "the prior has no exact() method")
+        return headroom({"all": (nll.mean(), self.exact.mean(), self.baseline.mean())}, least)
+
+    def gain(self, nll: np.ndarray, over: str, least: float = 0) -> Criterion:
+        """Nats by which the network beats the baseline."""
+        value, rule = float((self.baseline - nll).mean()), f"> {least} nats over {over}"
+        return Criterion(
+            name="gain", value=value, passed=value > least, rule=rule, parts={"all": value}
+        )
+
+    def report(self, nll: np.ndarray, criteria: list[Criterion], **figures: Diagram) -> Report:
+        """With curves of the NLL, over all datasets and by powers of two of the context rows."""
+        powers, curves = np.log2(self.context_rows).astype(int), {"nll/all": nll.mean()}
+        for k in np.unique(powers).tolist():
+            curves[f"nll/context_{2**k}-{2 ** (k + 1) - 1}"] = nll[powers == k].mean()
+        panel = f"a panel of {len(nll)} datasets"
+        return Report(criteria=criteria, panel=panel, curves=curves, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -36,32 +57,33 @@ class PanelValidation(ABC):
     def __post_init__(self) -> None:
         require(self.batches >= 1, "batches must be at least 1")
 
-    def evaluator(self, prior: Prior, loss: Loss) -> Callable[[nn.Module], Outcome]:
+    def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:
+        return self.evaluator(prior)(network)
+
+    def evaluator(self, prior: Prior) -> Callable[[nn.Module], Report]:
         """It solves the panel now, so that a faulty prior costs no epoch."""
         batches = (draw(prior, PANEL_SEED, i, PANEL_STREAM) for i in range(self.batches))
         panel = self.solve(prior, [require_well_formed(batch, self.kind) for batch in batches])
-        return torch.no_grad()(lambda network: self.outcome(network, panel))
+        return torch.no_grad()(lambda network: self.report(network, panel))
 
-    def judge(self, network: nn.Module, prior: Prior, loss: Loss) -> Report:
-        return self.evaluator(prior, loss)(network).report()
+    def solve(self, prior: Any, batches: list[Any]) -> Panel:
+        exact = None
+        if hasattr(prior, "exact"):
+            exact = np.concatenate([self.exact_nll(prior, batch) for batch in batches])
+        # Every kind of batch starts with its data, (B, n, p) or (B, p) for one row.
+        rows = [data.shape[1] if data.ndim == 3 else 1 for data, *_ in batches for _ in data]
+        return Panel(batches, np.array(rows), self.baseline_nll(batches), exact)
 
     @abstractmethod
-    def solve(self, prior: Any, batches: list[Any]) -> list[Solved]: ...
+    def exact_nll(self, prior: Any, batch: Any) -> np.ndarray:
+        """(B,)"""
 
     @abstractmethod
-    def outcome(self, network: nn.Module, panel: list[Solved]) -> Outcome: ...
+    def baseline_nll(self, batches: list[Any]) -> np.ndarray:
+        """(datasets,)"""
 
-
-def losses(panel: list[Solved], network: list[np.ndarray]) -> np.ndarray:
-    """For `criteria.likelihood.Losses`, from the network's (B,) on each batch."""
-    return np.vstack(
-        [
-            np.column_stack(
-                [np.full(len(own), solved.context_rows), own, solved.exact, solved.baseline]
-            )
-            for solved, own in zip(panel, network, strict=True)
-        ]
-    )
+    @abstractmethod
+    def report(self, network: nn.Module, panel: Panel) -> Report: ...
 
 
 def exact_values(values: Any, shape: tuple[int, ...], call: str) -> np.ndarray:

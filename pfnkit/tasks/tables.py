@@ -60,7 +60,11 @@ class TableNetwork(nn.Module):
         return self.backbone.hidden_matrices()
 
     def as_inputs(self, x_context: Any, y_context: Any, x_query: Any) -> list[Tensor]:
-        return as_table(self.x_spans, x_context, y_context, x_query)
+        """As tensors of the network's dtype and device."""
+        like, arrays = self.x_spans, (x_context, y_context, x_query)
+        tensors = [torch.as_tensor(a, dtype=like.dtype, device=like.device) for a in arrays]
+        require_shapes(*(tensor.shape for tensor in tensors))
+        return tensors
 
     def query_tokens(
         self, x_context: Tensor, y: Tensor, x_query: Tensor, labels: Tensor | None = None
@@ -79,13 +83,6 @@ class TableNetwork(nn.Module):
         low, high = spans.unbind(-1)
         share = (values - low) / (high - low)
         return (6 * share - 3).clamp(-100, 100).to(self.columns.weight.dtype)
-
-
-def as_table(like: Tensor, *arrays: Any) -> list[Tensor]:
-    """x_context, y_context and x_query, as tensors of this one's dtype and device."""
-    tensors = [torch.as_tensor(a, dtype=like.dtype, device=like.device) for a in arrays]
-    require_shapes(*(tensor.shape for tensor in tensors))
-    return tensors
 
 
 def scale_batches(prior: Prior, kind: type, count: int = _SCALE_BATCHES) -> list[Any]:

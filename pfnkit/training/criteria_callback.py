@@ -2,38 +2,19 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import lightning
-from lightning.pytorch.loggers import TensorBoardLogger
-from matplotlib.figure import Figure
 from torch import nn
 
 from pfnkit.batches import fingerprint
-from pfnkit.criteria.report import Outcome, Report
+from pfnkit.criteria.report import Report
 from pfnkit.formats.files import write_atomically
 from pfnkit.runtime.ranks import gather
-from pfnkit.training.loggers import publish
+from pfnkit.training.loggers import log_figures, publish
 
 FILE_NAME = "criteria.json"
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The outcome of a plugin's plain `judge`."""
-
-    verdict: Report
-
-    def report(self) -> Report:
-        return self.verdict
-
-    def curves(self) -> dict[str, float]:
-        return {}
-
-    def figures(self) -> dict[str, Figure]:
-        return {}
 
 
 def is_due(trainer: lightning.Trainer) -> bool:
@@ -43,7 +24,7 @@ def is_due(trainer: lightning.Trainer) -> bool:
 
 
 class CriteriaCallback(lightning.Callback):
-    def __init__(self, evaluate: Callable[[nn.Module], Outcome | None]) -> None:
+    def __init__(self, evaluate: Callable[[nn.Module], Report]) -> None:
         self.evaluate, self._judged = evaluate, 0
 
     def on_train_epoch_end(self, trainer: lightning.Trainer, pl_module: Any) -> None:
@@ -62,25 +43,22 @@ class CriteriaCallback(lightning.Callback):
             return
         values = {}
         if trainer.is_global_zero:  # the ranks hold the same weights, so one verdict serves
-            outcome = self.evaluate(module.network.eval())
+            report = self.evaluate(module.network.eval())
             module.network.train()
             self._judged = fingerprint(module.state_dict())
-            values = _record(trainer, module, outcome, title) if outcome else {}
+            values = _record(trainer, module, report, title)
         publish(trainer, gather(values)[0], trainer.global_step)
 
 
 def _record(
-    trainer: lightning.Trainer, module: Any, outcome: Outcome, title: str
+    trainer: lightning.Trainer, module: Any, report: Report, title: str
 ) -> dict[str, float]:
-    report, step, values = outcome.report(), trainer.global_step, outcome.curves()
+    step, values = trainer.global_step, dict(report.curves)
     module.print(f"{title}, step {step}. {report}")
     sys.stdout.flush()
     write_atomically(Path(trainer.default_root_dir) / FILE_NAME, report.to_json().encode())
     for c in (c for c in report.criteria if c.passed is not None):
         values |= {f"criteria/{c.name}": c.value, f"passed/{c.name}": float(bool(c.passed))}
         values |= {f"{c.name}/{part}": value for part, value in c.parts.items() if part != "all"}
-    if boards := [logger for logger in trainer.loggers if isinstance(logger, TensorBoardLogger)]:
-        for name, figure in outcome.figures().items():
-            for board in boards:
-                board.experiment.add_figure(f"figures/{name}", figure, step, close=False)
+    log_figures(trainer, report.figures, step)
     return {name: float(value) for name, value in values.items()}

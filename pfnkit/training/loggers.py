@@ -1,4 +1,4 @@
-"""Where figures go: to every logger, and to the callbacks that monitor them."""
+"""What a run logs: numbers for every logger and monitor, and figures for TensorBoard."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,9 +7,11 @@ import lightning
 import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import rank_zero_only
+from matplotlib.figure import Figure
 from torch.utils.tensorboard.summary import hparams
 
 from pfnkit.config.schema import leaves
+from pfnkit.criteria.report import Diagram
 
 _COMPARED = "train/loss", "nll/all"  # beside the hyperparameters, in TensorBoard's table of runs
 
@@ -26,6 +28,23 @@ def log_config(trainer: lightning.Trainer, config: Mapping[str, Any]) -> None:
     flat = {key: v if isinstance(v, int | float | str) else str(v) for key, v in leaves(config)}
     for logger in trainer.loggers:
         logger.log_hyperparams(flat)
+
+
+def log_figures(trainer: lightning.Trainer, diagrams: Mapping[str, Diagram], step: int) -> None:
+    for board in (own for own in trainer.loggers if isinstance(own, TensorBoardLogger)):
+        for name, diagram in diagrams.items():
+            board.experiment.add_figure(f"figures/{name}", _drawn(diagram), step, close=False)
+
+
+def _drawn(diagram: Diagram) -> Figure:
+    figure = Figure(figsize=(4.5, 4.5))  # no pyplot, so no display is needed
+    # Fixed margins, since a layout engine would draw it all twice.
+    axes = figure.add_axes((0.17, 0.12, 0.8, 0.83), xlabel=diagram.x_label, ylabel=diagram.y_label)
+    axes.axline((0, 0), slope=1, color="0.6", linewidth=0.8, zorder=0)
+    for label, (x, y) in diagram.series.items():
+        axes.plot(x, y, diagram.style, label=label, markersize=4, alpha=0.7)
+    axes.legend(loc="upper left")
+    return figure
 
 
 class RunLogger(TensorBoardLogger):

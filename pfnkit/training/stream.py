@@ -59,16 +59,11 @@ def batch_loader(config: Config, trainer: lightning.Trainer) -> DataLoader[Item]
         Batches(config, device),
         batch_size=None,
         sampler=RestOfEpoch(Schedule.of(config), trainer),
-        collate_fn=_unchanged,
         num_workers=config.workers,
         worker_init_fn=_set_up_worker,
         persistent_workers=config.workers > 0,
         prefetch_factor=8 if config.workers else None,  # batches differ widely in cost
     )
-
-
-def _unchanged(item: Any) -> Any:
-    return item
 
 
 def _set_up_worker(_worker: int) -> None:

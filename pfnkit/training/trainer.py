@@ -34,11 +34,6 @@ _CHOICES = {
 }
 
 
-class _ProgressBar(TQDMProgressBar):
-    def get_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        return {k: v for k, v in super().get_metrics(*args, **kwargs).items() if k != "v_num"}
-
-
 class Objects(NamedTuple):
     """Made in Python, so that no config holds them."""
 
@@ -75,7 +70,7 @@ def build_trainer(config: Config, objects: Objects, first: lightning.Callback) -
     if options.get("enable_progress_bar", True) and not any(
         isinstance(c, ProgressBar) for c in users
     ):
-        callbacks.append(_ProgressBar(refresh_rate=10 if sys.stdout.isatty() else 200))
+        callbacks.append(TQDMProgressBar(refresh_rate=10 if sys.stdout.isatty() else 200))
     try:
         trainer = lightning.Trainer(
             **options,

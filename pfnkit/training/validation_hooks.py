@@ -19,14 +19,13 @@ from lightning.pytorch.callbacks import (
     StochasticWeightAveraging,
     WeightAveraging,
 )
-from torch import nn
 
 from pfnkit.config.run import Config
 from pfnkit.errors import TrainingError, require
 from pfnkit.plugin import NoValidation
 from pfnkit.tasks.panel import PanelValidation
 from pfnkit.training.checkpointing import save_checkpoint
-from pfnkit.training.criteria_callback import CriteriaCallback, Verdict, is_due
+from pfnkit.training.criteria_callback import CriteriaCallback, is_due
 
 
 def watchers(config: Config, users: Sequence[lightning.Callback]) -> list[lightning.Callback]:
@@ -47,21 +46,11 @@ def _judges(config: Config) -> list[lightning.Callback]:
         own := validation.callbacks(config.prior, config.loss)
     ):
         return list(own)
-    if isinstance(
-        validation, PanelValidation
-    ):  # which prepares its panel once, and has figures too
-        return [CriteriaCallback(validation.evaluator(config.prior, config.loss))]
     if isinstance(validation, NoValidation):
         return []
-
-    def evaluate(network: nn.Module) -> Verdict | None:
-        try:
-            report = validation.judge(network, config.prior, config.loss)
-        except NotImplementedError:  # as a plugin may say that it has no criteria
-            return None
-        return report and Verdict(report)
-
-    return [CriteriaCallback(evaluate)] if hasattr(validation, "judge") else []
+    if isinstance(validation, PanelValidation):
+        return [CriteriaCallback(validation.evaluator(config.prior))]
+    return [CriteriaCallback(lambda network: validation.judge(network, config.prior, config.loss))]
 
 
 class _Before(lightning.Callback):

@@ -1,45 +1,80 @@
 """Criteria for a classification prior: gain, accuracy, calibration, and headroom if it can."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import nn
 
 from pfnkit.batches import as_array, for_network
+from pfnkit.criteria.report import Criterion, Diagram, Report
 from pfnkit.errors import require
 from pfnkit.tasks.kinds import ClassificationBatch
-from pfnkit.tasks.panel import PanelValidation, Solved, exact_values, losses
+from pfnkit.tasks.panel import Panel, PanelValidation, exact_values
 
-if TYPE_CHECKING:
-    from pfnkit.criteria.labels import Labels
+_BINS = 10
+_MOST_ERROR = 0.03
 
 
 @dataclass(frozen=True)
 class ClassificationValidation(PanelValidation):
     kind: ClassVar[type] = ClassificationBatch
 
-    def solve(self, prior: Any, batches: list[Any]) -> list[Solved]:
-        return [_solve(prior, batch) for batch in batches]
+    def exact_nll(self, prior: Any, batch: ClassificationBatch) -> np.ndarray:
+        x, y, x_query, y_query = map(as_array, batch[:4])
+        shape = *y_query.shape, batch.classes
+        found = exact_values(prior.exact(x, y.astype(int), x_query), shape, "exact(...)")
+        is_law = np.allclose(found.sum(-1), 1, atol=1e-4) and found.min() >= 0
+        require(is_law, "the prior's exact(...) must give probabilities that sum to 1")
+        return _log_loss(found, y_query)
 
-    def outcome(self, network: nn.Module, panel: list[Solved]) -> Labels:
-        from pfnkit.criteria.labels import Labels
-        from pfnkit.criteria.likelihood import Losses
+    def baseline_nll(self, batches: list[ClassificationBatch]) -> np.ndarray:
+        return np.concatenate([_log_loss(_frequencies(b), as_array(b.y_query)) for b in batches])
 
-        nll, rows = [], []
-        for solved in panel:
-            *inputs, _, classes = for_network(solved.batch, network)
-            probabilities, y = (
-                as_array(network(*inputs, classes).probs),
-                as_array(solved.batch.y_query),
-            )
-            nll.append(_log_loss(probabilities, y))
-            commonest = _frequencies(solved.batch).argmax(-1)
+    def report(self, network: nn.Module, panel: Panel) -> Report:
+        losses, rows = [], []
+        for batch in panel.batches:
+            *inputs, _, classes = for_network(batch, network)
+            probabilities, y = as_array(network(*inputs, classes).probs), as_array(batch.y_query)
+            losses.append(_log_loss(probabilities, y))
+            commonest = _frequencies(batch).argmax(-1)
             by_row = probabilities.max(-1), probabilities.argmax(-1) == y, commonest == y
             rows.append([values.ravel() for values in by_row])
-        return Labels(Losses(losses(panel, nll)), *np.concatenate(rows, axis=1))
+        nll, (confidence, is_right, is_commonest) = np.concatenate(losses), np.hstack(rows)
+
+        shares, stated, found = _binned(confidence, is_right)
+        criteria = [
+            panel.headroom(nll, least=0.9),
+            panel.gain(nll, over="the context's class frequencies"),
+            _accuracy(float(is_right.mean()), least=float(is_commonest.mean())),
+            _calibration(shares, stated - found),
+        ]
+        axes = "stated probability of the likeliest class", "share that is right"
+        diagram = Diagram(*axes, {"network": (stated, found)}, "o-")
+        return panel.report(nll, criteria, reliability=diagram)
+
+
+def _accuracy(value: float, least: float) -> Criterion:
+    rule = f"> {least:.4f}, that of the context's commonest class"
+    return Criterion(name="accuracy", value=value, passed=value > least, rule=rule)
+
+
+def _calibration(shares: np.ndarray, overconfidence: np.ndarray) -> Criterion:
+    error = float(shares @ np.abs(overconfidence))
+    return Criterion(
+        name="calibration",
+        value=error,
+        passed=error <= _MOST_ERROR,
+        rule=f"<= {_MOST_ERROR} between confidence and accuracy",
+        parts={"overconfidence": float(shares @ overconfidence)},
+    )
+
+
+def _binned(confidence: np.ndarray, is_right: np.ndarray) -> np.ndarray:
+    """Of bins with equally many rows: their shares, confidences and accuracies, (3, bins)."""
+    rows = len(confidence)
+    bins = np.array_split(confidence.argsort(), min(_BINS, rows))
+    return np.array([(len(b) / rows, confidence[b].mean(), is_right[b].mean()) for b in bins]).T
 
 
 def _frequencies(batch: ClassificationBatch) -> np.ndarray:
@@ -51,15 +86,3 @@ def _frequencies(batch: ClassificationBatch) -> np.ndarray:
 def _log_loss(probabilities: np.ndarray, y: np.ndarray) -> np.ndarray:
     own = np.take_along_axis(probabilities, y.astype(int)[..., None], -1)[..., 0]
     return -np.log(np.maximum(own, 1e-30)).mean(axis=1)
-
-
-def _solve(prior: Any, batch: ClassificationBatch) -> Solved:
-    x, y, x_query, y_query = map(as_array, batch[:4])
-    exact = np.full(len(y), np.nan)
-    if hasattr(prior, "exact"):
-        shape = *y_query.shape, batch.classes
-        found = exact_values(prior.exact(x, y.astype(int), x_query), shape, "exact(...)")
-        is_law = np.allclose(found.sum(-1), 1, atol=1e-4) and found.min() >= 0
-        require(is_law, "the prior's exact(...) must give probabilities that sum to 1")
-        exact = _log_loss(found, y_query)
-    return Solved(batch, y.shape[1], exact, _log_loss(_frequencies(batch), y_query))

@@ -1,60 +1,70 @@
-"""Criteria for a parameter prior: gain, simulation-based calibration, and headroom if it can."""
+"""Criteria for a parameter prior: gain, simulation-based calibration, and headroom if it can.
 
-from __future__ import annotations
+In simulation-based calibration (Talts et al. 2018), the true value's rank among a posterior's draws
+is uniform if the posterior is right. Each parameter is ranked, and so is the joint density, which
+shows errors in how they depend on each other. The prior itself would pass, so the gain counts too.
+"""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
+from scipy import stats
+from threadpoolctl import threadpool_limits
 from torch import nn
 
 from pfnkit.batches import PANEL_SEED, as_array, for_network
+from pfnkit.criteria.likelihood import MIN_HEADROOM_NATS
+from pfnkit.criteria.report import Criterion, Diagram, Report
 from pfnkit.tasks.kinds import ParameterBatch
-from pfnkit.tasks.panel import PanelValidation, Solved, exact_values, losses
+from pfnkit.tasks.panel import Panel, PanelValidation, exact_values
 from pfnkit.tasks.parameters.scores import FromScores, quantile_knots
 
-if TYPE_CHECKING:
-    from pfnkit.criteria.posteriors import Posteriors
-
 _DRAWS = 127  # from each posterior, among which the truth is ranked
+_MOST_ERROR = 0.03
+_CHANCE = 1.95  # over the root of the datasets: what uniform ranks exceed once in 1,000 panels
 
 
 @dataclass(frozen=True)
 class ParameterValidation(PanelValidation):
     kind: ClassVar[type] = ParameterBatch
 
-    def solve(self, prior: Any, batches: list[Any]) -> list[Solved]:
-        truths = [as_array(batch.parameters) for batch in batches]
-        ends = np.cumsum([len(own) for own in truths])[:-1]
-        baselines, panel = np.split(-prior_log_density(np.vstack(truths)), ends), []
-        for batch, truth, baseline in zip(batches, truths, baselines, strict=True):
-            exact = np.full(len(truth), np.nan)
-            if hasattr(prior, "exact"):
-                found = prior.exact(as_array(batch.data), truth)
-                exact = -exact_values(found, truth.shape[:1], "exact(data, parameters)")
-            panel.append(
-                Solved(batch, batch.data.shape[1] if batch.data.ndim == 3 else 1, exact, baseline)
-            )
-        return panel
+    def exact_nll(self, prior: Any, batch: ParameterBatch) -> np.ndarray:
+        data, truth = map(as_array, batch)
+        return -exact_values(prior.exact(data, truth), truth.shape[:1], "exact(data, parameters)")
 
-    def outcome(self, network: nn.Module, panel: list[Solved]) -> Posteriors:
-        from pfnkit.criteria.likelihood import Losses
-        from pfnkit.criteria.posteriors import Posteriors
+    def baseline_nll(self, batches: list[ParameterBatch]) -> np.ndarray:
+        return -prior_log_density(np.vstack([as_array(batch.parameters) for batch in batches]))
 
-        nll, ranks = [], []
+    def report(self, network: nn.Module, panel: Panel) -> Report:
+        by_batch = []
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(PANEL_SEED)
-            for solved in panel:
-                data, truth = for_network(solved.batch, network)
+            for batch in panel.batches:
+                data, truth = for_network(batch, network)
                 law = network(data)
                 draws, density = law.sample((_DRAWS,)), law.log_prob(truth)
-                nll.append(as_array(-density))
                 below = torch.cat([draws < truth, (law.log_prob(draws) > density)[..., None]], 2)
-                ranks.append(as_array(below.sum(0)))
-        counts = np.vstack(ranks)
+                by_batch.append((-density, below.sum(0)))
+        nll, counts = (as_array(torch.cat(parts)) for parts in zip(*by_batch, strict=True))
+
         shares = (counts + np.random.default_rng(0).random(counts.shape)) / (_DRAWS + 1)
-        return Posteriors(Losses(losses(panel, nll)), shares)
+        names = [*(f"parameter {j}" for j in range(shares.shape[1] - 1)), "joint"]
+        ranks = dict(zip(names, shares.T, strict=True))
+        gain = panel.gain(nll, over="the prior", least=MIN_HEADROOM_NATS)
+        criteria = [panel.headroom(nll, least=0.95), gain, _calibration(ranks)]
+        curves = {name: (np.sort(own), np.linspace(0, 1, len(own))) for name, own in ranks.items()}
+        diagram = Diagram("rank of the truth among the draws", "share of datasets below it", curves)
+        return panel.report(nll, criteria, calibration=diagram)
+
+
+def _calibration(ranks: dict[str, np.ndarray]) -> Criterion:
+    """The largest Kolmogorov distance from the uniform law."""
+    parts = {name: float(stats.kstest(own, "uniform").statistic) for name, own in ranks.items()}
+    worst, most = max(parts.values()), max(_MOST_ERROR, _CHANCE / len(ranks["joint"]) ** 0.5)
+    rule = f"<= {most:.3f} from uniform ranks, singly and jointly"
+    return Criterion(name="calibration", value=worst, passed=worst <= most, rule=rule, parts=parts)
 
 
 def prior_log_density(parameters: np.ndarray) -> np.ndarray:
@@ -67,7 +77,8 @@ def prior_log_density(parameters: np.ndarray) -> np.ndarray:
     transform, values = FromScores(quantile_knots(parameters)), torch.tensor(parameters)
     scores = transform.inv(values)
     sizes = [size for size in (1, 2, 4, 8) if size == 1 or 50 * size <= len(scores)]
-    fits = [GaussianMixture(size, random_state=0).fit(scores.numpy()) for size in sizes]
+    with threadpool_limits(1):  # on so few numbers, threads only wait for each other
+        fits = [GaussianMixture(size, random_state=0).fit(scores.numpy()) for size in sizes]
     best = min(fits, key=lambda fit: fit.bic(scores.numpy()))
     return (
         best.score_samples(scores.numpy()) - transform.log_abs_det_jacobian(scores, values).numpy()

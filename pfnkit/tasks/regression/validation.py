@@ -1,20 +1,18 @@
 """Criteria for a regression prior: gain and coverage, and headroom if it has an exact posterior."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
+import torch
 from scipy import stats
 from torch import nn
 
 from pfnkit.batches import as_array, for_network
+from pfnkit.criteria.predictive import calibration_curve, coverage
+from pfnkit.criteria.report import Report
 from pfnkit.tasks.kinds import RegressionBatch
-from pfnkit.tasks.panel import PanelValidation, Solved, exact_values, losses
-
-if TYPE_CHECKING:
-    from pfnkit.criteria.predictive import Predictions
+from pfnkit.tasks.panel import Panel, PanelValidation, exact_values
 
 _MOST_LABELS = 10
 
@@ -23,21 +21,28 @@ _MOST_LABELS = 10
 class RegressionValidation(PanelValidation):
     kind: ClassVar[type] = RegressionBatch
 
-    def solve(self, prior: Any, batches: list[Any]) -> list[Solved]:
-        return [_solve(prior, batch) for batch in batches]
+    def exact_nll(self, prior: Any, batch: RegressionBatch) -> np.ndarray:
+        *inputs, y_query = map(as_array, batch)
+        found = prior.exact(*inputs).logpdf(y_query)
+        return -exact_values(found, y_query.shape, "exact(...).logpdf(y_query)").mean(axis=1)
 
-    def outcome(self, network: nn.Module, panel: list[Solved]) -> Predictions:
-        from pfnkit.criteria.likelihood import Losses
-        from pfnkit.criteria.predictive import Predictions
+    def baseline_nll(self, batches: list[RegressionBatch]) -> np.ndarray:
+        return np.concatenate([_marginal_nll(batch) for batch in batches])
 
-        nll, ranks = [], []
-        for solved in panel:
-            *inputs, y_query = for_network(solved.batch, network)
+    def report(self, network: nn.Module, panel: Panel) -> Report:
+        by_batch = []
+        for batch in panel.batches:
+            *inputs, y_query = for_network(batch, network)
             law = network(*inputs)
-            nll.append(as_array(-law.log_prob(y_query).mean(1)))
-            ranks.append(as_array(law.cdf(y_query)).ravel())
-        is_discrete = has_labels([solved.batch for solved in panel])
-        return Predictions(Losses(losses(panel, nll)), np.concatenate(ranks), is_discrete)
+            by_batch.append((-law.log_prob(y_query).mean(1), law.cdf(y_query).flatten()))
+        nll, ranks = (as_array(torch.cat(parts)) for parts in zip(*by_batch, strict=True))
+
+        gain = panel.gain(nll, over="a Gaussian fitted to the context y")
+        if has_labels(panel.batches):
+            rule = "has no meaning for labels; return a ClassificationBatch"
+            gain = replace(gain, passed=False, rule=rule)
+        criteria = [panel.headroom(nll, least=0.9), coverage(ranks), gain]
+        return panel.report(nll, criteria, calibration=calibration_curve(ranks))
 
 
 def has_labels(batches: list[RegressionBatch]) -> bool:
@@ -56,12 +61,7 @@ def marginal_law(y: np.ndarray, typical_variance: float) -> Any:
     return stats.t(n + 1, y.mean(axis=1, keepdims=True), np.sqrt(variance * (1 + 1 / n)))
 
 
-def _solve(prior: Any, batch: RegressionBatch) -> Solved:
-    x, y, x_query, y_query = map(as_array, batch)
+def _marginal_nll(batch: RegressionBatch) -> np.ndarray:
+    y, y_query = as_array(batch.y_context), as_array(batch.y_query)
     typical_variance = np.median(np.hstack([y, y_query]).var(axis=1, ddof=1))
-    marginal = marginal_law(y, typical_variance or 1).logpdf(y_query)
-    exact = np.full_like(marginal, np.nan)
-    if hasattr(prior, "exact"):
-        found = prior.exact(x, y, x_query).logpdf(y_query)
-        exact = exact_values(found, y_query.shape, "exact(...).logpdf(y_query)")
-    return Solved(batch, y.shape[1], -exact.mean(axis=1), -marginal.mean(axis=1))
+    return -marginal_law(y, typical_variance or 1).logpdf(y_query).mean(axis=1)

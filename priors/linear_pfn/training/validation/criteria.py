@@ -34,7 +34,7 @@ class PanelValidation(Panel):
 
         slices = cache(lambda: list(self._with_progress(prior)))
         asked = cache(lambda: self._asked(prior))
-        return [CriteriaCallback(lambda network: self._compare(network, slices(), asked(), loss))]
+        return [CriteriaCallback(lambda net: self._compare(net, slices(), asked(), loss).report())]
 
     def judge(self, network: Any, prior: LinearPrior, loss: ThreeTermLoss) -> Report:
         return self._compare(network, self._with_progress(prior), self._asked(prior), loss).report()

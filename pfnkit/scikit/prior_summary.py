@@ -13,7 +13,7 @@ _MARGIN = 1.1  # for the sizes that so few batches happened not to draw
 
 
 @dataclass(frozen=True, eq=False)
-class Habits:
+class PriorSummary:
     rows: tuple[int, int]  # the fewest and the most, in a context
     columns: tuple[int, int]
     classes: int  # the most, or 0 for a regression
@@ -21,7 +21,7 @@ class Habits:
     y: np.ndarray  # (4,)
 
     @classmethod
-    def of(cls, prior: Prior, kind: type) -> "Habits":
+    def of(cls, prior: Prior, kind: type) -> "PriorSummary":
         batches = scale_batches(prior, kind, _BATCHES)
         tables = [as_array(batch.x_context) for batch in batches]
         n, p = np.array([table.shape[1:] for table in tables]).T.tolist()
