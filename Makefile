@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/python examples/diabetes.py $(DEMO_RUN)
 
 test: $(READY)
-	$(BIN)/python -W ignore tests/compile_first.py
+	$(BIN)/python -m linear_pfn compile
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 lint: $(READY)

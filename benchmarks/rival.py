@@ -6,7 +6,6 @@ BENCH_DIR holds a benchmark of seed 0 with the variant control and the method re
 is at its best here: one chain, no convergence check, and averages of conditional probabilities.
 """
 
-import math
 import sys
 import time
 from collections.abc import Callable
@@ -20,9 +19,8 @@ from linear_pfn.bench.datasets import CONTROL, MODEL, Design
 from linear_pfn.bench.methods import REFERENCE
 from linear_pfn.bench.store import Store
 from linear_pfn.bench.tables import from_folder
+from linear_pfn.engines.ahead import compile_engines
 from linear_pfn.engines.networks.loading import shipped
-from linear_pfn.engines.networks.term.kernels import PACE
-from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.problem import Problem, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
@@ -33,7 +31,7 @@ DATASETS = 200
 
 def sampled(problem: Problem, sweeps: int) -> Floats:
     start, rng = (problem.terms.forced, MODEL.slab_median), np.random.default_rng(0)
-    return sweep_averages(Target.of(problem), start, sweeps, rng, sweeps // 4, sweeps // 16).pip
+    return sweep_averages(problem, start, sweeps, rng, sweeps // 4, sweeps // 16).pip
 
 
 def main(tables: Path, folder: Path) -> None:
@@ -47,7 +45,7 @@ def main(tables: Path, folder: Path) -> None:
             _, x, y, _ = design.dataset(variant, number)
             cases.append((summarize(Terms.every(x.shape[1]), MODEL, [x], y), record["pip"]))
 
-    PACE.expect(math.inf)
+    compile_engines()
     methods: dict[str, Callable[[Problem], Floats]] = {"network": lambda p: shipped().solve(p).pip}
     methods |= {f"{count} sweeps": partial(sampled, sweeps=count) for count in (64, 256, 1024)}
     rows = []

@@ -1,6 +1,5 @@
 """The time of `fit` against the paper-size network's, and of `fit_many`, on one thread."""
 
-import math
 import time
 import warnings
 from collections.abc import Callable
@@ -12,8 +11,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
-from linear_pfn.engines.networks.term.kernels import PACE
+from linear_pfn.engines.ahead import compile_engines
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.training.networks.cell_transformer import CellNetwork
 from linear_pfn.training.simulate.datasets import Simulation, as_inputs, draw_outcomes
@@ -47,17 +45,15 @@ def main() -> None:
     )
     frame = pd.DataFrame(table).add_prefix("x")
 
-    PACE.expect(math.inf)
-    alone, first = LinearPFN("pfn"), LinearPFN(weights=SHIPPED_EFFECT_NETWORK)
-    others = (model.fit_many(X, y).method != "pfn").mean()  # which also loads the compiled code
+    compile_engines()
+    alone = LinearPFN("pfn")
+    others = (model.fit_many(X, y).method != "pfn").mean()
     calls: dict[str, tuple[Callable[[], object], int, int]] = {  # with repeats and datasets
         "the paper-size network, 758 x 9": (lambda: paper.infer(as_inputs([one])), 1, 1),
         "fit of that array": (lambda: model.fit(table, outcome), 200, 1),
         "fit of it as a DataFrame": (lambda: model.fit(frame, outcome), 100, 1),
-        "fit of it by the effect network": (lambda: first.fit(table, outcome), 50, 1),
         "fit_many, 200 x 10, by auto": (lambda: model.fit_many(X, y), 1, DATASETS),
         "fit_many by pfn": (lambda: alone.fit_many(X, y), 1, DATASETS),
-        "fit_many by the effect network": (lambda: first.fit_many(X, y), 1, DATASETS),
     }
     rounds = [  # in turns, so that a busy spell slows all alike
         [seconds(call, repeats) / count for call, repeats, count in calls.values()]

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.linalg import cho_factor, cho_solve
 
-from linear_pfn.engines.networks.arrays import solve
 from linear_pfn.engines.networks.inputs import Inputs
 from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from linear_pfn.model.terms import Terms
-from linear_pfn.training.networks.tensors import GaussianSolve, batched_solve
+from linear_pfn.training.networks.effect.propagation import GaussianSolve
 from linear_pfn.training.simulate.oddities import add_oddities
 from pfnkit import load_network
 from support import configure, jitter, problem_of, table
@@ -33,7 +33,7 @@ def case(request):
 
 def answer(network, x, y, queries):
     (*_, (log_pip, coef)), law = network.runner().infer(Inputs.stack([problem_of(x, y)], [queries]))
-    pip, law = np.exp(log_pip), np.concatenate(law)
+    pip, law = np.exp(log_pip), np.concatenate([law.df, law.loc, law.scale])
     return as_matrix(pip[0], x.shape[1]), as_matrix(coef[0], x.shape[1]), law
 
 
@@ -95,29 +95,33 @@ def test_the_solve_and_its_hand_written_gradient():
 
 
 @pytest.mark.parametrize("rows", [30, 10**6])
-def test_the_solve_for_gpus_agrees_with_the_one_for_cpus_on_dependent_columns(rows):
+def test_the_solve_agrees_with_lapack_on_dependent_columns(rows):
     rng = np.random.default_rng(0)
     z = rng.standard_normal((3, 30, 4)) @ rng.standard_normal((4, 6)) * np.sqrt(rows / 30)
     system = z.mT @ z, rng.uniform(1, 9, (3, 6)), z.sum(axis=1)
-    mean, _, cov = solve(*system)
-    assert_same(batched_solve(*map(torch.tensor, system)), (mean, cov))
+    factors = [
+        cho_factor(gram + np.diag(tau), lower=True) for gram, tau, _ in zip(*system, strict=True)
+    ]
+    mean, _, cov = GaussianSolve.apply(*map(torch.tensor, system))
+    assert_same(mean, [*map(cho_solve, factors, system[2])])
+    assert_same(cov, [cho_solve(factor, np.eye(6)) for factor in factors])
 
 
 def test_a_system_that_rounding_made_indefinite_is_lifted():
     system = np.full((1, 2, 2), 1e20), np.ones((1, 2)), np.full((1, 2), 1e20)
-    for mean in (solve(*system)[0], batched_solve(*map(torch.tensor, system))[0]):
-        assert float(mean.sum()) == pytest.approx(1)
+    assert float(GaussianSolve.apply(*map(torch.tensor, system))[0].sum()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("p", [1, 2, 9])
-def test_numpy_answers_as_torch_trains(network, p):
+def test_it_answers_arrays_as_it_trains(network, p):
     prior = replace(CONFIG.prior, predictors=(p, p), label_sweeps=0)
     inputs = prior.sample(np.random.default_rng(p)).inputs
     arrays = Inputs(*(field.numpy() for field in inputs[:-1]), rows=None)
     (*_, (log_pip, coef)), law = network.runner().infer(arrays)
     with torch.no_grad():
         (*_, expected), t = network(inputs)
-    assert isinstance(law[0], np.ndarray)
+    assert isinstance(coef, np.ndarray)
+    law = law.df, law.loc, law.scale
     assert_same(
         (np.exp(log_pip), coef, *law), (expected[0].exp(), expected[1], t.df, t.loc, t.scale)
     )

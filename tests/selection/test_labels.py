@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 from linear_pfn.engines.exact import ExactPosterior
-from linear_pfn.engines.sampler.target import Target
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.training.simulate.batches import LinearPrior
@@ -21,7 +20,7 @@ def test_a_long_chain_reaches_the_exact_posterior(n, p, copy):
         x[:, 1] = x[:, 0]
     problem, empty = problem_of(x, y), np.zeros(len(Terms.every(p)), dtype=bool)
     rng = np.random.default_rng(0)
-    pip, _, coef, square, _ = sweep_averages(Target.of(problem), (empty, 0.15), 60_000, rng)
+    pip, _, coef, square, _ = sweep_averages(problem, (empty, 0.15), 60_000, rng)
     exact = ExactPosterior(problem)
     np.testing.assert_allclose(pip, exact.pip, atol=0.01)
     np.testing.assert_allclose(coef, exact.coef, atol=0.005)
@@ -35,7 +34,7 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
         data = draw_dataset(LinearPrior(), 40, 3, index)
         exact.append(ExactPosterior(data.problem).pip)
         start = data.truth.active, data.truth.slab_scale
-        averaged.append(sweep_averages(Target.of(data.problem), start, 4, rng).pip)
+        averaged.append(sweep_averages(data.problem, start, 4, rng).pip)
         plain.append(data.truth.active)
     error = np.array(averaged) - exact
     assert (np.abs(error.mean(0)) < 3.5 * error.std(0) / np.sqrt(600)).all()
@@ -45,8 +44,8 @@ def test_short_chains_from_the_truth_are_unbiased_and_less_noisy():
 def test_a_stray_outcome_is_labelled_by_its_exact_posterior():
     rng, (x, _) = np.random.default_rng(0), table(0, 150, 4)
     for data in stray_outcomes(rng, MODEL, x, 140, 4):
-        target, start = Target.of(data.problem), (np.arange(10) < 4, 0.15)
-        pip, _, coef, *_ = sweep_averages(target, start, 30_000, rng, 500, WARM_UP)
+        start = np.arange(10) < 4, 0.15
+        pip, _, coef, *_ = sweep_averages(data.problem, start, 30_000, rng, 500, WARM_UP)
         exact = ExactPosterior(data.problem)
         np.testing.assert_allclose(pip, exact.pip, atol=0.02)
         np.testing.assert_allclose(coef, exact.coef, atol=0.005)

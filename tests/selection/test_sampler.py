@@ -8,7 +8,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from numba import njit
 from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
@@ -16,8 +15,6 @@ from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.engines.sampler.convergence import diagnose
 from linear_pfn.engines.sampler.engine import SampledPosterior
-from linear_pfn.engines.sampler.target import Target
-from linear_pfn.model.compiler import cached_jit
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, z_score
 from linear_pfn.training.simulate.labels import sweep_averages
@@ -127,7 +124,7 @@ def test_a_stuck_or_drifting_chain_fails_and_a_constant_effect_passes():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a timer's signal")
 def test_ctrl_c_is_safe_at_any_moment_of_a_call_into_compiled_code():
     problem, rng = problem_of(*table(0, 30, 2)), np.random.default_rng(0)
-    given = Target.of(problem), (problem.terms.forced, 0.15), 1, rng, 0, 32
+    given = problem, (problem.terms.forced, 0.15), 1, rng, 0, 32
     sweep_averages(*given)  # compiles
 
     def is_stopped(seconds):
@@ -172,12 +169,3 @@ def test_a_long_run_shows_progress_and_stops_on_ctrl_c(tmp_path):
     assert (process.returncode, out) == (130, "")
     assert "Traceback" not in err
     assert [path.name for path in tmp_path.iterdir()] == ["wide.csv"]
-
-
-def test_with_nowhere_to_cache_it_compiles_all_the_same():
-    """Numba finds no folder for a function without a file, as it finds none on a read-only disk."""
-    scope = {}
-    exec("def double(x): return 2 * x", scope)
-    with pytest.raises(RuntimeError, match="cannot cache"):
-        njit(scope["double"], cache=True)
-    assert cached_jit(scope["double"])(3) == 6

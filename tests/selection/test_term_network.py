@@ -11,17 +11,18 @@ from doubts import little_noise, near_copies, omitted_square, stray_cells
 
 from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
+from linear_pfn.engines.model_space import ModelSpace
 from linear_pfn.engines.networks.loading import SHIPPED, SHIPPED_EFFECT_NETWORK, shipped
-from linear_pfn.engines.networks.term.forward import forward
-from linear_pfn.engines.networks.term.kernels import compiled
-from linear_pfn.engines.networks.term.sketch import sketch
-from linear_pfn.engines.networks.term.structure import arrays_of
+from linear_pfn.engines.networks.term import forward
+from linear_pfn.engines.networks.term.subproblem import Subproblem
+from linear_pfn.engines.search import greedy
 from linear_pfn.training.validation.question_panel import KINDS, solved_questions
 from pfnkit import InputError, load_network
 from pfnkit.cli import main
 from support import QUESTIONS, configure, criteria, named_table, problem_of, survey, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+ENTRIES = greedy._search, forward._step
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +33,16 @@ def problems():
 
 
 @pytest.mark.parametrize("number", range(len(KINDS) + 1))
-def test_numpy_numba_and_torch_agree(problems, number):
-    s, sums = arrays_of(problems[number])
-    own, maps = sketch(s, sums), shipped().maps
-    plain = forward(maps, s, own, 0.0)
-    fast = compiled(forward)(maps, s, compiled(sketch)(s, sums), 0.0)
+def test_numpy_numba_and_torch_agree(problems, number, monkeypatch):
+    problem, answers = problems[number], []
+    s = ModelSpace.of(problem)
+    for way in ("compiled", "plain"):
+        monkeypatch.setattr(greedy, "_search", getattr(ENTRIES[0], way))
+        monkeypatch.setattr(forward, "_step", getattr(ENTRIES[1], way))
+        own = Subproblem.of(problem)
+        answers.append(forward.forward(shipped().layers, s, own, 0.0))
+    monkeypatch.undo()
+    fast, plain = answers
     for ours, theirs in zip(plain, fast, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-5)
 
@@ -51,7 +57,7 @@ def test_a_shortlist_of_every_model_is_the_exact_posterior():
     """Nothing learned takes part, and only the integral over c is approximate."""
     for seed in range(6):
         problem = problem_of(*table(seed, 60, 3))
-        found = compiled(sketch)(*arrays_of(problem)).survey
+        found = Subproblem.of(problem).average
         np.testing.assert_allclose(found.pip, ExactPosterior(problem).pip, atol=0.01)
 
 

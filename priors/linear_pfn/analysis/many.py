@@ -1,6 +1,5 @@
 """Many datasets: each fitted as any other, and gathered into tables."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from numbers import Integral
@@ -14,7 +13,6 @@ from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import UserData
-from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.notes import Note
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
@@ -91,7 +89,6 @@ def fit_many(settings: Settings, X: Any, y: Any, on_error: str, n_jobs: int | No
 
 
 def _fit_one(analysis: Analysis, number: int, dataset: UserData, seed: int, on_error: str) -> _Row:
-    PACE.expect(math.inf)
     try:
         return _Row.of(analysis.fit(dataset, seed))
     except InputError as error:

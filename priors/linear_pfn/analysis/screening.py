@@ -11,9 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from linear_pfn.engines.networks.term.kernels import PACE
-from linear_pfn.engines.networks.term.sketch import Sketch, sketch
-from linear_pfn.engines.networks.term.structure import arrays_of
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.prior import ModelPrior
@@ -45,12 +43,12 @@ def screen(
     model: set[str] | None = None
     for _ in range(_ROUNDS):
         problem = summarize(terms, prior, map(np.nan_to_num, data.chunks()), y, weights)
-        s, sums = arrays_of(problem)
-        found = PACE.next_pass(len(terms))(sketch)(s, sums)
-        earlier, model = model, {terms.names[j] for j in np.flatnonzero(found.survey.best)}
+        found = Subproblem.of(problem)
+        earlier, model = model, {terms.names[j] for j in np.flatnonzero(found.average.best)}
         if model == earlier:
             break
-        coef = terms.times_root(found.survey.pip[terms.owner] * found.survey.mean * s.scale)
+        scale = np.sqrt(prior.slab_ratios(terms))
+        coef = terms.times_root(found.average.pip[terms.owner] * found.average.mean * scale)
         chances = np.triu(allowed * _chances(terms, found, _scores(terms, coef, data, y), sizes), 1)
         first, second = np.unravel_index(np.argsort(-chances, axis=None), chances.shape)
         is_formed = (widths[first] * widths[second]).cumsum() <= _MOST_FORMED
@@ -81,22 +79,22 @@ def _rows(data: Observed, values: Floats) -> zip:
     return zip(map(np.nan_to_num, data.chunks()), parts, strict=True)
 
 
-def _chances(terms: Terms, found: Sketch, scores: Floats, sizes: Floats) -> Floats:
+def _chances(terms: Terms, found: Subproblem, scores: Floats, sizes: Floats) -> Floats:
     """Each pair's rough PIP, (mains, mains), and 1 for those in the model."""
-    survey, starts = found.survey, terms.starts[: terms.mains]
-    precision = sizes + 1 / survey.c
-    by_effect = (scores**2 / precision / survey.noise - np.log(survey.c * precision)) / 2
+    average, starts = found.average, terms.starts[: terms.mains]
+    precision = sizes + 1 / average.c
+    by_effect = (scores**2 / precision / average.noise - np.log(average.c * precision)) / 2
     log_odds = np.add.reduceat(np.add.reduceat(by_effect, starts, 0), starts, 1) + np.log(_RATE)
     parents = np.log(found.chance[: terms.mains] + 1e-12)
     log_odds += parents[:, None] + parents
     # Between two likely parents, a pair may matter in another model than this one.
     chances = np.maximum(expit(log_odds), np.exp(parents[:, None] + parents) / 1000)
-    chances[tuple(terms.parents[:, survey.best[terms.mains :]])] = 1
+    chances[tuple(terms.parents[:, average.best[terms.mains :]])] = 1
     return chances
 
 
-def _notes(terms: Terms, found: Sketch, left_out: float) -> list[Note]:
-    formed, mains = len(terms) - terms.mains, found.survey.best[: terms.mains].sum()
+def _notes(terms: Terms, found: Subproblem, left_out: float) -> list[Note]:
+    formed, mains = len(terms) - terms.mains, found.average.best[: terms.mains].sum()
     text = (
         f"Of {terms.allowed_pairs:,} pairs, {formed:,} had any chance and are listed. The others "
         "count as absent."

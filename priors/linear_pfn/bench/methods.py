@@ -20,8 +20,8 @@ from linear_pfn.bench.baselines.lasso import lasso, stability
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.bench.datasets import Dataset
 from linear_pfn.bench.selection import Selection, Unavailable
+from linear_pfn.engines.ahead import compile_engines
 from linear_pfn.engines.networks.loading import load
-from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.terms import z_score
 from linear_pfn.model.types import Floats, Ints
 
@@ -99,7 +99,7 @@ def attempt(method: Method, dataset: Any, rng: np.random.Generator) -> dict[str,
 def _warm_up(method: Method) -> None:
     """Once in each process, so that no time includes an import or a compiler."""
     if method.name not in _WARM:
-        PACE.expect(math.inf)
+        compile_engines()
         rng = np.random.default_rng(0)
         x = z_score(rng.standard_normal((80, int(min(7, method.widest)))))
         method.select(x, x[:, 0] + rng.standard_normal(80), rng)

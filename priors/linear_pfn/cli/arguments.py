@@ -22,6 +22,10 @@ def parser() -> Parser:
     command = partial(commands.add_parser, allow_abbrev=False)
     _select_options(command("select", help="find what explains an outcome"))
     _bench_options(command("bench", help="compare methods on a benchmark"))
+    ahead = command("compile", help="compile all loops now, and not when they are first needed")
+    ahead.add_argument(
+        "--jobs", type=int, metavar="N", help="processes; default: one for each core"
+    )
     return parser
 
 

@@ -13,7 +13,6 @@ from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.cli.table import Input, read_input
 from linear_pfn.data.files.writing import as_csv
-from linear_pfn.engines.networks.term.kernels import PACE
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.reports.findings import Findings
@@ -24,7 +23,6 @@ from pfnkit.errors import InputError, printable, require
 from pfnkit.formats.files import check_writable, same_file, write_together
 
 
-@PACE.unhurried()
 def run(args: Namespace) -> None:
     _check(args)
     given = read_input(args)

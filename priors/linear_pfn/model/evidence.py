@@ -45,9 +45,9 @@ class Noise(NamedTuple):
 def log_bayes_factor(noise: Noise, log_det: Any, before: Any, after: Any) -> Any:
     """For effects that add `log_det` to log|D A|, and lower r from `before` to `after`.
 
-    It takes numbers or arrays, and the sampler compiles it.
+    It takes numbers or arrays, and compiled loops call it too.
     """
-    after = np.maximum(after, 0.0)
+    after = after * (after > 0)
     if noise.known:
         return ((before - after) / noise.known - log_det) / 2
     return (noise.df * np.log((noise.squares + before) / (noise.squares + after)) - log_det) / 2

@@ -86,7 +86,7 @@ def _largest(values: Tensor, index: Index) -> Tensor:
 
 
 def _predictive(draft: Draft, batch: QuestionBatch) -> Tensor:
-    """As `TermPosterior.predictive`, but around the survey's mean."""
+    """As `TermPosterior.predictive`, but around the model average's mean."""
     stretch, tail = draft.overall.T[[heads.STRETCH, heads.TAIL], :, None]
     room = (batch.leverage / (1 + batch.leverage)).sqrt()
     log_scale = (draft.log_noise.detach()[:, None] + batch.leverage.log1p()) / 2 + room * stretch

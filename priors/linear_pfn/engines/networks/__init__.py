@@ -1,1 +1,1 @@
-"""The network engine, and the effect network's forward pass. Only a loader touches torch."""
+"""Networks as engines. The term network runs in NumPy, and only other weights load torch."""

@@ -72,12 +72,12 @@ class Answer(NamedTuple):
 
 
 class Runner(Protocol):
-    """Either network, ready for inference on arrays."""
+    """A torch network, ready for inference on arrays."""
 
     reads_rows: bool
 
-    def infer(self, inputs: Inputs, rough: bool = False) -> Answer:
-        """Its estimates are arrays. If `rough`, it may trade digits for speed."""
+    def infer(self, inputs: Inputs) -> Answer:
+        """Its estimates are arrays."""
 
-    def predictive(self, laws: Sequence[Any]) -> Predictive:
+    def joined(self, laws: Sequence[Any]) -> Predictive:
         """All query rows of these answers' laws, in order."""

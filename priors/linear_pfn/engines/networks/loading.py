@@ -1,4 +1,4 @@
-"""A weights file as inference needs it. Only the cell transformer's makes this load torch."""
+"""A weights file as inference needs it. The term network's does not make this load torch."""
 
 import hashlib
 import json
@@ -6,11 +6,10 @@ from dataclasses import asdict, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
-from linear_pfn.engines.networks.effect import EffectRunner
 from linear_pfn.engines.networks.engine import LOSSES, Network, Trained
-from linear_pfn.engines.networks.paper_question import PaperQuestionNetwork
-from linear_pfn.engines.networks.term.engine import AnyQuestionNetwork
-from linear_pfn.engines.networks.term.layers import Maps
+from linear_pfn.engines.networks.paper_question import PaperQuestionEngine
+from linear_pfn.engines.networks.term.engine import TermEngine
+from linear_pfn.engines.networks.term.layers import maps_of
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import InputError, require
@@ -36,11 +35,6 @@ def shipped() -> Network:
     return replace(load(SHIPPED), reload=shipped)
 
 
-@cache
-def effect_network() -> Network:
-    return load(SHIPPED_EFFECT_NETWORK)
-
-
 @lru_cache(maxsize=4)
 def _load(path: Path, sha256: str) -> Network:
     """Building a network takes longer than a fit, so a loop over datasets does it once."""
@@ -58,16 +52,13 @@ def _load(path: Path, sha256: str) -> Network:
     losses_off = tuple(name for name in LOSSES if config["loss"].get(name) == 0)
     trained = Trained(prior, rows, tuple(data["predictors"]), losses_off, sha256)
 
-    kind = sizes.pop("name")
+    if sizes.pop("name") != "term":
+        from pfnkit.formats.network import load_weights
+
+        return PaperQuestionEngine(trained, load_weights(path)[0].runner())  # type: ignore[operator]
     try:
-        if kind == "term":
-            return AnyQuestionNetwork(trained, Maps.of(state, **sizes))
-        if kind == "effect":
-            return PaperQuestionNetwork(trained, EffectRunner(prior, state, **sizes))
+        return TermEngine(trained, maps_of(state, **sizes))
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"weights {path} do not fit the network that their config names"
         ) from error
-    from pfnkit.formats.network import load_weights
-
-    return PaperQuestionNetwork(trained, load_weights(path)[0].runner())  # type: ignore[operator]

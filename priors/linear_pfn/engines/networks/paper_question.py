@@ -1,4 +1,4 @@
-"""The engine for the effect network and the cell transformer, which know one question."""
+"""The engine for the torch networks, which know only the paper's question."""
 
 from dataclasses import dataclass
 
@@ -20,7 +20,7 @@ _SETTLED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
-class PaperQuestionNetwork(Network):
+class PaperQuestionEngine(Network):
     runner: Runner
 
     def keeps_rows(self, n: float) -> bool:
@@ -32,7 +32,7 @@ class PaperQuestionNetwork(Network):
         if objection := super().objection(problem):
             return objection
         if self.runner.reads_rows and problem.rows is None:
-            return f"{problem.n} rows are over the cell transformer's limit of {MAX_ATTENDED_ROWS}"
+            return f"{problem.n} rows are over the network's limit of {MAX_ATTENDED_ROWS}"
         return None
 
     def unfamiliar(self, problem: Problem) -> str | None:
@@ -65,7 +65,7 @@ def beyond_the_paper(problem: Problem, prior: ModelPrior) -> str | None:
 class _Posterior(NetworkPosterior):
     def __init__(
         self,
-        network: PaperQuestionNetwork,
+        network: PaperQuestionEngine,
         problem: Problem,
         pip: Floats,
         coef: Floats,
@@ -82,6 +82,4 @@ class _Posterior(NetworkPosterior):
 
     def _predictive(self, x: Floats, spread: Floats) -> Predictive:
         runner, chunks = self._network.runner, np.array_split(x, 1 + len(x) // _QUERY_ROWS_AT_ONCE)
-        return runner.predictive(
-            [runner.infer(Inputs.stack([self.problem], [c])).law for c in chunks]
-        )
+        return runner.joined([runner.infer(Inputs.stack([self.problem], [c])).law for c in chunks])

@@ -1,14 +1,14 @@
 """One chain: its sweeps, and the draws that it keeps."""
 
 import math
-import sys
 
 import numpy as np
-from numba.core import event
 
-from linear_pfn.engines.sampler.moves import flip_with_children, redraw, refresh, replace_rival
+from linear_pfn.engines.arithmetic import copy
+from linear_pfn.engines.jit.loops import entry, inlined
+from linear_pfn.engines.model_space import ModelSpace, is_eligible
+from linear_pfn.engines.sampler.moves import flip_with_children, redraw, refresh, swap
 from linear_pfn.engines.sampler.state import State, rebuild, uniform, weigh
-from linear_pfn.engines.sampler.target import Target, compiled, inlined, is_eligible
 from linear_pfn.model.types import Floats, Mask
 
 _WORK_AT_ONCE = 2**28  # compiled code cannot be interrupted, so it returns this often
@@ -19,19 +19,19 @@ class Chain:
     """Keeps the model of every `stride`-th sweep, and doubles the stride when it has too many."""
 
     def __init__(
-        self, target: Target, active: Mask, slab_scale: float, seed: int, capacity: int
+        self, space: ModelSpace, active: Mask, slab_scale: float, seed: int, capacity: int
     ) -> None:
         self._active, self._log_c, self._seed = active.copy(), math.log(slab_scale), seed
-        self._capacity, self._stride = capacity, 1
+        self._space, self._capacity, self._stride = space, capacity, 1
         self._draws = np.packbits(np.empty((0, len(active)), dtype=bool), axis=1)
-        self.sweeps, self.coef_sum = 0, np.zeros(len(target.moment))
+        self.sweeps, self.coef_sum = 0, np.zeros(len(space.scale))
 
-    def advance(self, target: Target, scratch: State, sweeps: int) -> int:
+    def advance(self, scratch: State, sweeps: int) -> int:
         """Do up to this many sweeps, and fewer if they are slow. Gives the work done."""
         visited = np.empty((min(sweeps, _SWEEPS_AT_ONCE), len(self._active)), dtype=bool)
         scratch.active[:], now = self._active, scratch.now
         now["log_c"], now["seed"], now["work"] = self._log_c, self._seed, 0
-        done = full_sweeps(target, scratch, visited, self.coef_sum)
+        done = sampler_sweeps(self._space, scratch, visited, self.coef_sum)
         self._active[:], self._log_c, self._seed = scratch.active, now["log_c"], now["seed"]
 
         due = visited[-self.sweeps % self._stride : done : self._stride]
@@ -46,20 +46,19 @@ class Chain:
         return self._draws[math.ceil(sweeps / self._stride) :]
 
 
-@compiled
-def full_sweeps(t: Target, s: State, visited: Mask, coef_sum: Floats) -> int:
+@entry(plain_seconds=lambda *_: math.inf)
+def sampler_sweeps(space: ModelSpace, s: State, visited: Mask, coef_sum: Floats) -> int:
     """Fill the rows of `visited` (sweeps, T) until the work is up. Gives their number."""
     for sweep in range(len(visited)):
-        if t.jump_rate == 1 or uniform(s) < t.jump_rate:
-            refresh(t, s)
-            for j in range(len(t.child_of)):
-                if not t.forced[j] and uniform(s) < 0.5:
-                    flip_with_children(t, s, j)
+        if s.jump_rate == 1 or uniform(s) < s.jump_rate:
+            refresh(space, s)
+            for j in range(len(space.child_of)):
+                if not space.forced[j] and uniform(s) < 0.5:
+                    flip_with_children(space, s, j)
         elif sweep == 0:
-            rebuild(t, s)
-        _scan(t, s)
-        for j in range(len(s.active)):
-            visited[sweep, j] = s.active[j]
+            rebuild(space, s)
+        _scan(space, s)
+        copy(visited[sweep], s.active)
         for i in range(s.now.size):
             coef_sum[s.members[i]] += s.mean[i]
         if s.now.work > _WORK_AT_ONCE:
@@ -68,10 +67,10 @@ def full_sweeps(t: Target, s: State, visited: Mask, coef_sum: Floats) -> int:
 
 
 @inlined
-def _scan(t: Target, s: State) -> None:
-    """Redraw each term, and offer each absent one in place of a rival.
+def _scan(space: ModelSpace, s: State) -> None:
+    """Redraw each term, and offer each absent one in place of a member.
 
-    That offer is reversible only if the rival then takes over the term's turn. So the order of
+    That offer is reversible only if the member then takes over the term's turn. So the order of
     the turns is part of the state: uniformly random, and changed by each replacement.
     """
     order = s.order
@@ -81,26 +80,14 @@ def _scan(t: Target, s: State) -> None:
         order[other] = turn
     for turn in range(len(order)):
         j = order[turn]
-        if not is_eligible(t, s.active, j):
+        if not is_eligible(space, s.active, j):
             continue
         was_in = s.active[j]
-        _, odds = redraw(t, s, j)
-        if s.active[j] or t.is_wide[j]:
+        _, odds = redraw(space, s, j)
+        if s.active[j] or space.is_wide[j]:
             continue
-        rival = replace_rival(t, s, j, weigh(t, s, j) if was_in else odds)
-        if rival != j:
+        member = swap(space, s, j, weigh(space, s, j) if was_in else odds)
+        if member != j:
             for later in range(turn + 1, len(order)):
-                if order[later] == rival:
+                if order[later] == member:
                     order[later] = j
-
-
-class _CompilerNotice(event.Listener):
-    def on_start(self, started: event.Event) -> None:
-        if started.data["dispatcher"] is full_sweeps:
-            print("Compiling the sampler. This happens once, in under a minute.", file=sys.stderr)
-
-    def on_end(self, ended: event.Event) -> None:
-        pass
-
-
-event.register("numba:compile", _CompilerNotice())

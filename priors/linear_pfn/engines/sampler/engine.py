@@ -13,15 +13,17 @@ import numpy as np
 from tqdm import tqdm
 
 from linear_pfn.engines.engine import Engine
-from linear_pfn.engines.networks.loading import effect_network
+from linear_pfn.engines.model_space import ModelSpace
+from linear_pfn.engines.sampler.chain import Chain
 from linear_pfn.engines.sampler.convergence import diagnose
+from linear_pfn.engines.sampler.state import State
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.coefficients import evenly
 from linear_pfn.model.posteriors.mixture import Mixture
 from linear_pfn.model.posteriors.posterior import MixturePosterior, distinct_models
 from linear_pfn.model.problem import Problem
-from linear_pfn.model.types import Floats, Mask
+from linear_pfn.model.types import Mask
 
 CHAINS = 8
 _WORK_PER_BUDGET = 2.5e9  # up to about a second of one core
@@ -41,12 +43,11 @@ class Sampler(Engine):
     chains: int = CHAINS
 
     def solve(self, problem: Problem) -> "SampledPosterior":
-        """Half the chains start from a guess at the PIPs, and half from the prior."""
+        """No chain starts from a network's answer, so that it stays a check on those."""
         rng, terms = np.random.default_rng(self.seed), problem.terms
-        guess = _guess(problem)
-        guessed = (rng.random((self.chains // 2, len(terms))) < guess) | terms.forced
-        guessed[:, terms.mains :] &= terms.eligible(guessed[:, : terms.mains])
-        starts = [*guessed, *(_from_the_prior(problem, rng) for _ in guessed)]
+        plain = terms.forced if terms.mains > _UNTHINNED else np.arange(len(terms)) < terms.mains
+        drawn = [_from_the_prior(problem, rng) for _ in range(self.chains // 2)]
+        starts = [plain] * len(drawn) + drawn
         return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)
 
     def for_part(self, number: int, count: int) -> "Sampler":
@@ -59,26 +60,11 @@ class Sampler(Engine):
 
 def wander(problem: Problem, model: Mask, rng: np.random.Generator, sweeps: int) -> Mask:
     """Where one chain is after so many sweeps from this model (T,)."""
-    from linear_pfn.engines.sampler.chain import Chain
-    from linear_pfn.engines.sampler.state import State
-    from linear_pfn.engines.sampler.target import Target
-
-    target = Target.of(problem)
-    chain = Chain(target, model, problem.prior.slab_median, int(rng.integers(2**63)), sweeps)
+    space, scratch = ModelSpace.of(problem), State.empty(problem)
+    chain = Chain(space, model, problem.prior.slab_median, int(rng.integers(2**63)), sweeps)
     while chain.sweeps < sweeps:
-        chain.advance(target, State.empty(target), sweeps - chain.sweeps)
+        chain.advance(scratch, sweeps - chain.sweeps)
     return np.unpackbits(chain.draws_after(0)[-1], count=len(model)).view(bool)
-
-
-def _guess(problem: Problem) -> Floats:
-    """Never the term network's, so that the sampler stays a check on it."""
-    terms = problem.terms
-    if terms.mains > _UNTHINNED:
-        return np.zeros(len(terms))
-    if not terms.is_complete:
-        return (np.arange(len(terms)) < terms.mains).astype(float)
-    network = effect_network()
-    return network.solve(problem.under(network.trained.prior)).pip
 
 
 def _from_the_prior(problem: Problem, rng: np.random.Generator) -> Mask:
@@ -101,17 +87,11 @@ class SampledPosterior(MixturePosterior):
         tolerance: float,
         budget: float,
     ) -> None:
-        # Late, so that a fit by the network never waits for numba.
-        from linear_pfn.engines.sampler.chain import Chain
-        from linear_pfn.engines.sampler.state import State
-        from linear_pfn.engines.sampler.target import Target
-
         self.problem, size, allowance = problem, len(problem.terms), budget * _WORK_PER_BUDGET
-        target = Target.of(problem)
-        scratch = State.empty(target)
+        space, scratch = ModelSpace.of(problem), State.empty(problem)
         capacity = int(np.clip(3 / tolerance**2, 2**14, 2**28 / size)) // len(starts)
         chains = [
-            Chain(target, g, problem.prior.draw_slab_scale(rng), int(rng.integers(2**63)), capacity)
+            Chain(space, g, problem.prior.draw_slab_scale(rng), int(rng.integers(2**63)), capacity)
             for g in starts
         ]
 
@@ -122,7 +102,7 @@ class SampledPosterior(MixturePosterior):
             while True:
                 for chain in chains:
                     while chain.sweeps < sweeps:
-                        work += chain.advance(target, scratch, sweeps - chain.sweeps)
+                        work += chain.advance(scratch, sweeps - chain.sweeps)
                         bar.update(min(work, allowance) - bar.n)
                 coef_sums[sweeps] = np.mean([chain.coef_sum for chain in chains], axis=0)
                 affordable = int(sweeps * allowance / work)

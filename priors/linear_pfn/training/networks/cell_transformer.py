@@ -9,9 +9,8 @@ With e_j the final tokens of column j, and <.> a mean over the context rows,
 The defaults are the paper's sizes, with 31,541,766 parameters.
 """
 
-import copy
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import groupby
 
 import torch
@@ -19,9 +18,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs, Rows
-from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.ranges import check_positive, check_within
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.training.networks.base import PaperNetwork
 from linear_pfn.training.simulate.batches import LinearPrior
 from pfnkit.errors import require
 from pfnkit.nn import BarDistribution, CellTransformer, mlp
@@ -56,7 +54,7 @@ class CellConfig:
         return CellNetwork(self)
 
 
-class CellNetwork(nn.Module):
+class CellNetwork(PaperNetwork):
     def __init__(self, config: CellConfig) -> None:
         super().__init__()
         self.config = config
@@ -76,9 +74,6 @@ class CellNetwork(nn.Module):
             [Estimate(F.logsigmoid(inclusion).clamp_max(-1e-12), coef)],
             BarDistribution(logits, -limit, limit, self.config.tail_scale),
         )
-
-    def runner(self) -> "CellRunner":
-        return CellRunner(copy.deepcopy(self).float().eval())
 
     def hidden_matrices(self) -> list[Tensor]:
         return self.backbone.hidden_matrices()
@@ -134,36 +129,3 @@ def _unpadded(inputs: Inputs, like: Tensor) -> Iterator[Rows]:
 def _full_precision(tensor: Tensor) -> Tensor:
     """Losses stay in float32 under autocast."""
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
-
-
-@dataclass
-class CellRunner:
-    network: CellNetwork
-    reads_rows: bool = True
-
-    @torch.no_grad()
-    def infer(self, inputs: Inputs, rough: bool = False) -> Answer:
-        (estimate,), law = self.network(inputs)
-        return Answer([Estimate(*(part.double().numpy(force=True) for part in estimate))], law)
-
-    def predictive(self, laws: Sequence[BarDistribution]) -> Predictive:
-        logits = torch.cat([law.logits.flatten(0, -2) for law in laws])
-        return _Bars(replace(laws[0], logits=logits.cpu().double()))
-
-
-class _Bars(Predictive):
-    def __init__(self, law: BarDistribution) -> None:
-        super().__init__(law.mean.numpy(), cells_per_row=law.logits.shape[1])
-        self._law = law
-
-    def _logpdf(self, y: Floats, rows: Ints) -> Floats:
-        return self._of(rows).log_prob(torch.tensor(y)).numpy()
-
-    def _cdf(self, y: Floats, rows: Ints) -> Floats:
-        return self._of(rows).cdf(torch.tensor(y)).numpy()
-
-    def _ppf(self, q: Floats, rows: Ints) -> Floats:
-        return self._of(rows).icdf(torch.tensor(q)).numpy()
-
-    def _of(self, rows: Ints) -> BarDistribution:
-        return replace(self._law, logits=self._law.logits[torch.tensor(rows)])

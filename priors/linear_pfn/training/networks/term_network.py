@@ -13,19 +13,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from linear_pfn.engines.model_space import MAIN, PAIR, ModelSpace
 from linear_pfn.engines.networks.engine import Trained
 from linear_pfn.engines.networks.term import heads, layers
-from linear_pfn.engines.networks.term.beliefs import Guess, first_guess
-from linear_pfn.engines.networks.term.engine import AnyQuestionNetwork
-from linear_pfn.engines.networks.term.kernels import compiled
-from linear_pfn.engines.networks.term.reading import Reading, read
-from linear_pfn.engines.networks.term.sketch import Sketch
-from linear_pfn.engines.networks.term.structure import MAIN, PAIR, Structure
+from linear_pfn.engines.networks.term.engine import TermEngine
+from linear_pfn.engines.networks.term.features import Features
+from linear_pfn.engines.networks.term.forward import steps
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.ranges import check_within
+from linear_pfn.model.types import Floats
 from linear_pfn.training.simulate.batches import LinearPrior
 
-Case = tuple[Structure, Sketch]
+Case = tuple[ModelSpace, Subproblem]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Index(NamedTuple):
         dataset = np.repeat(np.arange(len(cases)), counts)
         offset = np.cumsum([0, *counts])[dataset]
         widths = np.concatenate([np.diff(own.starts) for _, own in cases])
-        kind = np.concatenate([s.kind[own.live] for s, own in cases])
+        kind = np.concatenate([space.kind[own.live] for space, own in cases])
         fields = (
             dataset,
             np.repeat(np.arange(len(dataset)), widths),
@@ -78,7 +78,7 @@ class Index(NamedTuple):
             np.flatnonzero(kind != MAIN),
             kind != MAIN,
             kind == PAIR,
-            np.concatenate([s.forced[own.live] for s, own in cases]),
+            np.concatenate([space.forced[own.live] for space, own in cases]),
         )
         return cls._make(torch.as_tensor(field, device=device) for field in fields)
 
@@ -94,25 +94,24 @@ class TermNetwork(nn.Module):
     def forward(self, cases: Sequence[Case]) -> tuple[Index, list[Draft]]:
         like = next(self.parameters())
         index, drafts = Index.of(cases, like.device), list[Draft]()
-        guesses = [compiled(first_guess)(own) for _, own in cases]
-        tokens = summary = like.new_zeros(())
+        maps = self.engine().layers
+        # No gradient passes from one layer's guess to the next's input, so NumPy works those out.
+        by_layer = zip(*(steps(maps, *case, compiled=True) for case in cases), strict=True)
+        pips, tokens = [own.average.pip for _, own in cases], like.new_zeros(())
+        summary = tokens
         with torch.autocast(like.device.type, enabled=False):
-            for layer in self.layers:
-                readings = [
-                    compiled(read)(*case, g) for case, g in zip(cases, guesses, strict=True)
-                ]
-                given = _Given.of(cases, guesses, readings, like)
+            for layer, taken in zip(self.layers, by_layer, strict=True):
+                given = _Given.of(cases, pips, [step.given for step in taken], like)
                 tokens, summary, out, overall = layer(tokens, summary, given, index)
                 drafts.append(_draft(given, index, out, overall))
-                if layer is not self.layers[-1]:
-                    guesses = _next_guesses(cases, guesses, readings, out, overall)
+                pips = [step.guess.pip for step in taken]
         return index, drafts
 
-    def engine(self) -> AnyQuestionNetwork:
+    def engine(self) -> TermEngine:
         """As the estimator runs it."""
         state = {name: tensor.numpy(force=True) for name, tensor in self.state_dict().items()}
-        maps = layers.Maps.of(state, self.config.width, self.config.layers)
-        return AnyQuestionNetwork(Trained(ModelPrior()), maps)
+        maps = layers.maps_of(state, self.config.width, self.config.layers)
+        return TermEngine(Trained(ModelPrior()), maps)
 
     def hidden_matrices(self) -> list[Tensor]:
         """For Muon: all maps but those to the outputs."""
@@ -121,35 +120,31 @@ class TermNetwork(nn.Module):
 
 
 class _Given(NamedTuple):
-    """A batch's `Reading`s, joined."""
+    """A batch's `Features`, joined."""
 
     features: Tensor
     edges: Tensor
-    rival_weight: Tensor
+    neighbour_weight: Tensor
     odds_parts: Tensor
     partner_parts: Tensor
     pip: Tensor
     overall: Tensor
-    rivals: Tensor
+    neighbours: Tensor
     mean_parts: Tensor  # these three in float64: with many rows, a sd is tiny beside its mean
     variance_parts: Tensor
     scales: Tensor  # (B, 3) log c, log s2, and the sd of the latter
 
     @classmethod
     def of(
-        cls,
-        cases: Sequence[Case],
-        guesses: Sequence[Guess],
-        readings: Sequence[Reading],
-        like: Tensor,
+        cls, cases: Sequence[Case], pips: Sequence[Floats], each: Sequence[Features], like: Tensor
     ) -> "_Given":
         rows = []
-        for (_, own), guess, r in zip(cases, guesses, readings, strict=True):
-            noise, rivals, (odds, partner, mean, variance) = own.sums.noise, r.rivals, r.parts
+        for (_, own), pip, given in zip(cases, pips, each, strict=True):
+            noise, (odds, partner, mean, variance) = own.sums.noise, given.parts
             room = 0.0 if noise.known else noise.df**-0.5
-            scales = [[*np.log([own.survey.c, own.survey.noise]), room]]
-            rough = r.features, rivals.edges, rivals.weight, odds, partner, guess.pip[own.live]
-            rows.append((*rough, r.overall[None], rivals.who, mean, variance, scales))
+            scales = [[*np.log([own.average.c, own.average.noise]), room]]
+            rough = given.by_term, given.edges, given.weight, odds, partner, pip[own.live]
+            rows.append((*rough, given.overall[None], given.who, mean, variance, scales))
         joined = [torch.from_numpy(np.concatenate(own)) for own in zip(*rows, strict=True)]
         return cls(*(x.to(like) for x in joined[:7]), *(x.to(like.device) for x in joined[7:]))
 
@@ -182,15 +177,17 @@ class Layer(nn.ModuleDict):
 
     def _exchange(self, state: Tensor, given: _Given, index: Index) -> tuple[Tensor, Tensor]:
         parts, weight = self["send"](state).chunk(6, 1), given.pip[:, None] + layers.IDLE
-        edges = self["edge"](given.edges)  # (N, RIVALS, channels)
-        rivals = parts[layers.TO_RIVAL].index_select(
-            0, (given.rivals + index.offset[:, None]).ravel()
+        edges = self["edge"](given.edges).unflatten(
+            0, (len(state), -1)
+        )  # (N, NEIGHBOURS, channels)
+        neighbours = parts[layers.TO_NEIGHBOUR].index_select(
+            0, (given.neighbours + index.offset[:, None]).ravel()
         )
-        messages = (edges + parts[layers.AS_LISTENER][:, None] + rivals.view_as(edges)).relu()
-        from_rivals = (messages * given.rival_weight[..., None]).sum(1)
+        messages = (edges + parts[layers.AS_LISTENER][:, None] + neighbours.view_as(edges)).relu()
+        from_neighbours = (messages * given.neighbour_weight[..., None]).sum(1)
 
         child, (a, b) = index.children, index.parents[:, index.children]
-        from_children = from_parents = torch.zeros_like(from_rivals)
+        from_children = from_parents = torch.zeros_like(from_neighbours)
         upward = parts[layers.TO_PARENT].index_select(0, child)
         for parent, partner in ((a, b), (b, a)):
             message = (upward + parts[layers.TO_PARTNER].index_select(0, partner)).relu()
@@ -199,7 +196,9 @@ class Layer(nn.ModuleDict):
             0, b
         )
         from_parents = from_parents.index_add(0, child, F.relu(downward))
-        heard = _soften(torch.cat([from_rivals, from_children, from_parents], 1), layers.LOUDEST)
+        heard = _soften(
+            torch.cat([from_neighbours, from_children, from_parents], 1), layers.LOUDEST
+        )
 
         inbox, count = 2 * index.dataset + index.is_child, 2 * len(given.overall)
         masses = weight.new_ones(count, 1).index_add(0, inbox, weight)
@@ -225,19 +224,6 @@ def _draft(given: _Given, index: Index, out: Tensor, overall: Tensor) -> Draft:
         np.log(heads.TYPICAL_ERROR) + 1.5 * out[:, heads.ERROR],
         overall,
     )
-
-
-def _next_guesses(
-    cases: Sequence[Case],
-    guesses: Sequence[Guess],
-    readings: Sequence[Reading],
-    out: Tensor,
-    overall: Tensor,
-) -> list[Guess]:
-    ends = np.cumsum([len(own.live) for _, own in cases])[:-1]
-    outs = np.split(out.double().numpy(force=True), ends), overall.double().numpy(force=True)
-    each = zip(cases, guesses, readings, *outs, strict=True)
-    return [compiled(heads.next_guess)(*case, *rest) for case, *rest in each]
 
 
 def _mixed(parts: Tensor, out: Tensor, first: int) -> Tensor:

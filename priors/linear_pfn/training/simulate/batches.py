@@ -21,6 +21,7 @@ from linear_pfn.training.simulate.datasets import (
     stray_outcomes,
     with_known_noise,
 )
+from linear_pfn.training.simulate.labels import WARM_UP, sweep_averages
 from linear_pfn.training.simulate.oddities import add_oddities
 from linear_pfn.training.simulate.predictors import Columns
 from linear_pfn.training.simulate.question_batches import QuestionBatch, labelled
@@ -171,12 +172,9 @@ class LinearPrior:
         truth = dataset.truth
         if truth and self.label_sweeps == 0:
             return truth.active.astype(float), truth.coef
-        from linear_pfn.engines.sampler.target import Target  # late, as these load numba
-        from linear_pfn.training.simulate.labels import WARM_UP, sweep_averages
-
         terms = dataset.problem.terms
         every_main = np.arange(len(terms)) < terms.mains, self.model.slab_median
         start, warm_up = ((truth.active, truth.slab_scale), 0) if truth else (every_main, WARM_UP)
-        target, sweeps = Target.of(dataset.problem), self.label_sweeps
-        found = sweep_averages(target, start, sweeps, rng, self.label_jumps, warm_up)
+        counts = self.label_sweeps, rng, self.label_jumps, warm_up
+        found = sweep_averages(dataset.problem, start, *counts)
         return found.pip, found.coef

@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.sampler.chain import full_sweeps
+from linear_pfn.engines.jit.loops import entry
+from linear_pfn.engines.model_space import ModelSpace, is_eligible
+from linear_pfn.engines.sampler.chain import sampler_sweeps
 from linear_pfn.engines.sampler.moves import redraw, refresh
 from linear_pfn.engines.sampler.state import State
-from linear_pfn.engines.sampler.target import Target, compiled, is_eligible
+from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Mask
 
 WARM_UP = 32  # full sweeps, for a start that is no draw from the posterior
@@ -25,7 +27,7 @@ class Averages(NamedTuple):
 
 
 def sweep_averages(
-    target: Target,
+    problem: Problem,
     start: tuple[Mask, float],
     sweeps: int,
     rng: np.random.Generator,
@@ -38,41 +40,44 @@ def sweep_averages(
     generated y are. `jumps` sweeps of all the sampler's moves are spread among the plain ones,
     which alone would stay in one mode.
     """
-    state, terms, d = State.empty(target), len(target.forced), len(target.moment)
-    sums, unused = Averages._make(map(np.zeros, (terms, d, d, d, 2))), np.zeros(d)
+    space, state = ModelSpace.of(problem), State.empty(problem)
+    terms, d = len(problem.terms), len(problem.moment)
+    totals, unused = Averages._make(map(np.zeros, (terms, d, d, d, 2))), np.zeros(d)
     state.active[:], state.now["log_c"] = start[0], math.log(start[1])
     state.now["seed"] = rng.integers(2**63)
     if warm_up:
-        full_sweeps(target, state, np.empty((warm_up, terms), dtype=bool), unused)
+        sampler_sweeps(space, state, np.empty((warm_up, terms), dtype=bool), unused)
     visited = np.empty((1, terms), dtype=bool)
     for turn in range(jumps + 1):
         if turn:
-            full_sweeps(target, state, visited, unused)
-        _accumulate(target, state, (sweeps + turn) // (jumps + 1), sums)
-    return Averages._make(own / sweeps for own in sums)
+            sampler_sweeps(space, state, visited, unused)
+        _label_sweeps(space, state, (sweeps + turn) // (jumps + 1), totals)
+    return Averages._make(own / sweeps for own in totals)
 
 
-@compiled
-def _accumulate(t: Target, s: State, sweeps: int, sums: Averages) -> None:
+@entry(plain_seconds=lambda *_: math.inf)
+def _label_sweeps(space: ModelSpace, s: State, sweeps: int, totals: Averages) -> None:
     for _ in range(sweeps):
-        refresh(t, s)
-        squares = t.noise.squares + s.now.unexplained
-        noise = t.noise.known if t.noise.known else squares / max(t.noise.df - 2, 1.0)
-        sums.scales[0] += s.now.log_c
-        sums.scales[1] += 1 / noise if t.noise.known else t.noise.df / squares
-        for j in range(len(sums.pip)):
-            if not is_eligible(t, s.active, j):
+        refresh(space, s)
+        squares = s.sums.noise.squares + s.now.unexplained
+        noise = (
+            s.sums.noise.known if s.sums.noise.known else squares / max(s.sums.noise.df - 2, 1.0)
+        )
+        totals.scales[0] += s.now.log_c
+        totals.scales[1] += 1 / noise if s.sums.noise.known else s.sums.noise.df / squares
+        for j in range(len(totals.pip)):
+            if not is_eligible(space, s.active, j):
                 continue
-            share, odds = redraw(t, s, j)
-            sums.pip[j] += share
-            for effect in range(t.starts[j], t.starts[j + 1]):
-                if not t.is_wide[j]:
+            share, odds = redraw(space, s, j)
+            totals.pip[j] += share
+            for effect in range(space.starts[j], space.starts[j + 1]):
+                if not space.is_wide[j]:
                     mean, variance = odds.mean, 1 / odds.precision
                 elif s.active[j]:  # its coefficients are known only while it is in
                     slot = s.slot[effect]
                     share, mean, variance = 1.0, s.mean[slot], s.inverse[slot, slot]
                 else:
                     break
-                sums.share[effect] += share
-                sums.coef[effect] += share * mean
-                sums.square[effect] += share * (mean**2 + noise * variance)
+                totals.share[effect] += share
+                totals.coef[effect] += share * mean
+                totals.square[effect] += share * (mean**2 + noise * variance)

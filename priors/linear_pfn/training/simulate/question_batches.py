@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.kernels import compiled
-from linear_pfn.engines.networks.term.sketch import Sketch, sketch
-from linear_pfn.engines.networks.term.spread import Spread
-from linear_pfn.engines.networks.term.structure import Structure, arrays_of
+from linear_pfn.engines.model_space import ModelSpace
+from linear_pfn.engines.networks.term.covariance import Covariance
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.training.simulate.datasets import Simulation
+from linear_pfn.training.simulate.labels import sweep_averages
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -24,16 +24,16 @@ _WARM_UP = 20  # full sweeps
 
 
 class Cases:
-    """What the network's kernels read. No tuple, so that it stays in NumPy on the CPU."""
+    """What the network reads. No tuple, so that it stays in NumPy on the CPU."""
 
-    def __init__(self, cases: Sequence[tuple[Structure, Sketch]]) -> None:
+    def __init__(self, cases: Sequence[tuple[ModelSpace, Subproblem]]) -> None:
         self.cases = cases
 
 
 class QuestionBatch(NamedTuple):
-    """Coefficients are scaled like a sketch's sums. The framework turns the arrays into tensors."""
+    """Coefficients are scaled like a subproblem's sums. The framework makes the tensors."""
 
-    residuals: Tensor  # (B, m) of the query rows, by the survey's coefficients
+    residuals: Tensor  # (B, m) of the query rows, by the model average's coefficients
     leverage: Tensor  # (B, m)
     is_drawn: Tensor  # (B,) 0 for a stray outcome, whose query rows follow no posterior
     df: Tensor  # (B,) of the noise
@@ -51,34 +51,30 @@ def labelled(
 ) -> QuestionBatch:
     cases, rows = [], []
     for dataset in datasets:
-        s, sums = arrays_of(dataset.problem)
-        own = compiled(sketch)(s, sums)
+        space, own = ModelSpace.of(dataset.problem), Subproblem.of(dataset.problem, compiled=True)
         labels = _averaged(rng, dataset, own, sweeps, jumps) if sweeps else _as_drawn(dataset)
-        cases.append((s, own))
-        rows.append(_rows(dataset, s, own, labels))
+        cases.append((space, own))
+        rows.append(_rows(dataset, space, own, labels))
     return QuestionBatch._make([*map(np.concatenate, zip(*rows, strict=True)), Cases(cases)])
 
 
-def _rows(dataset: Simulation, s: Structure, own: Sketch, labels: tuple) -> tuple:
+def _rows(dataset: Simulation, space: ModelSpace, own: Subproblem, labels: tuple) -> tuple:
     """One dataset's part of each array."""
-    (problem, x, y, truth), found, live = dataset, own.survey, own.effects
+    (problem, x, y, truth), found, live = dataset, own.average, own.effects
     pips, share, coef, square, log_c, noise = labels
-    surveyed = problem.terms.times_root(found.pip[problem.terms.owner] * found.mean * s.scale)
-    residuals = y - problem.intercept(surveyed) - problem.terms.signal(x, surveyed)
-    of_queries = residuals, Spread(problem, own).leverage(x), float(bool(truth))
+    averaged = problem.terms.times_root(found.pip[problem.terms.owner] * found.mean * space.scale)
+    residuals = y - problem.intercept(averaged) - problem.terms.signal(x, averaged)
+    of_queries = residuals, Covariance(problem, own).leverage(x), float(bool(truth))
     about_all = *of_queries, own.sums.noise.df, log_c, np.log(noise)
-    mean, square = coef / (share + 1e-30) / s.scale, square / (share + 1e-30) / s.scale**2
+    mean, square = coef / (share + 1e-30) / space.scale, square / (share + 1e-30) / space.scale**2
     by_effect = share[live], mean[live], np.maximum(square - mean**2, 0)[live]
     return *([value] for value in about_all), pips.T[own.live], *by_effect
 
 
 def _averaged(
-    rng: np.random.Generator, dataset: Simulation, own: Sketch, sweeps: int, jumps: int
+    rng: np.random.Generator, dataset: Simulation, own: Subproblem, sweeps: int, jumps: int
 ) -> tuple:
-    from linear_pfn.engines.sampler.target import Target
-    from linear_pfn.training.simulate.labels import sweep_averages
-
-    terms, truth, found = dataset.problem.terms, dataset.truth, own.survey
+    terms, truth, found = dataset.problem.terms, dataset.truth, own.average
     if truth:
         starts = [(truth.active[terms.starts[:-1]], truth.slab_scale)] * 2
     else:  # one chain is kept from the shortlist, so that its faults are not taught
@@ -89,8 +85,7 @@ def _averaged(
     cost = (len(own.effects) + terms.mains) * (size * (size + 40) + 600)
     effort = min((_USUAL_COST / cost) ** 0.5, 1) / 2
     counts = max(round(effort * sweeps), 1), rng, round(effort * jumps), 0 if truth else _WARM_UP
-    target = Target.of(dataset.problem)
-    first, second = (sweep_averages(target, start, *counts) for start in starts)
+    first, second = (sweep_averages(dataset.problem, start, *counts) for start in starts)
     *by_effect, (log_c, precision) = (
         (a + b) / 2 for a, b in zip(first[1:], second[1:], strict=True)
     )

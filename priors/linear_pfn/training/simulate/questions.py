@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.reach import RANGES
+from linear_pfn.engines.networks.term.familiar_priors import RANGES
 from linear_pfn.model.curves import Curve
 from linear_pfn.model.names import position_names
 from linear_pfn.model.prior import ModelPrior

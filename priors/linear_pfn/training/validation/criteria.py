@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from linear_pfn.engines.networks.inputs import Runner
-from linear_pfn.engines.networks.term.engine import AnyQuestionNetwork
-from linear_pfn.engines.networks.term.kernels import PACE
+from linear_pfn.engines.networks.term.engine import TermEngine
 from linear_pfn.model.types import Floats
 from linear_pfn.training.loss import ThreeTermLoss
 from linear_pfn.training.simulate.batches import LinearPrior
@@ -87,17 +86,16 @@ class PanelValidation(Panel):
 def _together(runner: Runner, datasets: list[Simulation], y_query: Floats) -> tuple[Floats, ...]:
     """PIPs and coefficients (B, d), and the query outcomes' ranks and log densities (B, m)."""
     (*_, (log_pip, coef)), law = runner.infer(as_inputs(datasets))
-    predictive, y = runner.predictive([law]), y_query.ravel()
+    predictive, y = runner.joined([law]), y_query.ravel()
     scores = (score(y).reshape(y_query.shape) for score in (predictive.cdf, predictive.logpdf))
     return np.exp(log_pip), coef, *scores
 
 
 def _one_by_one(
-    network: AnyQuestionNetwork, datasets: list[Simulation], y_query: Floats
+    network: TermEngine, datasets: list[Simulation], y_query: Floats
 ) -> tuple[Floats, ...]:
     """The same."""
     rows = []
-    PACE.expect(len(datasets))
     for dataset, y in zip(datasets, y_query, strict=True):
         posterior = network.solve(dataset.problem)
         law = posterior.predictive(dataset.x_query)
@@ -105,7 +103,7 @@ def _one_by_one(
     return tuple(map(np.array, zip(*rows, strict=True)))
 
 
-def _on_questions(network: AnyQuestionNetwork, asked: list[Solved]) -> list[Criterion]:
+def _on_questions(network: TermEngine, asked: list[Solved]) -> list[Criterion]:
     from pfn_callbacks import questions
 
     errors, hits = defaultdict(list), []

@@ -1,19 +1,20 @@
 """The engine for the term network, which reads any problem and knows when to doubt itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
+from linear_pfn.engines.arithmetic import softplus
+from linear_pfn.engines.model_space import ModelSpace
 from linear_pfn.engines.networks.engine import Network, NetworkPosterior
 from linear_pfn.engines.networks.term.copies import shared_among_copies
+from linear_pfn.engines.networks.term.covariance import Covariance
+from linear_pfn.engines.networks.term.familiar_priors import unfamiliar_constant
 from linear_pfn.engines.networks.term.forward import Marginals, forward
-from linear_pfn.engines.networks.term.kernels import PACE, softplus
 from linear_pfn.engines.networks.term.layers import Maps
-from linear_pfn.engines.networks.term.reach import beyond_reach
-from linear_pfn.engines.networks.term.sketch import Sketch, sketch
-from linear_pfn.engines.networks.term.spread import Spread
-from linear_pfn.engines.networks.term.structure import arrays_of
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.evidence import Noise
 from linear_pfn.model.posteriors.coefficients import CoefficientLaws
 from linear_pfn.model.posteriors.predictive import ListedMixture, Predictive
@@ -28,28 +29,30 @@ _ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class AnyQuestionNetwork(Network):
-    maps: Maps
+class TermEngine(Network):
+    layers: Sequence[Maps]
 
     def unfamiliar(self, problem: Problem) -> str | None:
-        if constant := beyond_reach(problem.prior):
+        if constant := unfamiliar_constant(problem.prior):
             return f"The network was not trained for a prior with {constant}"
         # Only live terms reach its layers, so more predictors than it has seen change little.
         return self.other_size(problem, (1, MAX_PREDICTORS))
 
     def solve(self, problem: Problem) -> "TermPosterior":
-        (s, sums), run = arrays_of(problem), PACE.next_pass(len(problem.terms))
-        own = run(sketch)(s, sums)
-        enough = _GOOD_ENOUGH if len(s.kind) == len(s.scale) else _GOOD_ENOUGH_FOR_BLOCKS
-        found = shared_among_copies(problem, run(forward)(self.maps, s, own, enough))
+        own, terms = Subproblem.of(problem), problem.terms
+        enough = _GOOD_ENOUGH if len(terms) == len(terms.effects) else _GOOD_ENOUGH_FOR_BLOCKS
+        found = forward(self.layers, ModelSpace.of(problem), own, enough)
+        found = shared_among_copies(problem, found)
         # Plain and compiled passes differ in their last digits, which nobody should see.
         pip, mean = (values.astype(np.float32).astype(float) for values in found[:2])
         return TermPosterior(self, problem, own, Marginals(pip, mean, *found[2:]))
 
 
 class TermPosterior(NetworkPosterior):
-    def __init__(self, network: Network, problem: Problem, own: Sketch, found: Marginals) -> None:
-        terms, self._sketch, self._found = problem.terms, own, found
+    def __init__(
+        self, network: Network, problem: Problem, own: Subproblem, found: Marginals
+    ) -> None:
+        terms, self._subproblem, self._found = problem.terms, own, found
         self._mean = terms.times_root(found.pip[terms.owner] * found.mean)
         super().__init__(network.trained, problem, found.pip, self._mean)
         self.has_intervals = "coefficients" not in self.losses_off
@@ -64,7 +67,9 @@ class TermPosterior(NetworkPosterior):
         variance = found.variance.copy()
         for span, root in terms.roots:
             sd = np.sqrt(found.variance[span])
-            variance[span] = np.diag((root * sd) @ self._spread.correlations(span) @ (root * sd).T)
+            variance[span] = np.diag(
+                (root * sd) @ self._covariance.correlations(span) @ (root * sd).T
+            )
         df = max(df, 3.0)
         loc, scale = terms.times_root(found.mean), np.sqrt(variance * (df - 2) / df)
         return CoefficientLaws(df, loc[:, None], scale[:, None])
@@ -72,7 +77,7 @@ class TermPosterior(NetworkPosterior):
     def _predictive(self, x: Floats, spread: Floats) -> Predictive:
         problem, found = self.problem, self._found
         parts = np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE)
-        leverage = np.concatenate([self._spread.leverage(part) for part in parts])
+        leverage = np.concatenate([self._covariance.leverage(part) for part in parts])
         # The corrections vanish with the uncertainty about the coefficients, as they should.
         room = np.sqrt(leverage / (1 + leverage))
         scale = np.sqrt(found.noise * (spread + leverage)) * np.exp(room * found.stretch)
@@ -81,5 +86,5 @@ class TermPosterior(NetworkPosterior):
         return ListedMixture(df[:, None], loc[:, None], scale[:, None])
 
     @cached_property
-    def _spread(self) -> Spread:
-        return Spread(self.problem, self._sketch)
+    def _covariance(self) -> Covariance:
+        return Covariance(self.problem, self._subproblem)

@@ -1,4 +1,4 @@
-"""From a layer's outputs to the next guess. With outputs of zero, that is the survey's.
+"""From a layer's outputs to the next guess. With outputs of zero, that is the model average's.
 
 `training/networks/term_network.py` has the same in torch.
 """
@@ -7,18 +7,18 @@ import math
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.beliefs import DAMPING, Guess, refit_sites
-from linear_pfn.engines.networks.term.kernels import inline, kernel, sigmoid
-from linear_pfn.engines.networks.term.odds import plain_pip
-from linear_pfn.engines.networks.term.reading import (
+from linear_pfn.engines.arithmetic import sigmoid
+from linear_pfn.engines.jit.loops import helper, inlined
+from linear_pfn.engines.model_space import MAIN, PAIR, ModelSpace
+from linear_pfn.engines.networks.term.features import (
     MEAN_PARTS,
     ODDS_PARTS,
     PARTNER_PARTS,
     VARIANCE_PARTS,
-    Reading,
+    Parts,
 )
-from linear_pfn.engines.networks.term.sketch import Sketch
-from linear_pfn.engines.networks.term.structure import MAIN, PAIR, Structure
+from linear_pfn.engines.networks.term.propagation import DAMPING, Guess
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.types import Floats
 
 # Where each of a token's outputs stands, after those for its log odds, and each of a dataset's.
@@ -32,39 +32,39 @@ LARGEST = 4.0  # output; it is squashed to that
 TYPICAL_ERROR = 0.01
 
 
-@kernel
+@inlined
 def next_guess(
-    s: Structure, own: Sketch, earlier: Guess, given: Reading, out: Floats, overall: Floats
+    space: ModelSpace, own: Subproblem, parts: Parts, plain: Floats, out: Floats, overall: Floats
 ) -> Guess:
-    """For the outputs by token (K, OUTPUTS) and for the dataset (OVERALL_OUTPUTS,)."""
-    terms, size, parts = len(own.live), len(own.effects), given.parts
-    pip, log_odds = np.empty(len(s.kind)), np.empty(terms)
-    mean, variance = np.empty(size), np.empty(size)
-    i = 0
-    for j in range(len(pip)):
-        if i == terms or own.live[i] != j:
-            pip[j] = plain_pip(s, given.odds, given.log_factor, pip, j)
-            continue
-        log_odds[i] = _mixed(parts.odds, i, out, i, 0)
-        pip[j] = 1.0 if s.forced[j] else sigmoid(log_odds[i])
-        if s.kind[j] != MAIN:  # so no child's PIP exceeds a parent's
-            pip[j] *= min(pip[s.parents[0, j]], pip[s.parents[1, j]])
-        if s.kind[j] == PAIR:
-            pip[j] *= sigmoid(_mixed(parts.partner, i, out, i, PARTNER))
-        for k in range(own.starts[i], own.starts[i + 1]):
-            mean[k] = _mixed(parts.mean, k, out, i, MEAN)
-            variance[k] = math.exp(min(_mixed(parts.variance, k, out, i, VARIANCE), 50.0))
-        i += 1
+    """For the outputs by token (K, OUTPUTS) and for the dataset. Its sites are not yet filled in.
 
-    (_, _, low, high), found, noise = s.log_c, own.survey, own.sums.noise
+    A term without a token gets its `plain` log odds (T,).
+    """
+    terms, size, i = len(own.live), len(own.effects), 0
+    pip, log_odds = np.empty(len(plain)), np.empty(terms)
+    for j in range(len(pip)):
+        a, b, odds = space.parents[0, j], space.parents[1, j], plain[j]
+        partner = max(pip[a], pip[b]) if space.kind[j] == PAIR else 1.0
+        if i < terms and own.live[i] == j:
+            log_odds[i] = odds = _mixed(parts.odds[i], out[i], 0)
+            if space.kind[j] == PAIR:
+                partner = sigmoid(_mixed(parts.partner[i], out[i], PARTNER))
+            i += 1
+        pip[j] = 1.0 if space.forced[j] else sigmoid(odds)
+        if space.kind[j] != MAIN:  # so no child's PIP exceeds a parent's
+            pip[j] *= min(pip[a], pip[b]) * partner
+
+    mean, variance = np.empty(size), np.empty(size)
+    for k, token in enumerate(own.token):
+        mean[k] = _mixed(parts.mean[k], out[token], MEAN)
+        variance[k] = math.exp(min(_mixed(parts.variance[k], out[token], VARIANCE), 50.0))
+    (_, _, low, high), found, noise = space.log_c, own.average, own.sums.noise
     c = math.exp(min(max(math.log(found.c) + overall[C] / 2, low), high))
     s2 = found.noise * (1.0 if noise.known else math.exp(overall[NOISE] / math.sqrt(noise.df)))
-    guess = Guess(pip, log_odds, mean, variance, np.empty(size), np.empty(size), c, s2, DAMPING)
-    refit_sites(own, earlier, given.beliefs, guess)
-    return guess
+    return Guess(pip, log_odds, mean, variance, np.empty(size), np.empty(size), c, s2, DAMPING)
 
 
-@inline
+@inlined
 def expected_error(out: Floats, overall: Floats) -> float:
     """The largest among the live terms' PIPs: a soft maximum of their own, times a factor."""
     powers = 0.0
@@ -73,9 +73,9 @@ def expected_error(out: Floats, overall: Floats) -> float:
     return TYPICAL_ERROR * powers**0.25 * math.exp(overall[OVERALL_ERROR])
 
 
-@inline
-def _mixed(parts: Floats, row: int, out: Floats, token: int, first: int) -> float:
-    total = parts[row, 0]
-    for f in range(1, parts.shape[1]):
-        total += parts[row, f] * out[token, first + f - 1]
+@helper
+def _mixed(parts: Floats, out: Floats, first: int) -> float:
+    total = parts[0]
+    for f in range(1, len(parts)):
+        total += parts[f] * out[first + f - 1]
     return total

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.sketch import Sketch
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats
 
 
-class Spread:
-    """Each effect has the prior precision under which it would have the survey's variance."""
+class Covariance:
+    """Each effect has the prior precision that would give it the model average's variance."""
 
-    def __init__(self, problem: Problem, own: Sketch) -> None:
-        found, live = own.survey, own.effects
+    def __init__(self, problem: Problem, own: Subproblem) -> None:
+        found, live = own.average, own.effects
         pip, if_in = found.pip[problem.terms.owner[live]], found.variance[live]
         variance = pip * (if_in + (1 - pip) * found.mean[live] ** 2 / found.noise)
         self._problem, self._live, self._gram = problem, live, own.sums.gram

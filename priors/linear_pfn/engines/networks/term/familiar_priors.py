@@ -25,7 +25,7 @@ RANGES = {
 
 
 @lru_cache(maxsize=64)
-def beyond_reach(prior: ModelPrior) -> str | None:
+def unfamiliar_constant(prior: ModelPrior) -> str | None:
     """The first constant that is out of its range."""
     for key, value in leaves(asdict(prior)):
         low, high = RANGES.get(key, (-np.inf, np.inf))

@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.kernels import inline, kernel, lean, sigmoid, softplus
-from linear_pfn.engines.networks.term.structure import CURVE, IMPOSSIBLE, MAIN, PAIR, Structure
+from linear_pfn.engines.arithmetic import sigmoid, softplus
+from linear_pfn.engines.jit.loops import helper
+from linear_pfn.engines.model_space import CURVE, MAIN, PAIR, ModelSpace
 from linear_pfn.model.types import Floats
 
 CERTAIN = 30.0  # log odds
+_IMPOSSIBLE = -1e4  # stands for a log prior of minus infinity
 
 
 class Odds(NamedTuple):
@@ -23,20 +25,20 @@ class Odds(NamedTuple):
     scheme: Floats  # the odds of the count scheme, were it out
     support: Floats  # a main term's Bayes factor from its children
     partners: Floats  # a main term's expected number of them; no logarithm
-    counts: tuple[float, float, float, float, float]  # expected, as in the sampler's `Counts`
+    counts: tuple[float, float, float, float, float]  # expected, as in `Counts`
 
 
-@kernel
-def prior_odds(s: Structure, pip: Floats, log_factor: Floats) -> Odds:
-    terms, p = len(pip), len(s.allowed)
-    partners, children = s.allowed @ pip[:p], np.zeros(p)
+@helper
+def prior_odds(space: ModelSpace, pip: Floats, log_factor: Floats) -> Odds:
+    terms, p = len(pip), len(space.allowed)
+    partners, children = space.allowed @ pip[:p], np.zeros(p)
     mains = pool = pairs = curvable = curves = 0.0
     for j in range(terms):
-        a, b = s.parents[0, j], s.parents[1, j]
-        if s.kind[j] == MAIN:
-            mains += 0.0 if s.forced[j] else pip[j]
+        a, b = space.parents[0, j], space.parents[1, j]
+        if space.kind[j] == MAIN:
+            mains += 0.0 if space.forced[j] else pip[j]
             pool += pip[j] * partners[j] / 2
-        elif s.kind[j] == PAIR:
+        elif space.kind[j] == PAIR:
             pairs += pip[j]
             children[a] += pip[j]
             children[b] += pip[j]
@@ -45,74 +47,67 @@ def prior_odds(s: Structure, pip: Floats, log_factor: Floats) -> Odds:
 
     prior, scheme, support = np.zeros(terms), np.zeros(terms), np.zeros(terms)
     for j in range(terms):
-        a, b = s.parents[0, j], s.parents[1, j]
-        if s.forced[j]:
+        a, b = space.parents[0, j], space.parents[1, j]
+        if space.forced[j]:
             prior[j] = CERTAIN
-        elif s.kind[j] == MAIN:
+        elif space.kind[j] == MAIN:
             k, m, rest = mains - pip[j], pool - pip[j] * partners[j], pairs - children[j]
-            prior[j], scheme[j] = _change(s, (k, m, rest), (k + 1, m + partners[j], rest))
-        elif s.kind[j] == PAIR:
+            prior[j], scheme[j] = _change(space, (k, m, rest), (k + 1, m + partners[j], rest))
+        elif space.kind[j] == PAIR:
             lack_a, lack_b, rest = 1 - pip[a], 1 - pip[b], pairs - pip[j]
             k, m = mains + lack_a + lack_b, pool + lack_a * (partners[a] + lack_b)
             m = max(m + lack_b * partners[b], rest + 1)
-            prior[j], scheme[j] = _change(s, (k, m, rest), (k, m, rest + 1))
+            prior[j], scheme[j] = _change(space, (k, m, rest), (k, m, rest + 1))
         else:
             rest = curves - pip[j]
             m = max(curvable + 1 - pip[a], rest + 1)
-            prior[j] = _in_table(s.log_curves, m, rest + 1) - _in_table(s.log_curves, m, rest)
+            prior[j] = _in_table(space.log_curves, m, rest + 1) - _in_table(
+                space.log_curves, m, rest
+            )
             support[a] += softplus(prior[j] + log_factor[j]) - softplus(prior[j])
 
     alone = np.empty(p)
     for j in range(p):
         alone[j] = sigmoid(prior[j] + log_factor[j])
     for j in range(p, terms):
-        if s.kind[j] != CURVE:
-            a, b, odds = s.parents[0, j], s.parents[1, j], prior[j] + log_factor[j]
-            support[a] += gain(odds, _without(pip[b], pip[j], alone[b]))
-            support[b] += gain(odds, _without(pip[a], pip[j], alone[a]))
+        if space.kind[j] != CURVE:
+            a, b, odds = space.parents[0, j], space.parents[1, j], prior[j] + log_factor[j]
+            support[a] += _gain(odds, _without(pip[b], pip[j], alone[b]))
+            support[b] += _gain(odds, _without(pip[a], pip[j], alone[a]))
     return Odds(prior, scheme, support, partners, (mains, pool, pairs, curvable, curves))
 
 
-@inline
-def gain(log_odds: float, chance: float) -> float:
+@helper
+def _gain(log_odds: float, chance: float) -> float:
     """log(1 + chance * odds): what a child adds, if its other parent is in with that chance."""
     if log_odds > CERTAIN:
         return softplus(log_odds + math.log(chance + 1e-300))
     return math.log(1 + chance * math.exp(log_odds))
 
 
-@inline
-def plain_pip(s: Structure, odds: Odds, log_factor: Floats, pip: Floats, j: int) -> float:
-    """With no learned correction, given those of its parents."""
-    own = 1.0 if s.forced[j] else sigmoid(log_factor[j] + odds.prior[j] + odds.support[j])
-    if s.kind[j] == MAIN:
-        return own
-    return own * pip[s.parents[0, j]] * (pip[s.parents[1, j]] if s.kind[j] == PAIR else 1.0)
-
-
-@inline
+@helper
 def _without(parent: float, child: float, alone: float) -> float:
     """A parent's PIP given that this child is out. If that is hardly ever so, its own evidence."""
     return (max(parent - child, 0.0) + 0.02 * alone) / (1.02 - child)
 
 
-@lean
-def _change(s: Structure, before: tuple, after: tuple) -> tuple[float, float]:
+@helper
+def _change(space: ModelSpace, before: tuple, after: tuple) -> tuple[float, float]:
     """In the log prior, between two (mains, pool, pairs). Also the schemes' odds in the first."""
-    by_count, by_rate = _under(s, 0, before), _under(s, 1, before)
-    later_count, later_rate = _under(s, 0, after), _under(s, 1, after)
+    by_count, by_rate = _under(space, 0, before), _under(space, 1, before)
+    later_count, later_rate = _under(space, 0, after), _under(space, 1, after)
     change = later_rate + softplus(later_count - later_rate) - by_rate
     return change - softplus(by_count - by_rate), by_count - by_rate
 
 
-@lean
-def _under(s: Structure, scheme: int, counts: tuple) -> float:
+@helper
+def _under(space: ModelSpace, scheme: int, counts: tuple) -> float:
     mains, pool, pairs = counts
-    own = _in_row(s.log_mains, scheme, mains, s.log_mains.shape[1] - 1)
-    return own + _in_table(s.log_pairs[scheme], pool, pairs)
+    own = _in_row(space.log_mains, scheme, mains, space.log_mains.shape[1] - 1)
+    return own + _in_table(space.log_pairs[scheme], pool, pairs)
 
 
-@inline
+@helper
 def _in_table(table: Floats, pool: float, size: float) -> float:
     pool = min(max(pool, size, 0.0), len(table) - 1.0)
     low = int(pool)
@@ -120,9 +115,9 @@ def _in_table(table: Floats, pool: float, size: float) -> float:
     return (1 - share) * _in_row(table, low, size, low) + share * _in_row(table, high, size, high)
 
 
-@inline
+@helper
 def _in_row(table: Floats, row: int, place: float, last: int) -> float:
     place = min(max(place, 0.0), last)
     low = int(place)
     first, second = table[row, low], table[row, min(low + 1, last)]
-    return (low + 1 - place) * max(first, IMPOSSIBLE) + (place - low) * max(second, IMPOSSIBLE)
+    return (low + 1 - place) * max(first, _IMPOSSIBLE) + (place - low) * max(second, _IMPOSSIBLE)

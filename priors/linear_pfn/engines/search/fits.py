@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.kernels import inline, kernel, lean
-from linear_pfn.engines.networks.term.skipping import among
-from linear_pfn.engines.networks.term.structure import Structure, Sums
-from linear_pfn.engines.networks.term.vectors import add_multiple, add_squares, copy, scaled_square
+from linear_pfn.engines.arithmetic import add_multiple, copy, log_bayes_factor
+from linear_pfn.engines.jit.loops import each, helper, inlined
+from linear_pfn.engines.model_space import ModelSpace, Sums
 from linear_pfn.model.types import Floats, Ints, Mask
 
 STEPS, WORK = range(2)  # in `Fits.used`; work counts multiplications
@@ -42,70 +41,55 @@ class Fits(NamedTuple):
     c: Floats  # (M,) the one in A
     block: Floats  # scratch for the widest term, with a row and a column for y
 
-
-@kernel
-def empty_fits(s: Structure, given: Sums, count: int) -> Fits:
-    d, widest = len(given.moment), 1
-    scale, ridge, moment, squares = np.empty(d), np.empty(d), np.empty(d), np.empty(d)
-    for e in range(d):
-        usual_ridge = math.exp(-s.log_c[0]) / s.scale[e] ** 2
-        scale[e] = 1 / math.sqrt(max(given.gram[e, e], 0.0) + usual_ridge)
-        ridge[e], moment[e] = (scale[e] / s.scale[e]) ** 2, given.moment[e] * scale[e]
-        squares[e] = given.gram[e, e] * scale[e] * scale[e]
-    for j in range(len(s.kind)):
-        widest = max(widest, s.starts[j + 1] - s.starts[j])
-    steps = 4 * count + 8 * min(d, 600) + d  # memory that is never written to costs nothing
-    return Fits(
-        Sums(scaled_square(given.gram, np.arange(d), scale), moment, given.total, given.noise),
-        scale,
-        ridge,
-        squares,
-        np.zeros(2, np.int64),
-        np.zeros(steps, np.int64),
-        np.empty((steps, d)),
-        np.empty(steps),
-        np.zeros(count, np.int64),
-        np.empty((count, d)),
-        np.empty((count, d)),
-        np.empty(count),
-        np.empty(count),
-        np.empty(count),
-        np.empty((widest + 1, widest + 1)),
-    )
+    @classmethod
+    def empty(cls, space: ModelSpace, given: Sums, room: int) -> "Fits":
+        d, widest = len(given.moment), (space.starts[1:] - space.starts[:-1]).max()
+        usual_ridge = math.exp(-space.log_c[0]) / space.scale**2
+        scale = 1 / np.sqrt(np.maximum(given.gram.diagonal(), 0) + usual_ridge)
+        gram = given.gram * scale[:, None]
+        gram *= scale
+        steps = 4 * room + 8 * min(d, 600) + d  # memory that is never written to costs nothing
+        return cls(
+            sums=Sums(gram, given.moment * scale, given.total, given.noise),
+            scale=scale,
+            ridge=(scale / space.scale) ** 2,
+            squares=gram.diagonal().copy(),
+            used=np.zeros(2, int),
+            earlier=np.zeros(steps, int),
+            column=np.empty((steps, d)),
+            pivot=np.empty(steps),
+            last=np.zeros(room, int),
+            diagonal=np.empty((room, d)),
+            cross=np.empty((room, d)),
+            unexplained=np.empty(room),
+            log_det=np.empty(room),
+            c=np.empty(room),
+            block=np.empty((widest + 1, widest + 1)),
+        )
 
 
-@inline
+@helper
 def has_room(fits: Fits, steps: int) -> bool:
     return fits.used[STEPS] + steps < len(fits.pivot)
 
 
-@inline
+@helper
 def noise_variance(fits: Fits, unexplained: float) -> float:
     noise = fits.sums.noise
     return noise.known if noise.known else (noise.squares + max(unexplained, 0.0)) / noise.df
 
 
-@inline
-def log_factor(fits: Fits, log_det: float, before: float, after: float) -> float:
-    """As `evidence.log_bayes_factor`."""
-    noise, after = fits.sums.noise, max(after, 0.0)
-    if noise.known:
-        return ((before - after) / noise.known - log_det) / 2
-    ratio = (noise.squares + max(before, 0.0)) / (noise.squares + after)
-    return (noise.df * math.log(ratio) - log_det) / 2
-
-
-@lean
-def fit_afresh(s: Structure, fits: Fits, m: int, model: Mask, c: float) -> None:
+@helper
+def fit_afresh(space: ModelSpace, fits: Fits, m: int, model: Mask, c: float) -> None:
     fits.last[m], fits.unexplained[m], fits.log_det[m], fits.c[m] = _ROOT, fits.sums.total, 0.0, c
     copy(fits.diagonal[m], fits.squares)
     copy(fits.cross[m], fits.sums.moment)
-    for j in among(model):
+    for j in range(len(model)):
         if model[j]:
-            sweep(fits, m, s.starts[j], s.starts[j + 1], model[j])
+            sweep(fits, m, space.starts[j], space.starts[j + 1], model[j])
 
 
-@inline
+@helper
 def copy_fit(fits: Fits, source: int, m: int) -> None:
     fits.last[m], fits.unexplained[m] = fits.last[source], fits.unexplained[source]
     fits.log_det[m], fits.c[m] = fits.log_det[source], fits.c[source]
@@ -113,7 +97,7 @@ def copy_fit(fits: Fits, source: int, m: int) -> None:
     copy(fits.cross[m], fits.cross[source])
 
 
-@lean
+@helper
 def sweep(fits: Fits, m: int, first: int, end: int, enters: bool) -> None:
     """These effects into fit m, or out of it."""
     diagonal, cross, sign = fits.diagonal[m], fits.cross[m], 1.0 if enters else -1.0
@@ -134,11 +118,12 @@ def sweep(fits: Fits, m: int, first: int, end: int, enters: bool) -> None:
         fits.unexplained[m] -= shift * cross[e]
         fits.log_det[m] += math.log(pivot / ridge if enters else -pivot * ridge)
         add_multiple(cross, -shift, column)
-        add_squares(diagonal, -1 / pivot, column)
+        for i in each(diagonal):
+            diagonal[i] -= column[i] * column[i] / pivot
         diagonal[e], cross[e] = -1 / pivot - (0.0 if enters else ridge), sign * shift
 
 
-@inline
+@inlined
 def weigh(
     fits: Fits, m: int, first: int, end: int, is_in: bool, c: float, mean: Floats, variance: Floats
 ) -> float:
@@ -157,10 +142,10 @@ def weigh(
     variance[first] = 1 / (max(left, 0.0) + ridge)
     mean[first] = residual * variance[first]
     log_det = -math.log(variance[first] * ridge)
-    return log_factor(fits, log_det, before, before - residual * mean[first])
+    return log_bayes_factor(fits.sums.noise, log_det, before, before - residual * mean[first])
 
 
-@lean
+@helper
 def _weigh_together(
     fits: Fits, m: int, first: int, end: int, is_in: bool, c: float, mean: Floats, variance: Floats
 ) -> float:
@@ -192,10 +177,10 @@ def _weigh_together(
         log_det += math.log(pivot / ridge)
     for i in range(width):
         mean[first + i], variance[first + i] = block[i, width], -block[i, i]
-    return log_factor(fits, log_det, before, block[width, width])
+    return log_bayes_factor(fits.sums.noise, log_det, before, block[width, width])
 
 
-@inline
+@helper
 def _sweep_block(block: Floats, size: int, k: int, pivot: float) -> None:
     """In if the pivot is positive, and else out."""
     for i in range(size):
@@ -206,6 +191,6 @@ def _sweep_block(block: Floats, size: int, k: int, pivot: float) -> None:
     block[k, k] = -1 / pivot
 
 
-@inline
+@helper
 def _within(variance: float, largest: float) -> float:
     return min(max(variance, 1e-30), largest)

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.kernels import kernel, lean
-from linear_pfn.engines.networks.term.sketch import Sketch
-from linear_pfn.engines.networks.term.vectors import invert
+from linear_pfn.engines.arithmetic import add_multiple
+from linear_pfn.engines.jit.loops import each, helper, inlined
+from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.types import Floats
 
 DAMPING = 0.3
@@ -50,29 +50,23 @@ class Beliefs(NamedTuple):
     freedom: float  # the effective number of coefficients
 
 
-@kernel
-def first_guess(own: Sketch) -> Guess:
-    """The survey's, but with sites as wide as the prior, so that the first layer sees past it."""
-    found, size = own.survey, len(own.effects)
-    mean, variance, tau = np.empty(size), np.empty(size), np.empty(size)
-    log_odds = np.empty(len(own.live))
-    for i, j in enumerate(own.live):
-        log_odds[i] = found.log_odds[j]
-        for k in range(own.starts[i], own.starts[i + 1]):
-            mean[k], variance[k] = found.mean[own.effects[k]], found.variance[own.effects[k]]
-            tau[k] = 1 / (found.c * max(own.chance[j], 0.01))
-    return Guess(
-        found.pip, log_odds, mean, variance, tau, np.zeros(size), found.c, found.noise, 0.0
-    )
+def first_guess(own: Subproblem) -> Guess:
+    """The model average, but with sites as wide as the prior, so that a layer sees past it."""
+    found = own.average
+    tau = 1 / (found.c * np.maximum(own.chance[own.live[own.token]], 0.01))
+    by_effect = found.mean[own.effects], found.variance[own.effects], tau, np.zeros_like(tau)
+    return Guess(found.pip, found.log_odds[own.live], *by_effect, found.c, found.noise, 0.0)
 
 
-@kernel
-def propagate(own: Sketch, guess: Guess) -> Beliefs:
+@inlined
+def propagate(own: Subproblem, guess: Guess) -> Beliefs:
     sums, tau, nu, c = own.sums, guess.tau, guess.nu, guess.c
     size, terms = len(tau), len(own.live)
     cov = sums.gram.copy()
-    invert(cov, tau)
-    mean = cov @ (sums.moment + nu)
+    _invert(cov, tau)
+    mean = np.zeros(size)
+    for k in range(size):
+        add_multiple(mean, sums.moment[k] + nu[k], cov[k])
 
     unexplained, freedom = sums.total, 0.0
     for e in range(size):
@@ -111,7 +105,7 @@ def propagate(own: Sketch, guess: Guess) -> Beliefs:
     return Beliefs(cov, mean, *included, direction, precision, shift, noise, freedom)
 
 
-@kernel
+@inlined
 def _included_together(
     cov: Floats, mean: Floats, guess: Guess, first: int, end: int
 ) -> tuple[Floats, Floats, float]:
@@ -120,28 +114,51 @@ def _included_together(
     block, ridge = cov[first:end, first:end].copy(), np.empty(width)
     for k in range(width):
         ridge[k] = 1e-13 * block[k, k]
-    invert(block, ridge)
+    _invert(block, ridge)
     shifts = block @ mean[first:end]
     for k in range(width):
         shifts[k] -= guess.nu[first + k]
         block[k, k] -= guess.tau[first + k]
         ridge[k] = 1 / guess.c + 1e-9 * guess.tau[first + k]
-    return block, shifts, invert(block, ridge) + width * math.log(guess.c)
+    return block, shifts, _invert(block, ridge) + width * math.log(guess.c)
 
 
-@lean
-def refit_sites(own: Sketch, earlier: Guess, e: Beliefs, guess: Guess) -> None:
+@helper
+def _invert(matrix: Floats, ridge: Floats) -> float:
+    """Replace a positive semidefinite matrix M by the inverse of A = M + diag(ridge). Gives log|A|.
+
+    It sweeps one pivot at a time. None can be under its ridge, whatever rounding says.
+    """
+    size, log_det, scaled = len(ridge), 0.0, np.empty(len(ridge))
+    for k in range(size):
+        pivot = max(matrix[k, k], 0.0) + ridge[k]
+        for i in each(scaled):
+            scaled[i] = matrix[k, i] / pivot
+        for i in range(size):
+            factor = pivot * scaled[i]
+            for j in each(scaled):
+                matrix[i, j] -= factor * scaled[j]
+        for i in each(scaled):
+            matrix[i, k] = matrix[k, i] = scaled[i]
+        matrix[k, k] = -1 / pivot
+        log_det += math.log(pivot)
+    for i in range(size):
+        for j in each(scaled):
+            matrix[i, j] = -matrix[i, j]
+    return log_det
+
+
+@inlined
+def refit_sites(own: Subproblem, earlier: Guess, e: Beliefs, guess: Guess) -> None:
     """Fill in the sites of `guess` under which each effect would have its mean and variance."""
-    for i, j in enumerate(own.live):
-        pip = guess.pip[j]
-        for k in range(own.starts[i], own.starts[i + 1]):
-            precision = max(1 / e.cov[k, k] - earlier.tau[k], 0.0)
-            shift = e.mean[k] / e.cov[k, k] - earlier.nu[k]
-            variance = pip * (guess.variance[k] + (1 - pip) * guess.mean[k] ** 2 / guess.noise)
-            # Matching can ask for a negative precision, or for one that swamps the cavity.
-            tau = max(1 / (variance + 1e-300) - precision, 0.5 / guess.c)
-            tau = min(tau, 300 * (own.sums.gram[k, k] + 1 / guess.c))
-            tau *= (earlier.tau[k] / tau) ** earlier.damping
-            target = pip * guess.mean[k]
-            target += earlier.damping * (e.mean[k] - target)
-            guess.tau[k], guess.nu[k] = tau, target * (precision + tau) - shift
+    for k, token in enumerate(own.token):
+        pip, precision = guess.pip[own.live[token]], max(1 / e.cov[k, k] - earlier.tau[k], 0.0)
+        shift = e.mean[k] / e.cov[k, k] - earlier.nu[k]
+        variance = pip * (guess.variance[k] + (1 - pip) * guess.mean[k] ** 2 / guess.noise)
+        # Matching can ask for a negative precision, or for one that swamps the cavity.
+        tau = max(1 / (variance + 1e-300) - precision, 0.5 / guess.c)
+        tau = min(tau, 300 * (own.sums.gram[k, k] + 1 / guess.c))
+        tau *= (earlier.tau[k] / tau) ** earlier.damping
+        target = pip * guess.mean[k]
+        target += earlier.damping * (e.mean[k] - target)
+        guess.tau[k], guess.nu[k] = tau, target * (precision + tau) - shift

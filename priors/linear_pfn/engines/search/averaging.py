@@ -1,4 +1,4 @@
-"""What a shortlist says of each term.
+"""Bayesian model averaging over a shortlist.
 
 Averages are of each term's chance given the rest of a listed model, so they reach one flip past the
 list. Where the list holds nearly all the posterior, they are its marginals. Elsewhere they favour
@@ -10,20 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linear_pfn.engines.networks.term.fits import Fits
-from linear_pfn.engines.networks.term.kernels import (
-    compiled_as,
-    inline,
-    kernel,
-    lean,
-    logit,
-    sigmoid,
-)
-from linear_pfn.engines.networks.term.odds import prior_odds
-from linear_pfn.engines.networks.term.search import search, weigh_all
-from linear_pfn.engines.networks.term.shortlist import BEST, SIZE, Shortlist
-from linear_pfn.engines.networks.term.skipping import eligible_in, over
-from linear_pfn.engines.networks.term.structure import MAIN, PAIR, Structure, Sums
+from linear_pfn.engines.arithmetic import logit, sigmoid
+from linear_pfn.engines.jit.loops import each, helper, inlined
+from linear_pfn.engines.model_space import MAIN, PAIR, ModelSpace
+from linear_pfn.engines.search.fits import Fits
+from linear_pfn.engines.search.mean_field import prior_odds
+from linear_pfn.engines.search.shortlist import BEST, SIZE, Shortlist, weigh_all
 from linear_pfn.model.types import Floats, Mask
 
 _TILTS, _TILT_STEP = 4, 0.6
@@ -31,7 +23,7 @@ _DEFAULT = 1e-3  # the weight of the best model's view of a child whose parents 
 _FAINT = 12.0  # in log weight, under the best model's
 
 
-class Survey(NamedTuple):
+class ModelAverage(NamedTuple):
     best: Mask  # (T,) the likeliest model
     pip: Floats  # (T,)
     log_odds: Floats  # (T,) given that its parents are in, like the next three
@@ -58,13 +50,12 @@ class _Tables(NamedTuple):
     leaks: Floats  # (M,)
 
 
-@kernel
-def survey(s: Structure, sums: Sums) -> Survey:
-    fits, short = search(s, sums)
-    best, count, terms = short.state[BEST], short.state[SIZE], len(s.kind)
+@inlined
+def average(space: ModelSpace, fits: Fits, short: Shortlist) -> ModelAverage:
+    best, count, terms = short.state[BEST], short.state[SIZE], len(space.kind)
     shape = count, terms
     tables = _Tables(np.zeros(shape), np.zeros(shape), np.zeros(shape), np.zeros(count))
-    _tabulate(s, short, tables)
+    _tabulate(short, tables)
 
     # A model stands in for its neighbours outside the list.
     log_weight = np.empty(count)
@@ -74,54 +65,51 @@ def survey(s: Structure, sums: Sums) -> Survey:
     first, first_eligible = weight @ tables.chance, weight @ tables.is_eligible
     listed = weight @ tables.is_in
     weight = _tilted(log_weight, tables)
-    pip, eligible, share = (
-        weight @ tables.chance,
-        weight @ tables.is_eligible,
-        weight @ tables.is_in,
-    )
+    pip, eligible = weight @ tables.chance, weight @ tables.is_eligible
+    share = weight @ tables.is_in
 
-    log_factor = weigh_all(s, fits, short, best)
-    odds, by_term = prior_odds(s, pip, log_factor), np.zeros((4, terms))
+    log_factor = weigh_all(space, fits, short, best)
+    odds, by_term = prior_odds(space, pip, log_factor), np.zeros((4, terms))
     log_odds, untilted, listed_odds, partner = by_term[0], by_term[1], by_term[2], by_term[3]
     for j in range(terms):
-        a, b = s.parents[0, j], s.parents[1, j]
-        default = _DEFAULT * (s.kind[j] != MAIN)
+        a, b = space.parents[0, j], space.parents[1, j]
+        default = _DEFAULT * (space.kind[j] != MAIN)
         usual = default * sigmoid(odds.prior[j] + log_factor[j])
         log_odds[j] = logit((pip[j] + usual) / (eligible[j] + default))
         untilted[j] = logit((first[j] + usual) / (first_eligible[j] + default))
         listed_odds[j] = logit((listed[j] + usual) / (first_eligible[j] + default))
         log_factor[j] = log_odds[j] - odds.prior[j] - odds.support[j]
-        if s.kind[j] != MAIN:
+        if space.kind[j] != MAIN:
             pip[j] = sigmoid(log_odds[j]) * min(pip[a], pip[b])
-        if s.kind[j] == PAIR:
+        if space.kind[j] == PAIR:
             both = eligible[j] + default * max(pip[a], pip[b])
             partner[j] = logit(both / (min(share[a], share[b]) + default))
             pip[j] *= sigmoid(partner[j])
 
     noise, log_c = float(weight @ short.noise[:count]), weight @ short.log_c[:count]
-    mean, variance = _coefficients(s, fits, short, tables, weight, noise)
-    of_terms = log_odds, untilted, listed_odds, _margins(short), partner, log_factor
+    mean, variance = _coefficients(space, fits, short, tables, weight, noise)
+    of_terms = log_odds, untilted, listed_odds, _margins(short, tables), partner, log_factor
     is_stuck = False
     for j in range(terms):
         is_stuck |= short.change[best, j] > 2
     leak, breadth = float(weight @ tables.leaks), 1 / float(weight @ weight)
     of_list = math.exp(log_c), noise, leak, breadth, is_stuck
-    return Survey(short.models[best], pip, *of_terms, mean, variance, *of_list)
+    return ModelAverage(short.models[best].copy(), pip, *of_terms, mean, variance, *of_list)
 
 
-@lean
-def _tabulate(s: Structure, short: Shortlist, tables: _Tables) -> None:
+@inlined
+def _tabulate(short: Shortlist, tables: _Tables) -> None:
     for m in range(len(tables.leaks)):
-        model = short.models[m]
-        for j in eligible_in(s, model):
-            if s.kind[j] == MAIN or (model[s.parents[0, j]] and model[s.parents[1, j]]):
+        model, eligible = short.models[m], short.eligible[m]
+        for j in range(len(model)):
+            if eligible[j]:
                 flips = sigmoid(short.change[m, j]) if short.change[m, j] > -30 else 0.0
                 tables.is_in[m, j], tables.is_eligible[m, j] = model[j], 1.0
                 tables.chance[m, j] = 1 - flips if model[j] else flips
                 tables.leaks[m] += flips * short.leaves[m, j]
 
 
-@kernel
+@inlined
 def _tilted(log_weight: Floats, tables: _Tables) -> Floats:
     """Under the true posterior, each term is in as often as its chances say. Move towards that."""
     tilt = np.empty(tables.chance.shape[1])
@@ -134,57 +122,51 @@ def _tilted(log_weight: Floats, tables: _Tables) -> Floats:
     return _normalized(log_weight)
 
 
-@inline
+@helper
 def _soft_odds(chance: float) -> float:
     return (chance + 0.02) / (1.02 - chance)
 
 
-@kernel
+@helper
 def _normalized(log_weight: Floats) -> Floats:
     weight = np.exp(log_weight - log_weight.max())
     return weight / weight.sum()
 
 
-@kernel
-def _margins_in_loops(short: Shortlist) -> Floats:
-    top, terms = short.log_weight[short.state[BEST]], short.models.shape[1]
-    largest = np.full((2, terms), -_FAINT)  # without each term, and with it
-    for m in range(short.state[SIZE]):
-        own = short.log_weight[m] - top
-        for j in range(terms if own > -_FAINT else 0):
-            side = int(short.models[m, j])
-            largest[side, j] = max(largest[side, j], own)
-    return largest[1] - largest[0]
+@inlined
+def _margins(short: Shortlist, tables: _Tables) -> Floats:
+    floor, terms = short.log_weight[short.state[BEST]] - _FAINT, tables.is_in.shape[1]
+    with_it, without = np.zeros(terms), np.zeros(terms)
+    for m in range(len(tables.is_in)):
+        is_in, height = tables.is_in[m], max(short.log_weight[m] - floor, 0.0)
+        for j in each(is_in):
+            with_it[j] = np.maximum(with_it[j], height * is_in[j])
+            without[j] = np.maximum(without[j], height * (1 - is_in[j]))
+    return with_it - without
 
 
-@compiled_as(_margins_in_loops)
-def _margins(short: Shortlist) -> Floats:
-    models = short.models[: short.state[SIZE]]
-    own = (short.log_weight[: len(models), None] - short.log_weight[short.state[BEST]]).clip(
-        -_FAINT
-    )
-    return np.where(models, own, -_FAINT).max(axis=0) - np.where(models, -_FAINT, own).max(axis=0)
-
-
-@kernel
+@inlined
 def _coefficients(
-    s: Structure, fits: Fits, short: Shortlist, tables: _Tables, weight: Floats, noise: float
+    space: ModelSpace, fits: Fits, short: Shortlist, tables: _Tables, weight: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     best, df = short.state[BEST], max(fits.sums.noise.df, 3.0)
-    sums = np.zeros((3, len(s.scale)))  # of 1, and of deviations from the best model's mean
+    sums = np.zeros((3, len(space.scale)))  # of 1, and of deviations from the best model's mean
     for m in range(len(weight)):
-        for j in over(tables.chance[m], -1.0 if m == best else 0.0):
+        eligible = short.eligible[m]
+        for j in range(len(eligible)):
+            if not (eligible[j] or m == best):
+                continue
             mass = weight[m] * tables.chance[m, j] + 1e-12 * (m == best)
             if mass >= 1e-12:
-                for e in range(s.starts[j], s.starts[j + 1]):
+                for e in range(space.starts[j], space.starts[j + 1]):
                     apart = short.mean[m, e] - short.mean[best, e]
                     spread = short.variance[m, e] * short.noise[m] * df / (df - 2)
                     sums[0, e] += mass
                     sums[1, e] += mass * apart
                     sums[2, e] += mass * (apart**2 + spread)
-    mean, variance = np.empty(len(s.scale)), np.empty(len(s.scale))
+    mean, variance = np.empty(len(space.scale)), np.empty(len(space.scale))
     for e in range(len(mean)):
-        apart, unit = sums[1, e] / sums[0, e], fits.scale[e] / s.scale[e]
+        apart, unit = sums[1, e] / sums[0, e], fits.scale[e] / space.scale[e]
         mean[e] = (short.mean[best, e] + apart) * unit
         variance[e] = max(sums[2, e] / sums[0, e] - apart**2, 1e-100) * unit**2 / noise
     return mean, variance
