@@ -194,7 +194,7 @@ def test_sensitivity_is_a_refit_under_that_prior():
         (
             {"family": "binomial", "method": "pfn"},
             [0, 1, 0, 1],
-            "binary and count outcomes need whole models",
+            "this family needs whole models",
         ),
     ],
 )

@@ -8,8 +8,7 @@ from dataclasses import fields, replace
 import pytest
 
 from linear_pfn import LinearPFN, LinearPFNClassifier
-from linear_pfn.analysis.options import option_of
-from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.settings import OPTIONS, Settings
 from linear_pfn.cli.arguments import parser, settings_of
 from support import ROOT
 
@@ -31,7 +30,7 @@ def test_an_estimator_takes_and_documents_the_fields(estimator, positional, abse
     parameters = inspect.signature(estimator).parameters.values()
     assert [own.name for own in parameters if own.kind != own.KEYWORD_ONLY] == positional
     text = " ".join(inspect.getdoc(estimator).split())
-    assert all(f"{own.name} : " in text and option_of(own).help in text for own in taken)
+    assert all(f"{own.name} : " in text and OPTIONS[own.name].help in text for own in taken)
     assert repr(estimator("exact", robust=True)).endswith("(method='exact', robust=True)")
     with pytest.raises(TypeError, match=f"{estimator.__name__}.* keyword argument 'robus'"):
         estimator(robus=True)

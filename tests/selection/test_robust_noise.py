@@ -33,11 +33,11 @@ def test_the_sandwich_is_mullers_where_noise_is_higher():
     rng = np.random.default_rng(0)
     a, squares = np.c_[np.ones(50), rng.standard_normal((50, 4))], 1 + rng.exponential(3, 50)
     sums, meat = a.T @ a, (a.T * squares) @ a
-    found, gram = discounted(sums, meat).sums, sums[:-1, :-1]
+    found, gram = discounted(sums, meat)[0], sums[:-1, :-1]
     np.testing.assert_allclose(
         found[:-1], gram @ np.linalg.solve(meat[:-1, :-1], sums[:-1]), atol=1e-6
     )
-    np.testing.assert_allclose(discounted(sums, sums / 2).sums, sums)
+    np.testing.assert_allclose(discounted(sums, sums / 2)[0], sums)
 
 
 def test_the_pilots_errors_are_those_of_leaving_each_row_out():
@@ -93,7 +93,8 @@ def test_long_tables_in_blocks_give_the_same(monkeypatch):
     assert whole.notes_ == []  # its wide residuals are where the variance is high
     groups = np.arange(2500) // 60
     grouped = LinearPFN(robust=True).fit(X, y + groups % 3, groups=groups).coef_
-    monkeypatch.setattr(passes, "_BLOCK_CELLS", 10)
+    monkeypatch.setattr(passes, "_KEPT_CELLS", 10)
+    monkeypatch.setattr("linear_pfn.model.problem._BLOCK_CELLS", 10)
     in_blocks = LinearPFN(robust=True).fit(X, y + groups % 3, groups=groups).coef_
     np.testing.assert_allclose(in_blocks, grouped, atol=1e-8)
     np.testing.assert_allclose(LinearPFN(robust=True).fit(X, y).coef_, whole.coef_, atol=1e-8)

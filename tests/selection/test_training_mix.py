@@ -7,7 +7,7 @@ import pytest
 from scipy.stats import chi2, kstest
 
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import summarize_each
+from linear_pfn.model.problem import cross_products, design_blocks, problems
 from linear_pfn.model.terms import Terms, design
 from linear_pfn.training.simulate.datasets import draw_outcomes, stray_outcomes
 from linear_pfn.training.simulate.sizes import Focus
@@ -34,7 +34,8 @@ def test_a_focus_takes_its_share_within_the_bounds(usual, share):
 
 def test_counting_rows_several_times_is_repeating_them():
     x, y = table(0, 20, 3)
-    (counted,) = summarize_each(Terms.every(3), MODEL, [x], y[:, None], as_rows=60)
+    sums = cross_products(design_blocks(Terms.every(3), [x], y[None]))
+    (counted,) = problems(Terms.every(3), MODEL, 60, 3 * sums)
     repeated = problem_of(np.tile(x, (3, 1)), np.tile(y, 3))
     for name in ("n", "intercept_precision", "z_bar", "y_bar", "gram", "moment", "total"):
         np.testing.assert_allclose(getattr(counted, name), getattr(repeated, name), atol=1e-10)

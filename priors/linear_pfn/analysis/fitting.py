@@ -12,7 +12,7 @@ from linear_pfn.analysis.candidates import terms_for
 from linear_pfn.analysis.methods import Engines
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.reducing import reductions
-from linear_pfn.analysis.result import Case, Result
+from linear_pfn.analysis.result import Result, solve
 from linear_pfn.analysis.settings import PARTS, Settings
 from linear_pfn.analysis.user_data import Trace, UserData
 from linear_pfn.data.tables.arrays import as_frame, as_outcome, order_caution
@@ -26,7 +26,6 @@ from linear_pfn.engines.networks.engine import Network
 from linear_pfn.engines.networks.loading import load
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.names import position_names
 from linear_pfn.model.observed import Observed
 from pfnkit.errors import InputError, require
 
@@ -38,32 +37,33 @@ class Analysis:
         self.settings = settings
         self.network = network or load(settings.weights)
         self.prior = settings.prior_from(self.network.trained.prior)
-        self._by_width: dict[int, Question] = {}  # for arrays, whose columns have no names
 
     def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
-        seed = self.settings.next_seed() if seed is None else seed
-        case, rows = self._pose(*self._read(dataset), seed)
-        result = Result(**vars(case), posterior=case.solve(case.engine)).unless_doubted()
-        refusal = f"method {result.engine.name!r} gave no finite answer for this table"
-        require(result.posterior.is_finite, refusal)
-        return _diagnosed(result, rows, dataset) if diagnose else result
-
-    def _pose(self, question: Question, table: Prepared, seed: int) -> tuple[Case, Observed]:
-        """Also gives the rows, with any gaps filled."""
+        settings, family = self.settings, self.settings.outcome_family
+        seed = settings.next_seed() if seed is None else seed
+        question, table = self._read(dataset)
         terms, notes = terms_for(question, table.scaling, table.observed)
-        settings, family, kept = self.settings, self.settings.outcome_family, []
+        kept = []
         for data, reduction in reductions(family, terms, self.prior, table, seed):
             kept.append(self._with_rows(reduction, data))
-        (likelihood, problem), notes = kept[-1], table.notes + notes
+        likelihood, problem = kept[-1]
 
-        engines = Engines(self.network, Exact(), Sampler(seed, settings.tolerance, settings.budget))
+        sampler = Sampler(seed, settings.tolerance, settings.budget)
+        engines = Engines(self.network, Exact(), sampler, likelihood.needs_models)
         engine, method_notes = engines.choose(settings.method, problem)
         if engine is not self.network and (problem.weight or any(map(settings.has, PARTS))):
             method_notes = []  # nobody expected the network
-        notes += family.cautions(data, self.prior)
-        notes += table_cautions(data, table.scaling, likelihood.plain(problem)) + method_notes
+        notes = table.notes + notes + family.cautions(data, self.prior)
+        notes += table_cautions(data, table.scaling, likelihood.plain) + method_notes
+
+        posterior = solve(kept, engine, settings.tolerance)
+        if settings.method == "auto" and (instead := engines.instead(problem, posterior)):
+            engine, note = instead
+            posterior, notes = solve(kept, engine, settings.tolerance), [*notes, note]
+        require(posterior.is_finite, f"method {engine.name!r} gave no finite answer for this table")
         about_the_table = question, table.scaling, table.account, Trace.of(table, kept[0])
-        return Case(settings, *about_the_table, kept, engines, engine, notes), data
+        result = Result(settings, *about_the_table, kept, engines, engine, posterior, notes)
+        return _diagnosed(result, data, dataset) if diagnose else result
 
     def _with_rows(self, reduction: Reduction, data: Observed) -> Reduction:
         """For a network that reads them."""
@@ -80,9 +80,7 @@ class Analysis:
         is_plain = all(choice is None for choice in (*choices, weights, groups))
         is_plain &= settings.outcome_family.takes_any_numbers
         if is_plain and (table := prepare_plain(X, y)):
-            if (width := X.shape[1]) not in self._by_width:
-                self._by_width[width] = Question.of(settings, position_names(width), named=False)
-            return self._by_width[width], table
+            return Question.of(settings, table.scaling.sources, named=False), table
 
         frame, named = as_frame(X)
         outcome = as_outcome(y, len(frame))

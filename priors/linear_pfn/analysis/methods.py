@@ -11,21 +11,21 @@ from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.problem import Problem
 from pfnkit.errors import InputError
 
-# Their problem, the only kind with a known noise variance, is a stand-in to find models with.
-NEEDS_MODELS = "binary and count outcomes need whole models, which the network does not give"
+_NEEDS_MODELS = "an outcome of this family needs whole models, which the network does not give"
 
 
 class Engines(NamedTuple):
     network: Network
     exact: Exact
     sampler: Sampler
+    needs_models: bool  # as the likelihood says
 
     def best_joint(self, problem: Problem) -> Engine:
         """Of the two that give whole models."""
         return self.exact if self.exact.is_quick(problem) else self.sampler
 
     def choose(self, method: str, problem: Problem) -> tuple[Engine, list[Note]]:
-        if method == "auto" and problem.noise_variance is not None:
+        if method == "auto" and self.needs_models:
             return self.best_joint(problem), []
         unfamiliar = self.network.unfamiliar(problem)
         if method == "auto" and unfamiliar:
@@ -33,7 +33,7 @@ class Engines(NamedTuple):
             text = f"{unfamiliar}, so {other.title} was used (method {other.name!r})."
             return other, [Note.routine("method", text)]
 
-        engine = next((own for own in self if own.name == method), self.network)
+        engine = {"exact": self.exact, "mcmc": self.sampler}.get(method, self.network)
         self.require_able(engine, problem)
         if engine is self.network and unfamiliar:
             text = f"{unfamiliar}, so its answer may be inaccurate."
@@ -51,11 +51,12 @@ class Engines(NamedTuple):
         )
         return other, Note.routine("method", text)
 
-    def objection_to_network(self, problem: Problem) -> str | None:
-        return self.network.objection(problem) if problem.noise_variance is None else NEEDS_MODELS
+    def objection(self, engine: Engine, problem: Problem) -> str | None:
+        if engine is self.network and self.needs_models:
+            return _NEEDS_MODELS
+        return engine.objection(problem)
 
     def require_able(self, engine: Engine, problem: Problem) -> None:
-        is_network = engine is self.network
-        if objection := (self.objection_to_network if is_network else engine.objection)(problem):
+        if objection := self.objection(engine, problem):
             other = self.best_joint(problem).name
             raise InputError(f"{objection}; only the method {other!r} answers this question")

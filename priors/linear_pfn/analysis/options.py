@@ -1,7 +1,7 @@
 """How an option is declared. It imports little, since `--help` waits for it."""
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import Field, field
+from dataclasses import field
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ class Values(NamedTuple):
 
 
 class Option(NamedTuple):
+    default: Any
     values: Values
     group: str | None  # of `select --help`, or None if there is no flag
     help: str
@@ -31,11 +32,7 @@ class Option(NamedTuple):
 
 def option(default: Any, values: Values, group: str | None, help: str, **more: Any) -> Any:
     """A field of `Settings`."""
-    return field(default=default, metadata={"option": Option(values, group, help, **more)})
-
-
-def option_of(own: Field) -> Option:
-    return own.metadata["option"]
+    return field(default=default, metadata={"option": Option(default, values, group, help, **more)})
 
 
 def words(metavar: str = "NAME") -> dict[str, Any]:

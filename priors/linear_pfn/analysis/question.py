@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
+from linear_pfn.analysis.options import is_switch
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables.prepare import Choices
 from linear_pfn.model.names import find_name, folded
@@ -48,8 +47,8 @@ class Question:
                 outcome_reference = reference.pop(key)
         factors = dict.fromkeys(names("categorical"))
         factors |= {find_column(name, columns): level for name, level in reference.items()}
-        is_switch = isinstance(settings.curves, bool | np.bool_ | None)
-        curves = (None if settings.has("curves") else ()) if is_switch else names("curves")
+        is_listed = not (settings.curves is None or is_switch(settings.curves))
+        curves = names("curves") if is_listed else None if settings.has("curves") else ()
         asked = {*names("predictors"), *always, *moderators, *(n for pair in pairs for n in pair)}
         asked |= {*(curves or ())}
         chosen = None if settings.predictors is None else asked | {*factors}

@@ -26,7 +26,7 @@ from linear_pfn.model.missing.completion import completed
 from linear_pfn.model.names import folded
 from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.notes import Note
-from linear_pfn.model.observed import ROWS_AT_ONCE
+from linear_pfn.model.observed import slices
 from linear_pfn.model.posteriors.pooled import pooled
 from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior
 from linear_pfn.model.posteriors.predictive import Predictive
@@ -38,8 +38,8 @@ from pfnkit.errors import require
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    """A question on a table, ready for its engine."""
+class Result:
+    """A question on a table and its posterior, in the user's names and units."""
 
     settings: Settings
     question: Question
@@ -49,7 +49,8 @@ class Case:
     reductions: Sequence[Reduction]  # several if gaps were imputed
     engines: Engines
     engine: Engine
-    case_notes: Sequence[Note]
+    posterior: Posterior
+    case_notes: Sequence[Note]  # those that hold whichever engine answers
 
     @property
     def family(self) -> Family:
@@ -67,22 +68,6 @@ class Case:
     @property
     def terms(self) -> Terms:
         return self.problem.terms
-
-    def solve(self, engine: Engine, prior: ModelPrior | None = None) -> Posterior:
-        """By any engine, and under any prior."""
-        count, parts = len(self.reductions), []
-        tolerance = self.settings.tolerance * math.sqrt(count)
-        for number, (likelihood, problem) in enumerate(self.reductions):
-            own = problem.under(prior) if prior else problem
-            parts.append(likelihood.posterior(own, engine.for_part(number, count).solve, tolerance))
-        return pooled(parts)
-
-
-@dataclass(frozen=True, eq=False)
-class Result(Case):
-    """A case and its posterior, in the user's names and units."""
-
-    posterior: Posterior
 
     @property
     def notes(self) -> list[Note]:
@@ -104,20 +89,18 @@ class Result(Case):
 
     @property
     def reference(self) -> "Result":
-        """The same case with a joint posterior."""
+        """The same question with a joint posterior."""
         return self if self.is_joint else self._by_joint_engine
 
-    def answered_by(self, engine: Engine) -> "Result":
-        return replace(self, engine=engine, posterior=self.solve(engine))
+    def answered_by(self, engine: Engine, prior: ModelPrior | None = None) -> "Result":
+        """By any engine, and under any prior."""
+        posterior = solve(self.reductions, engine, self.settings.tolerance, prior)
+        return replace(self, engine=engine, posterior=posterior)
 
-    def unless_doubted(self) -> "Result":
-        """Under `auto`, another engine's result if the network expects its own to be far off."""
-        if self.settings.method != "auto":
-            return self
-        if not (instead := self.engines.instead(self.problem, self.posterior)):
-            return self
-        engine, note = instead
-        return replace(self.answered_by(engine), case_notes=[*self.case_notes, note])
+    @property
+    def is_checkable(self) -> bool:
+        """Whether the network can answer this question."""
+        return not self.engines.objection(self.engines.network, self.problem)
 
     @property
     def pip(self) -> Floats:
@@ -140,7 +123,7 @@ class Result(Case):
     @cached_property
     def quality(self) -> Quality:
         pairs = zip(self.reductions, self.posterior.parts, strict=True)
-        each = [likelihood.quality(problem, part) for (likelihood, problem), part in pairs]
+        each = [reduction.likelihood.quality(part) for reduction, part in pairs]
         return Quality._make(sum(values) / len(each) for values in zip(*each, strict=True))
 
     @property
@@ -151,7 +134,7 @@ class Result(Case):
     @property
     def own_estimates(self) -> dict[str, float]:
         """Of the family's own parameters."""
-        return self.likelihood.own_estimates(self.posterior)
+        return self.family.own_estimates(self.posterior.own)
 
     def column_pips(self) -> Floats:
         """For each column of X, the largest PIP of a term made from it, or 0 if it was not used."""
@@ -166,9 +149,6 @@ class Result(Case):
     def by_effect(self, /, **columns: Any) -> pd.DataFrame:
         return pd.DataFrame({"name": np.array(self.terms.effect_names, dtype=object), **columns})
 
-    def by_term(self, /, **columns: Any) -> pd.DataFrame:
-        return pd.DataFrame({"name": np.array(self.terms.names, dtype=object), **columns})
-
     def collapsed(self, by_effect: pd.DataFrame) -> pd.DataFrame:
         """A table of PIPs with one row for each term."""
         first = by_effect.iloc[self.terms.starts[:-1]].reset_index(drop=True)
@@ -176,8 +156,10 @@ class Result(Case):
 
     def term_table(self) -> pd.DataFrame:
         prior = inclusion(self.problem.prior.active, self.terms)
-        kinds = [term.kind for term in self.terms.items]
-        return self.by_term(kind=kinds, prior=prior, pip=self.posterior.pip)
+        names, kinds = np.array(self.terms.names, object), [term.kind for term in self.terms.items]
+        return pd.DataFrame(
+            {"name": names, "kind": kinds, "prior": prior, "pip": self.posterior.pip}
+        )
 
     def summary(self) -> pd.DataFrame:
         prior = inclusion(self.problem.prior.active, self.terms)[self.terms.owner]
@@ -238,7 +220,10 @@ class Result(Case):
         require({*self.needed_columns} <= {*frame.columns}, refusal)
         used = frame[self.needed_columns].iloc[rows]
         observed = as_outcome(y, len(frame)).iloc[rows].set_axis(used.index)
-        return self.trace.with_design(used, observed)
+        design = self.trace.weights, self.trace.groups
+        return UserData(
+            used, observed, *(v if v is None else pd.Series(v, used.index) for v in design)
+        )
 
     def restated(self, **changes: Any) -> Settings:
         """The settings that ask the same of `fitted_rows`, or of some of those."""
@@ -259,21 +244,32 @@ class Result(Case):
     def _new_rows(self, X: Any, fill: bool = False) -> Iterator[NewRows]:
         frame, terms, coef = self.frame(X), self.terms, self.posterior.coef
         columns = self.scaling.read(frame, self.settings.unseen_levels)
-        x, log_exposure = (
-            ZScores(self.scaling, columns, np.arange(len(frame))),
-            np.zeros(len(frame)),
-        )
+        x = ZScores(self.scaling, columns, np.arange(len(frame)))
+        log_exposure = np.zeros(len(frame))
         if (name := self.question.exposure) is not None:
             require(name in frame.columns, f"the new rows lack the exposure {name!r}")
             log_exposure = np.log(floats(read_exposure(frame[name])))
-        for start in range(0, max(len(frame), 1), ROWS_AT_ONCE):
-            own = slice(start, start + ROWS_AT_ONCE)
+        for own in slices(len(frame)):
             part, doubt = x[own], np.zeros_like(log_exposure[own])
             if (fill or self.settings.missing == "impute") and np.isnan(part).any():
-                part, doubt = completed(part, self.likelihood.plain(self.problem), terms, coef)
+                part, doubt = completed(part, self.likelihood.plain, terms, coef)
             part[np.isnan(part).any(axis=1)] = np.nan
             yield NewRows(part, log_exposure[own], doubt)
 
     @cached_property
     def _by_joint_engine(self) -> "Result":
         return self.answered_by(self.engines.best_joint(self.problem))
+
+
+def solve(
+    reductions: Sequence[Reduction],
+    engine: Engine,
+    tolerance: float,
+    prior: ModelPrior | None = None,
+) -> Posterior:
+    """The average over a table's imputations, each of which may therefore be rougher."""
+    count, parts = len(reductions), []
+    for number, (likelihood, problem) in enumerate(reductions):
+        own, solver = problem.under(prior) if prior else problem, engine.for_part(number, count)
+        parts.append(likelihood.posterior(own, solver.solve, tolerance * math.sqrt(count)))
+    return pooled(parts)

@@ -9,7 +9,6 @@ import pandas as pd
 from linear_pfn.analysis.result import Result
 from linear_pfn.model.active_sets import SubsetPrior
 from linear_pfn.model.notes import Note
-from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.prior import ModelPrior
 from pfnkit.errors import require
 
@@ -42,24 +41,23 @@ def sensitivity(
     answers = _by_network(result, priors)
     if answers is None:
         result = result.reference
-        answers = {label: result.solve(result.engine, prior) for label, prior in priors.items()}
+        answers = [result.answered_by(result.engine, prior) for prior in priors.values()]
     pips, notes = {"fitted": result.pip}, [*result.posterior.notes]
-    for label, posterior in answers.items():
-        pips[label] = posterior.pip[result.terms.owner]
-        notes += [note.within(f"Under the prior {label!r}") for note in posterior.notes]
+    for label, answer in zip(priors, answers, strict=True):
+        pips[label] = answer.pip
+        notes += [note.within(f"Under the prior {label!r}") for note in answer.posterior.notes]
     return result.by_effect(**pips), notes
 
 
-def _by_network(result: Result, priors: Mapping[str, ModelPrior]) -> dict[str, Posterior] | None:
+def _by_network(result: Result, priors: Mapping[str, ModelPrior]) -> list[Result] | None:
     """If it gave the result, and is sure of itself under all these priors."""
     network = result.engines.network
     if result.engine is not network or result.posterior.expected_error is None:
         return None
     if any(network.unfamiliar(replace(result.problem, prior=prior)) for prior in priors.values()):
         return None
-    answers = {label: result.solve(network, prior) for label, prior in priors.items()}
-    is_doubted = any(answer.doubt for answer in (result.posterior, *answers.values()))
-    return None if is_doubted else answers
+    answers = [result.answered_by(network, prior) for prior in priors.values()]
+    return None if any(own.posterior.doubt for own in (result, *answers)) else answers
 
 
 def variations(prior: ModelPrior) -> dict[str, ModelPrior]:

@@ -18,12 +18,12 @@ from linear_pfn.analysis.options import (
     COLUMN,
     COLUMNS,
     SWITCH,
+    Option,
     Values,
     is_switch,
     number,
     one_of,
     option,
-    option_of,
     words,
 )
 from linear_pfn.model.families import FAMILIES, family_class
@@ -229,10 +229,10 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
-        for own in fields(self):
-            value, values = getattr(self, own.name), option_of(own).values
-            if value is not own.default and not values.accepts(value):
-                raise InputError(values.refusal.format(key=own.name, rule=values.rule, value=value))
+        for key, value in vars(self).items():
+            if value is not (own := OPTIONS[key]).default and not own.values.accepts(value):
+                rule, refusal = own.values.rule, own.values.refusal
+                raise InputError(refusal.format(key=key, rule=rule, value=value))
         if self.exposure is not None and not self.outcome_family.takes_exposure:
             able = (repr(name) for name in FAMILIES if family_class(name).takes_exposure)
             raise InputError(f"an exposure needs the family {' or '.join(able)}")
@@ -268,8 +268,11 @@ class Settings:
         return self.named_prior(paper).changed(self.constants or None)
 
     def next_seed(self) -> int:
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**32, dtype=np.int64))
-        if isinstance(self.random_state, np.random.Generator | None):
-            return int(np.random.default_rng(self.random_state).integers(2**32))
-        return int(self.random_state)
+        return int(np.random.default_rng(self.random_state).integers(2**32))
+
+
+OPTIONS: dict[str, Option] = {own.name: own.metadata["option"] for own in fields(Settings)}

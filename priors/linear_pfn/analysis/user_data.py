@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.observed import ROWS_AT_ONCE, Observed, Predictors
+from linear_pfn.model.observed import Predictors, slices
 from linear_pfn.model.types import Floats, Ints
 
 
@@ -46,17 +45,10 @@ class Trace(NamedTuple):
     def matches(self, x: Predictors, y: Floats) -> bool:
         return bool(np.abs(_moments(x, y, self.rows is not None) - self.moments).max() <= 1e-4)
 
-    def with_design(self, X: pd.DataFrame, y: pd.Series) -> UserData:
-        parts = self.weights, self.groups
-        return UserData(X, y, *(None if own is None else pd.Series(own, X.index) for own in parts))
-
 
 def _moments(x: Predictors, y: Floats, is_ordered: bool) -> Floats:
     """Weights and groups are kept by position, so with those the order of the rows counts."""
     y = y - y.mean()
     y = y * np.cos(np.arange(len(y))) if is_ordered else y
-    chunks = zip(
-        Observed(x, y).chunks(), np.split(y, range(ROWS_AT_ONCE, len(y), ROWS_AT_ONCE)), strict=True
-    )
-    total = np.sum([own @ np.nan_to_num(chunk) for chunk, own in chunks], axis=0)
+    total = sum(y[rows] @ np.nan_to_num(x[rows]) for rows in slices(len(y)))
     return total / np.sqrt(len(y) * (y @ y) + 1e-300)

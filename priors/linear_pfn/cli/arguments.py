@@ -1,17 +1,16 @@
 """The commands and their flags. It imports little, so that `--help` is quick."""
 
 import argparse
-from dataclasses import fields
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from linear_pfn.analysis.options import option_of, words
-from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.options import words
+from linear_pfn.analysis.settings import OPTIONS, Settings
 from pfnkit.errors import Parser
 
 _GROUPS = "the data", "the rows", "the question", "the model", "the method", "the output"
-_FLAGS = [(own, option_of(own)) for own in fields(Settings) if option_of(own).group]
+_FLAGS = [(name, option) for name, option in OPTIONS.items() if option.group]
 
 
 def parser() -> Parser:
@@ -32,11 +31,11 @@ def parser() -> Parser:
 def settings_of(args: argparse.Namespace) -> Settings:
     """From the flags of `select`."""
     chosen = {}
-    for own, option in _FLAGS:
-        if (parsed := getattr(args, own.name)) != option.values.flag.get("default"):
-            chosen[own.name] = option.values.read(parsed)
+    for name, option in _FLAGS:
+        if (parsed := getattr(args, name)) != option.values.flag.get("default"):
+            chosen[name] = option.values.read(parsed)
         elif option.command_default is not None:
-            chosen[own.name] = option.command_default
+            chosen[name] = option.command_default
     return Settings(**chosen)
 
 
@@ -74,13 +73,13 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--predict-sheet", metavar="NAME", help="That table's sheet.")
     add("--predictions", **file, help="Save those predictions as CSV.")
 
-    for own, option in _FLAGS:
-        default = option.command_default or own.default
+    for name, option in _FLAGS:
+        default = option.command_default or option.default
         text = option.help + (
             "" if default is None or default is False else f" Default: {default}."
         )
-        flag = option.flag or f"--{own.name.replace('_', '-')}"
-        adders[str(option.group)](flag, dest=own.name, help=text, **option.values.flag)
+        flag = option.flag or f"--{name.replace('_', '-')}"
+        adders[str(option.group)](flag, dest=name, help=text, **option.values.flag)
 
 
 def _bench_options(bench: argparse.ArgumentParser) -> None:

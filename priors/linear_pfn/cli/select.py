@@ -91,7 +91,7 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
             cause = "lack the exposure" if args.missing == "impute" else "have gaps"
             text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
             found.later_notes.append(Note.warning("incomplete_new_rows", text))
-    if args.check_network and result.engines.objection_to_network(result.problem):
+    if args.check_network and not result.is_checkable:
         text = "The network cannot answer this question, so it is not checked."
         found.later_notes.append(Note.routine("not_checked", text))
     elif args.check_network:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -15,15 +14,13 @@ from linear_pfn.analysis import audit, joint, sensitivity
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.many import Fits, fit_many
 from linear_pfn.analysis.result import Result
-from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.settings import OPTIONS, Settings
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.estimators.warnings import warn
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
-
-_SETTINGS = {field.name for field in fields(Settings)}
 
 
 class BaseLinearPFN(BaseEstimator):
@@ -46,7 +43,6 @@ class BaseLinearPFN(BaseEstimator):
         self.effect_names_ = np.array(result.terms.effect_names, dtype=object)
         self.pip_, self.coef_, self.intercept_ = result.pip, result.coef, result.intercept
         self.center_, self.selected_ = result.scaling.center, self.effect_names_[self.pip_ > 0.5]
-        self.r2_, self.noise_sd_ = result.quality
         self.method_, self.converged_ = result.engine.name, result.posterior.converged
         self.pip_error_ = result.posterior.expected_error
         self.account_, self.n_rows_ = result.account, result.account.rows_used
@@ -54,6 +50,14 @@ class BaseLinearPFN(BaseEstimator):
         self.dispersion_ = self.family_parameters_.get("dispersion")
         self.notes_ = [note.text for note in result.notes]
         return self
+
+    @property
+    def r2_(self) -> float:
+        return result_of(self).quality.r2  # on demand, since it can take a prediction of every row
+
+    @property
+    def noise_sd_(self) -> float:
+        return result_of(self).quality.noise_sd
 
     @property
     def feature_importances_(self) -> Floats:
@@ -173,8 +177,7 @@ class BaseLinearPFN(BaseEstimator):
         return float(metric(observed[kept], predicted[kept], sample_weight=weights))
 
     def _settings(self) -> Settings:
-        own = vars(self).keys() & _SETTINGS
-        return Settings(**{name: getattr(self, name) for name in own})
+        return Settings(**{name: value for name, value in vars(self).items() if name in OPTIONS})
 
 
 def result_of(fit: BaseLinearPFN) -> Result:

@@ -1,5 +1,6 @@
 """The rows of one fit as numbers, with how they were observed."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,11 @@ import numpy as np
 from linear_pfn.model.types import Floats, Ints
 
 ROWS_AT_ONCE = 2**15
+
+
+def slices(count: int, size: int = ROWS_AT_ONCE) -> list[slice]:
+    """Which cover so many rows. There is one even for none."""
+    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
 class Predictors(Protocol):
@@ -47,6 +53,12 @@ class Observed:
         return self.copies if self.survey is None else self.survey
 
     @cached_property
+    def moments(self) -> tuple[float, float]:
+        """The outcome's weighted mean and sd."""
+        mean = float(self.weights @ self.y / self.n)
+        return mean, math.sqrt(self.weights @ np.square(self.y - mean) / self.n)
+
+    @cached_property
     def typical_log_exposure(self) -> float:
         return (
             0.0 if self.log_exposure is None else float(self.weights @ self.log_exposure / self.n)
@@ -61,8 +73,7 @@ class Observed:
 
     def chunks(self) -> Iterator[Floats]:
         """All rows, in parts (m, p). A long table is never copied whole."""
-        for start in range(0, len(self.y), ROWS_AT_ONCE):
-            yield self.x[start : start + ROWS_AT_ONCE]
+        return (self.x[rows] for rows in slices(len(self.y)))
 
     def sample(self, most: int) -> slice | Ints:
         """The rows of evenly spaced cases: all of them, if there are fewer than `most`."""

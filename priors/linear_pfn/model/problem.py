@@ -8,15 +8,20 @@ sums divided by w = n + 1/v0 where a mean would divide by n:
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
+from operator import iadd
+from typing import TypeAlias
 
 import numpy as np
 
+from linear_pfn.model.observed import slices
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
-_CHUNK_CELLS = 2**20  # of the design matrix at a time
+_BLOCK_CELLS, _FEWEST_ROWS = 2**17, 2048  # so that a usual block stays in the processor's cache
+# The rows of A = [1, Z, y] some at a time: their places, and their part of A', (d + 2, m).
+Blocks: TypeAlias = Iterable[tuple[slice, Floats]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,14 +86,23 @@ class Problem:
         )
 
 
-def from_sums(terms: Terms, prior: ModelPrior, n: float, sums: Floats) -> Problem:
-    """From the weighted sums of products of [1, Z, y], (d + 2, d + 2)."""
-    w = sums[0, 0] + 1 / prior.intercept_variance
-    bar = sums[0, 1:] / w
-    centred = sums[1:, 1:] - w * np.outer(bar, bar)
-    gram, moment = centred[:-1, :-1].copy(), centred[:-1, -1].copy()
-    total, weight = centred[-1, -1], sums[0, 0]
-    return Problem(terms, prior, n, bar[:-1], bar[-1], gram, moment, total, weight=weight)
+def design_blocks(terms: Terms, chunks: Iterable[Floats], outcomes: Floats) -> Blocks:
+    """For z-scored predictors in chunks of rows (m, p), and outcomes (count, n)."""
+    d, done = len(terms.effects), 0
+    size = max(_FEWEST_ROWS, _BLOCK_CELLS // d)
+    for chunk in chunks:
+        for x in (chunk[own] for own in slices(len(chunk), size)):
+            rows, done = slice(done, done + len(x)), done + len(x)
+            a = np.empty((1 + d + len(outcomes), len(x)))
+            a[0], a[1 + d :] = 1, outcomes[:, rows]
+            terms.design(x, out=a[1 : 1 + d])
+            yield rows, a
+
+
+def cross_products(blocks: Blocks, weights: Floats | None = None) -> Floats:
+    """A'WA, which the functions below take as `sums`."""
+    scaled = (a if weights is None else a * np.sqrt(weights[rows]) for rows, a in blocks)
+    return reduce(iadd, (a @ a.T for a in scaled))
 
 
 def summarize(
@@ -98,44 +112,23 @@ def summarize(
     y: Floats,
     counts: Floats | None = None,
 ) -> Problem:
-    """For z-scored predictors in chunks of rows (m, p), one outcome (n,), and the rows' counts."""
-    return summarize_each(terms, prior, chunks, y[:, None], counts=counts)[0]
+    """For one outcome (n,), where a row stands for `counts` equal ones."""
+    sums = cross_products(design_blocks(terms, chunks, y[None]), counts)
+    return problems(terms, prior, len(y) if counts is None else counts.sum(), sums)[0]
 
 
-def summarize_each(
-    terms: Terms,
-    prior: ModelPrior,
-    chunks: Iterable[Floats],
-    outcomes: Floats,
-    as_rows: int | None = None,
-    counts: Floats | None = None,
-) -> list[Problem]:
-    """For several outcomes (n, count), which share the costly Z'Z. Only the terms' part is formed.
+def from_sums(terms: Terms, prior: ModelPrior, n: float, sums: Floats) -> Problem:
+    """For one outcome, whose n rows have any weights."""
+    return replace(problems(terms, prior, n, sums)[0], weight=sums[0, 0])
 
-    With `as_rows`, each row counts as_rows / n times.
-    """
-    n, d = 0, len(terms.effects)
-    z_sum, gram, moments = np.zeros(d), np.zeros((d, d)), np.zeros((outcomes.shape[1], d))
-    step = max(2048, _CHUNK_CELLS // d)
-    weighted = outcomes if counts is None else outcomes * counts[:, None]
-    for x in chunks:
-        for start in range(0, len(x), step):
-            z = terms.design(x[start : start + step])
-            rows, n = slice(n, n + len(z)), n + len(z)
-            counted = z if counts is None else z * counts[rows, None]
-            z_sum += counted.sum(axis=0)
-            gram += counted.T @ z
-            moments += weighted[rows].T @ z
 
-    cases = n if counts is None else counts.sum()
-    copies, cases = (as_rows or cases) / cases, as_rows or cases
-    w = cases + 1 / prior.intercept_variance
-    z_bar, y_bar = z_sum * (copies / w), weighted.sum(axis=0) * (copies / w)
-    gram *= copies
-    gram -= w * np.dot(z_bar[:, None], z_bar[None])
-    moments = copies * moments - (w * y_bar[:, None]) * z_bar
-    totals = copies * np.einsum("nc,nc->c", weighted, outcomes) - w * y_bar**2
+def problems(terms: Terms, prior: ModelPrior, n: float, sums: Floats) -> list[Problem]:
+    """One for each outcome in the sums. They share the costly Z'Z."""
+    w, z = sums[0, 0] + 1 / prior.intercept_variance, slice(1, 1 + len(terms.effects))
+    bar = sums[0] / w
+    centred = sums - w * np.outer(bar, bar)
+    gram = centred[z, z].copy()
     return [
-        Problem(terms, prior, cases, z_bar, mean, gram, moment, total)
-        for mean, moment, total in zip(y_bar, moments, totals, strict=True)
+        Problem(terms, prior, n, bar[z], bar[y], gram, centred[y, z].copy(), centred[y, y])
+        for y in range(z.stop, len(sums))
     ]

@@ -12,7 +12,7 @@ still counts them, or else it would favour the few that a screen has picked.
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import combinations, groupby, product
+from itertools import combinations, product
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -214,13 +214,17 @@ class Terms:
         scales[: len(leads)] = leads * others
         return scales
 
-    def design(self, x: Floats) -> Floats:
-        """Predictors (n, p) to effects (n, d), with no intercept. Products are not rescaled."""
+    def design(self, x: Floats, out: Floats | None = None) -> Floats:
+        """Predictors (n, p) to effects (n, d), with no intercept. Products are not rescaled.
+
+        `out` (d, n) takes their transpose.
+        """
         n, p = x.shape
-        padded, z = np.ones((p + 1, n)), np.empty((len(self.effects), n))
+        padded, z = np.ones((p + 1, n)), np.empty((len(self.effects), n)) if out is None else out
         padded[:p] = x.T  # by effect, so that products are contiguous
-        for lead, others, own in self._runs:
-            np.multiply(padded[lead], padded[others], out=z[own])
+        leads, others = self._factors
+        np.take(padded, leads, axis=0, out=z[: len(leads)], mode="clip")  # "raise" would copy
+        z[: len(leads)] *= padded[others]
         for own, j, curve in self._curves:
             z[own] = curve(padded[j]).T
         return z.T
@@ -228,10 +232,10 @@ class Terms:
     def signal(self, x: Floats, coef: Floats) -> Floats:
         """design(x) @ coef, (n,), without the memory that the design takes."""
         p = len(self.predictors)
-        matrix = np.zeros((p + 1, p))
-        matrix[tuple(self._factors)] = coef[: self._factors.shape[1]]
+        matrix, (leads, others) = np.zeros((p, p + 1)), self._factors
+        matrix[others, leads] = coef[: len(leads)]
         bends = sum(curve(x[:, j]) @ coef[own] for own, j, curve in self._curves)
-        return np.vecdot(x @ matrix[:p] + matrix[p], x) + bends
+        return np.einsum("jn,nj->n", matrix[:, :p] @ x.T + matrix[:, p:], x) + bends
 
     @cached_property
     def _curves(self) -> list[tuple[slice, int, Curve]]:
@@ -245,16 +249,6 @@ class Terms:
         """The two predictors of each effect before the curves'. Number p stands for 1."""
         products = (effect for term in self.items if not term.curve for effect in term.effects)
         return np.array([(len(self.predictors), *effect)[-2:] for effect in products]).T
-
-    @cached_property
-    def _runs(self) -> list[tuple[int, slice, slice]]:
-        """Stretches of effects that are one predictor times consecutive others."""
-        (leads, others), runs, start = self._factors, [], 0
-        for (lead, offset), run in groupby(zip(leads, others - range(len(leads)), strict=True)):
-            end = start + len(list(run))
-            runs.append((lead, slice(start + offset, end + offset), slice(start, end)))
-            start = end
-        return runs
 
 
 def design(x: Floats) -> Floats:

@@ -135,7 +135,7 @@ def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
 def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     fitted = result.predict(X)
     observed, label = result.outcome(y, len(fitted)), words(result).residual
-    errors = result.likelihood.residuals(observed, fitted, lambda: result.predictive(X))
+    errors = result.family.residuals(observed, fitted, lambda: result.predictive(X))
     fitted, errors = fitted[~np.isnan(errors)], errors[~np.isnan(errors)]
     require(len(errors) > 1, "there are no complete rows to plot")
     order = errors.argsort()

@@ -32,8 +32,7 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
     frame, outcome, *_ = result.fitted_rows(X, y)
     found = replace(found, later_notes=[*found.later_notes])
     whole = found if result.is_joint else Findings(result.reference)
-    is_checkable = not result.engines.objection_to_network(result.problem)
-    check = found.keep_notes(*check_network(result)) if is_checkable else None
+    check = found.keep_notes(*check_network(result)) if result.is_checkable else None
     if found.sensitivity is None:
         found.sensitivity = found.keep_notes(*sensitivity(result))
     by_prior, own = result.collapsed(found.sensitivity), result.term_table()

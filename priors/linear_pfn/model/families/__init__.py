@@ -1,5 +1,6 @@
 """The kinds of outcome that a user can choose among."""
 
+from functools import cache
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
@@ -13,7 +14,8 @@ FAMILIES = {
     "poisson": "linear_pfn.model.families.counts:Poisson",
     "negative_binomial": "linear_pfn.model.families.counts:NegativeBinomial",
 }
+_imported = cache(resolve_name)
 
 
 def family_class(name: str) -> "type[Family]":
-    return resolve_name(FAMILIES[name])
+    return _imported(FAMILIES[name])

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -71,6 +72,14 @@ class Family(ABC):
 
     @abstractmethod
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words: ...
+
+    def own_estimates(self, own: Floats) -> dict[str, float]:
+        """The posterior mean (m,) of its own parameters, as a user knows and names them."""
+        return {}
+
+    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
+        """For a plot. They are normal if the model holds."""
+        return y - mean
 
     def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
         """What the model's mean is, as an axis names it."""

@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.model.families.family import Family, Words, refuse_text, sandwich_words
-from linear_pfn.model.likelihoods.least_squares import LeastSquares
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.likelihoods.weighted import reduce_weighted
+from linear_pfn.model.likelihoods.weighted import reduce_least_squares
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
@@ -41,11 +39,7 @@ class Gaussian(Family):
         return _other_family(data.y) + ([] if self.scale_y else _other_scale(data, prior))
 
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
-        own = LeastSquares.of(data, self.scale_y)
-        if self.has_robust_noise or data.survey is not None or data.groups is not None:
-            return reduce_weighted(terms, prior, data, own, self.has_robust_noise)
-        y = own.scaled(data.y)
-        return Reduction(own, summarize(terms, prior, data.chunks(), y, data.counts))
+        return reduce_least_squares(terms, prior, data, self.scale_y, self.has_robust_noise)
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         robust = self.has_robust_noise
@@ -99,7 +93,7 @@ def _other_family(y: Floats) -> list[Note]:
 def _other_scale(data: Observed, prior: ModelPrior) -> list[Note]:
     """For an outcome that is used as given."""
     typical, mean = math.sqrt(prior.noise_scale / prior.noise_shape), data.y.mean()
-    sd = LeastSquares.of(data, scale_y=False).sd
+    sd = data.moments[1]
     if typical / 10 < sd < 50 * typical and abs(mean) < 10 * max(typical, sd):
         return []
     found = f"mean {mean:.3g} and sd {sd:.3g}"

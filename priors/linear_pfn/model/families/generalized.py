@@ -1,7 +1,11 @@
 """What all families but the Gaussian share: they are fitted by Laplace's approximation."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import ClassVar
+
+import numpy as np
+from scipy.special import ndtri
 
 from linear_pfn.model.families.family import Family, Words, sandwich_words
 from linear_pfn.model.likelihoods.approximate import reduce_approximately
@@ -13,6 +17,7 @@ from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats
 
 
 class Generalized(Family, Law):
@@ -36,6 +41,12 @@ class Generalized(Family, Law):
     def predictive(self, terms: Terms, drawn: Parameters, rows: NewRows) -> Predictive:
         """For whole numbers from 0."""
         return DiscretePredictive(self, terms, drawn, rows)
+
+    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
+        """Dunn and Smyth's (1996), which are standard normal however discrete the outcome."""
+        predicted, shares = law(), np.random.default_rng(0).random(len(y))
+        below = predicted.cdf(y) - shares * np.exp(predicted.logpdf(y))
+        return ndtri(below.clip(1e-12, 1 - 1e-12))
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         scale, ratio, typical = self.scale, self.ratio, self.unit * prior.slab_median**0.5

@@ -9,11 +9,9 @@ Clusters, survey weights and robust noise enter through a sandwich alone. So coe
 the population's mean, and not that of one group.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from linear_pfn.model.likelihoods.laplace import (
     Point,
@@ -62,6 +60,8 @@ class Approximate(Likelihood):
     is_robust: bool
     stand_in: StandIn
 
+    needs_models = True
+
     def posterior(self, problem: Problem, solve: Solver, tolerance: float) -> Posterior:
         stand_in, tried = self.stand_in, list[ReweightedPosterior]()
         while True:
@@ -75,28 +75,12 @@ class Approximate(Likelihood):
             passes = Passes(problem.terms, self.data)
             stand_in, _ = _stand_in(self.law, passes, tried[-1].point, self.is_robust)
 
-    def plain(self, problem: Problem) -> Problem:
-        mains, data = Terms.singles(problem.terms.predictors, pairs=()), self.data
-        return summarize(mains, problem.prior, data.chunks(), data.y, data.weights)
-
     def expected(self, linear: Floats, posterior: Posterior) -> Floats:
         return self.law.mean(linear[:, None], posterior.own[None])[:, 0]
-
-    def own_estimates(self, posterior: Posterior) -> dict[str, float]:
-        return self.law.own_estimates(posterior.own)
 
     def checks(self, posterior: Posterior) -> list[Note]:
         misfit = [] if self.stand_in.tempering else self.law.misfit(self.data, posterior)
         return separation(self.law, self.data, posterior) + misfit
-
-    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
-        """Dunn and Smyth's (1996), which are standard normal however discrete the outcome."""
-        predicted, shares = law(), np.random.default_rng(0).random(len(y))
-        below = predicted.cdf(y) - shares * np.exp(predicted.logpdf(y))
-        return ndtri(below.clip(1e-12, 1 - 1e-12))
-
-    def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
-        return self.predictive(posterior, rows, quick=True).mean()
 
     def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
         parts = [part for part in posterior.parts if isinstance(part, ReweightedPosterior)]
@@ -105,7 +89,7 @@ class Approximate(Likelihood):
         centred = rows._replace(log_exposure=rows.log_exposure + self.shift)
         return self.law.predictive(posterior.problem.terms, drawn, centred)
 
-    def quality(self, problem: Problem, posterior: Posterior) -> Quality:
+    def quality(self, posterior: Posterior) -> Quality:
         data = self.data
         rows = NewRows(data.x[:], data.offset - self.shift, np.zeros(len(data.y)))
         return self.law.quality(data, self.predictive(posterior, rows, quick=True), posterior)
@@ -123,8 +107,10 @@ def reduce_approximately(
     data = replace(data, x=data.x[:])
     passes = Passes(terms, data)
     stand_in, clusters = _stand_in(law, passes, _pilot_point(law, passes, prior), robust)
-    scale = -data.typical_log_exposure, law.unit, 1.0
-    likelihood = Approximate(*scale, law, data, robust, stand_in, clusters=clusters)
+    mains = Terms.singles(terms.predictors, pairs=())
+    plain = summarize(mains, prior, data.chunks(), data.y, data.weights)
+    shift = -data.typical_log_exposure
+    likelihood = Approximate(shift, law.unit, 1.0, plain, clusters, law, data, robust, stand_in)
     return Reduction(likelihood, _problem(terms, prior, data, stand_in.sums))
 
 

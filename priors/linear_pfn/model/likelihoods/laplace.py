@@ -15,7 +15,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from linear_pfn.model.likelihoods.law import Expansion, Law, Outcomes
-from linear_pfn.model.observed import Observed
+from linear_pfn.model.observed import Observed, slices
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
@@ -156,7 +156,7 @@ class Surface:
     ) -> Mode:
         """Under a normal prior of this precision (M, k, k), from `start` (M, k) and `own` (m,)."""
         size = max(1, _BATCH_CELLS // (members.shape[1] * self._design.shape[1]))
-        batches = (slice(first, first + size) for first in range(0, len(members), size))
+        batches = slices(len(members), size)
         found = [self._climb(members[b], precision[b], start[b], own, close) for b in batches]
         return Mode._make(map(np.concatenate, zip(*found, strict=True)))
 

@@ -77,10 +77,6 @@ class Law(ABC):
         """Their means and sd, (m,). How many there are may depend on the outcome."""
         return np.empty(0), np.empty(0)
 
-    def own_estimates(self, own: Floats) -> dict[str, float]:
-        """Their posterior mean (m,), by the names and on the scales that a user knows."""
-        return {}
-
     def noise_sd(self, own: Floats) -> Floats:
         """What `draws` gives under that name, for `own` (draws, m)."""
         return np.zeros(len(own))
@@ -88,8 +84,7 @@ class Law(ABC):
     def quality(self, data: Observed, predicted: Predictive, posterior: Posterior) -> Quality:
         """The measure of fit, from the fitted rows' predictive law."""
         squares = data.weights @ (data.y - predicted.mean()) ** 2
-        total = data.weights @ (data.y - data.weights @ data.y / data.n) ** 2
-        return Quality.of(float(squares), float(total), data.n, posterior)
+        return Quality.of(float(squares), data.n * data.moments[1] ** 2, data.n, posterior)
 
     def misfit(self, data: Observed, posterior: Posterior) -> list[Note]:
         """Signs that the outcome varies more than the law allows. A sandwich spares this check."""

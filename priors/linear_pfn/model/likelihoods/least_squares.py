@@ -1,41 +1,39 @@
-"""The paper's likelihood: independent Gaussian noise of one variance."""
+"""Gaussian noise: of one variance as in the paper, or as `weighted.py` models it."""
 
-import math
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
-from linear_pfn.model.likelihoods.likelihood import (
-    Likelihood,
-    NewRows,
-    Quality,
-    RowDensity,
-)
+from linear_pfn.model.likelihoods.likelihood import Likelihood, NewRows, Quality, RowDensity
+from linear_pfn.model.noise.clusters import RandomEffects
+from linear_pfn.model.noise.variance import VarianceModel
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import GaussianPosterior, Posterior
 from linear_pfn.model.posteriors.predictive import COMPONENTS, Averaged, Predictive, rescaled
-from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Mask
 
 
 @dataclass(frozen=True)
 class LeastSquares(Likelihood):
-    @classmethod
-    def of(cls, data: Observed, scale_y: bool) -> Self:
-        mean = float(data.weights @ data.y / data.n)
-        sd = math.sqrt(data.weights @ np.square(data.y - mean) / data.n)
-        return cls(mean, sd, sd) if scale_y else cls(0.0, 1.0, sd)
+    variance: VarianceModel | None = None  # if it is unequal
+    effects: RandomEffects | None = None  # of groups
+
+    @property
+    def trims_outliers(self) -> bool:
+        return self.variance is not None
 
     def spread(self, x: Floats) -> Floats:
         """Each row's noise variance, as a multiple of the problem's."""
-        return np.ones(len(x))
+        own = np.ones(len(x)) if self.variance is None else self.variance(x)
+        if self.effects is None:
+            return own
+        return (own + (self.effects.loadings(x) ** 2).sum(axis=1)) / (1 + self.effects.total)
 
     def outliers(self, data: Observed, signal: Floats, posterior: Posterior) -> Mask:
         errors = self.scaled(data.y) - posterior.intercept - signal
-        if posterior.problem.weight is not None:  # a noisy region is not odd, once it is modelled
+        if self.variance or self.effects:  # a noisy region is not odd, once it is modelled
             errors /= np.sqrt(np.concatenate([*map(self.spread, data.chunks())]))
         if not (errors * errors).max() > 16 * (errors @ errors) / len(errors):  # a quick first sign
             return super().outliers(data, signal, posterior)
@@ -44,12 +42,12 @@ class LeastSquares(Likelihood):
 
     def holds_the_noise(self, y: Floats, signal: Floats, posterior: Posterior) -> bool:
         squares, is_far = _far_out(y - self.factor * signal)
-        noise_sd = self.quality(posterior.problem, posterior).noise_sd
+        noise_sd = self.quality(posterior).noise_sd
         return bool(squares[~is_far].mean() > 0.85 * noise_sd**2)
 
     def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
         if np.isnan(posterior.intercept):  # these weights give no coefficients
-            return self.predictive(posterior, rows, quick=True).mean()
+            return super().predict(posterior, rows)
         signal = posterior.problem.terms.signal(rows.x, posterior.coef)
         return self.shift + self.factor * (posterior.intercept + signal)
 
@@ -57,7 +55,7 @@ class LeastSquares(Likelihood):
         shift, x = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift), np.nan_to_num(rows.x)
         spread, parts, laws = self.spread(x), posterior.parts, []
         if rows.doubt.any():
-            noise_sd = self.quality(posterior.problem, posterior).noise_sd / self.factor
+            noise_sd = self.quality(posterior).noise_sd / self.factor
             spread = spread + np.nan_to_num(rows.doubt / noise_sd**2)
         components = COMPONENTS // len(parts) if quick or len(parts) > 1 else None
         for part in parts:
@@ -65,21 +63,25 @@ class LeastSquares(Likelihood):
             laws.append(part.predictive(x, components, spread))
         return rescaled(laws[0] if len(laws) == 1 else Averaged(laws), shift, self.factor)
 
-    def quality(self, problem: Problem, posterior: Posterior) -> Quality:
-        plain = self.plain(problem)
+    def quality(self, posterior: Posterior) -> Quality:
+        plain = self.plain
         squares = plain.residual_squares(posterior.coef, posterior.intercept) * self.factor**2
         return Quality.of(squares, plain.n * self.sd**2, plain.n, posterior)
 
     def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
         x, y = data.x[:], self.scaled(data.y)
-        errors = y - drawn.intercept[0] - terms.signal(x, drawn.coef[0])
-        foreseen, spread = self._given_the_others(data, x, errors)
-        target, variance = y - foreseen, spread * drawn.noise_sd[0] ** 2
-        return lambda rows, linear: (target[rows, None] - linear) ** 2 / -variance[rows, None] / 2
-
-    def _given_the_others(self, data: Observed, x: Floats, errors: Floats) -> tuple[Floats, Floats]:
-        """The mean and spread of each row's noise, given that of the other rows."""
-        return np.zeros(len(x)), self.spread(x)
+        spread = self.spread(x)
+        if self.effects and data.groups is not None:  # a row's mates tell of their common intercept
+            errors = y - drawn.intercept[0] - terms.signal(x, drawn.coef[0])
+            shared = self.effects.ratios[0] / (1 + self.effects.total)
+            own = spread - shared
+            precision, moment = (
+                np.bincount(data.groups, v)[data.groups] - v for v in (1 / own, errors / own)
+            )
+            doubt = 1 / (1 / shared + precision)
+            y, spread = y - doubt * moment, own + doubt
+        variance = spread * drawn.noise_sd[0] ** 2
+        return lambda rows, linear: (y[rows, None] - linear) ** 2 / -variance[rows, None] / 2
 
 
 def _far_out(errors: Floats) -> tuple[Floats, Mask]:

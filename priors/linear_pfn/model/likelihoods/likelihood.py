@@ -3,8 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -50,15 +50,14 @@ class Likelihood(ABC):
     shift: float
     factor: float
     sd: float  # the unit of standardized coefficients, in the user's units
-    clusters: Clusters | None = field(default=None, kw_only=True)
+    plain: Problem  # the sums with no weights but the user's, for at least the main effects
+    clusters: Clusters | None
+
+    needs_models: ClassVar[bool] = False  # whether `posterior` corrects an answer model by model
 
     def posterior(self, problem: Problem, solve: Solver, tolerance: float) -> Posterior:
         """For its problem under any prior. `tolerance` bounds the error that it adds to a PIP."""
         return solve(problem)
-
-    def plain(self, problem: Problem) -> Problem:
-        """The sums with no weights but the user's, for at least the main effects."""
-        return problem
 
     def scaled(self, y: Floats) -> Floats:
         return (y - self.shift) / self.factor
@@ -66,14 +65,6 @@ class Likelihood(ABC):
     def expected(self, linear: Floats, posterior: Posterior) -> Floats:
         """The outcome's mean, given the user's linear predictor (m,)."""
         return linear
-
-    def own_estimates(self, posterior: Posterior) -> dict[str, float]:
-        """Of the family's own parameters."""
-        return {}
-
-    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
-        """For a plot. They are normal if the model holds."""
-        return y - mean
 
     def outliers(self, data: Observed, signal: Floats, posterior: Posterior) -> Mask:
         """A few outcomes that hold much of the noise. A rare event or a long count is none."""
@@ -91,14 +82,14 @@ class Likelihood(ABC):
         """Signs, after a fit, that the outcome does not suit this likelihood."""
         return []
 
-    @abstractmethod
-    def predict(self, posterior: Posterior, rows: NewRows) -> Floats: ...
+    def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
+        return self.predictive(posterior, rows, quick=True).mean()
 
     @abstractmethod
     def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive: ...
 
     @abstractmethod
-    def quality(self, problem: Problem, posterior: Posterior) -> Quality: ...
+    def quality(self, posterior: Posterior) -> Quality: ...
 
     @abstractmethod
     def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:

@@ -23,7 +23,7 @@ from linear_pfn.model.likelihoods.laplace import (
 )
 from linear_pfn.model.likelihoods.law import Law
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.posteriors.coefficients import CoefficientLaws, evenly
+from linear_pfn.model.posteriors.coefficients import CoefficientLaws, Components, evenly
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior
 from linear_pfn.model.types import Floats, Ints
@@ -94,16 +94,11 @@ class ReweightedPosterior(JointPosterior):
 
     @cached_property
     def coefficients(self) -> CoefficientLaws:
-        def components(j: int) -> Floats:
-            parts = []
-            for places, members, mean, covariance in self._normals:
-                m, slot = np.nonzero(members == j + 1)
-                sd = np.sqrt(covariance[m, slot, slot])
-                parts.append([self.probabilities[places[m]], mean[m, slot], sd])
-            return np.concatenate(parts, axis=1)
-
-        d = len(self.coef)
-        return CoefficientLaws.thinned(GAUSSIAN_DF, d, map(components, range(d)))
+        blocks = []
+        for places, members, mean, covariance in self._normals:
+            mass, sd = self.probabilities[places, None], np.sqrt(covariance.diagonal(0, 1, 2))
+            blocks.append(Components(members - 1, mass, mean[..., None], sd[..., None]))
+        return CoefficientLaws.thinned(GAUSSIAN_DF, len(self.coef), blocks)
 
     def draw(self, rng: np.random.Generator, count: int) -> Parameters:
         picks = rng.choice(len(self.models), count, p=self.probabilities)

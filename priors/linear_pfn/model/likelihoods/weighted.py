@@ -11,20 +11,17 @@ The problem's noise variance is that of an average row, its group's part include
 means the same with and without groups.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from linear_pfn.model.likelihoods.least_squares import LeastSquares
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.noise.clusters import RandomEffects
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals, residuals
 from linear_pfn.model.noise.sandwich import discounted, score_variance
 from linear_pfn.model.noise.variance import VarianceModel
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import Problem, from_sums
+from linear_pfn.model.problem import from_sums, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 
@@ -33,65 +30,35 @@ _ROUNDS = 5  # at most; one is enough unless an outlier has dragged the first fi
 _VARIANCE_ROWS = 20_000
 
 
-@dataclass(frozen=True)
-class Weighted(LeastSquares):
-    unweighted: Problem
-    variance: VarianceModel | None
-    effects: RandomEffects | None
-
-    @property
-    def trims_outliers(self) -> bool:
-        return self.variance is not None
-
-    def plain(self, problem: Problem) -> Problem:
-        return self.unweighted
-
-    def spread(self, x: Floats) -> Floats:
-        if self.effects is None:
-            return self._own_spread(x)
-        shared = (self.effects.loadings(x) ** 2).sum(axis=1)
-        return (self._own_spread(x) + shared) / (1 + self.effects.total)
-
-    def _own_spread(self, x: Floats) -> Floats:
-        return np.ones(len(x)) if self.variance is None else self.variance(x)
-
-    def _given_the_others(self, data: Observed, x: Floats, errors: Floats) -> tuple[Floats, Floats]:
-        """The others of its group tell of their common intercept."""
-        if self.effects is None or data.groups is None:
-            return super()._given_the_others(data, x, errors)
-        shared = self.effects.ratios[0] / (1 + self.effects.total)
-        own = self.spread(x) - shared
-        precision, moment = (
-            np.bincount(data.groups, v)[data.groups] - v for v in (1 / own, errors / own)
-        )
-        doubt = 1 / (1 / shared + precision)
-        return doubt * moment, own + doubt
-
-
-def reduce_weighted(
-    terms: Terms, prior: ModelPrior, data: Observed, scale: LeastSquares, robust: bool
+def reduce_least_squares(
+    terms: Terms, prior: ModelPrior, data: Observed, scale_y: bool, robust: bool
 ) -> Reduction:
-    variance = None
-    fit = residuals(Passes(terms, data), scale.scaled(data.y), np.ones(len(data.y)), robust)
-    unweighted = from_sums(terms, prior, data.n, fit.sums)
+    mean, sd = data.moments
+    shift, factor = (mean, sd) if scale_y else (0.0, 1.0)
+    y, variance = (data.y - shift) / factor, None
+    if not robust and data.survey is None and data.groups is None:
+        problem = summarize(terms, prior, data.chunks(), y, data.counts)
+        return Reduction(LeastSquares(shift, factor, sd, problem, clusters=None), problem)
+
+    fit = residuals(Passes(terms, data), y, np.ones(len(y)), robust)
+    plain = from_sums(terms, prior, data.n, fit.sums)
     if robust:
         variance, fit = _reweighted(fit)
 
     noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
     effects, clusters, sums, unit, whitened = None, None, fit.sums, 1.0, False
     if isinstance(fit, GroupedResiduals):
-        effects, clusters, whitened = fit.effects, fit.clusters(scale.factor), data.survey is None
+        effects, clusters, whitened = fit.effects, fit.clusters(factor), data.survey is None
         noise = max(noise, effects.noise)
         if whitened:
             sums, unit = fit.whitened, 1 + effects.total
         else:
             noise += effects.noise * effects.total
     if robust or data.survey is not None:
-        sums = discounted(sums, score_variance(fit, whitened=whitened) / noise).sums
+        sums, _ = discounted(sums, score_variance(fit, whitened=whitened) / noise)
 
-    own = scale.shift, scale.factor, scale.sd, unweighted, variance, effects
-    problem = from_sums(terms, prior, data.n, unit * sums)
-    return Reduction(Weighted(*own, clusters=clusters), problem)
+    likelihood = LeastSquares(shift, factor, sd, plain, clusters, variance, effects)
+    return Reduction(likelihood, from_sums(terms, prior, data.n, unit * sums))
 
 
 def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:

@@ -1,6 +1,5 @@
 """What the pilot fit leaves of each row, with any random effects fitted beside it."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,7 @@ from linear_pfn.model.noise.clusters import Clusters, RandomEffects
 from linear_pfn.model.noise.passes import Passes, group_products
 from linear_pfn.model.noise.pilot import Pilot
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import from_sums
+from linear_pfn.model.problem import Blocks, from_sums
 from linear_pfn.model.types import Floats, Ints
 
 _FLAT = ModelPrior().widened()  # of which a pilot reads only the intercept's variance
@@ -39,7 +38,7 @@ class Residuals:
     def _pilot(self, sums: Floats, grow: bool = True) -> Pilot:
         return Pilot.of(from_sums(self.passes.terms, _FLAT, self.passes.data.n, sums), grow)
 
-    def _held_out(self, blocks: Iterator[tuple[slice, Floats]], weights: Floats) -> Floats:
+    def _held_out(self, blocks: Blocks, weights: Floats) -> Floats:
         return np.concatenate([self.pilot.held_out_errors(a, weights[rows]) for rows, a in blocks])
 
 
@@ -56,7 +55,7 @@ class GroupedResiduals(Residuals):
         self.effects = RandomEffects.candidates(passes.terms, _sloped(passes) if slopes else [])
         super().__init__(passes, y, precision)
 
-    def within(self) -> Iterator[tuple[slice, Floats]]:
+    def within(self) -> Blocks:
         """The blocks of A', less what the random effects predict of each column."""
         for rows, a in self.passes.blocks(self.y):
             for u, predicted in zip(self.loadings.T, self.predicted.swapaxes(0, 1), strict=True):
@@ -101,9 +100,7 @@ class GroupedResiduals(Residuals):
         effects = replace(self.effects, ratios=np.maximum(self.effects.ratios, 1e-3))
         return effects.fitted(*self._by_group(blocks, u, weights), basis.T @ sums @ basis, n)
 
-    def _by_group(
-        self, blocks: Iterator[tuple[slice, Floats]], u: Floats, weights: Floats
-    ) -> tuple[Floats, Floats]:
+    def _by_group(self, blocks: Blocks, u: Floats, weights: Floats) -> tuple[Floats, Floats]:
         """U'WU and U'WA."""
         weighted = u * weights[:, None]
         inner = group_products([(slice(None), u.T)], weighted, self.groups)

@@ -8,27 +8,22 @@ M from the residuals alone is noisy, and singular with more effects than rows or
 shrunk towards what the fitted variances and the survey weights imply, the more the fewer those are.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import eigh
 
-from linear_pfn.model.noise.passes import cross_products, group_products
+from linear_pfn.model.noise.passes import group_products
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals
+from linear_pfn.model.problem import cross_products
 from linear_pfn.model.types import Floats
 
 
-class Discounted(NamedTuple):
-    sums: Floats  # in place of A'WA
-    worst: float  # the largest k
-
-
-def discounted(sums: Floats, meat: Floats) -> Discounted:
+def discounted(sums: Floats, meat: Floats) -> tuple[Floats, float]:
+    """What stands in place of A'WA, and the largest k."""
     gram = sums[:-1, :-1]
     inflation, directions = eigh(meat[:-1, :-1], gram + 1e-9 * np.diag(gram.diagonal() + 1e-3))
     inflation = inflation.clip(1)
     along = directions.T @ sums[:-1] * np.sqrt(1 - 1 / inflation)[:, None]
-    return Discounted(sums - along.T @ along, float(inflation.max()))
+    return sums - along.T @ along, float(inflation.max())
 
 
 def score_variance(

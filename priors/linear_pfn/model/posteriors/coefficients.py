@@ -1,12 +1,26 @@
 """Each coefficient's posterior: zero, or with probability PIP a mixture of Student-t laws."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from linear_pfn.model.posteriors.predictive import ListedMixture
 from linear_pfn.model.types import Floats, Ints
+
+
+class Components(NamedTuple):
+    """Of M models with k effects each, and K components for each of those."""
+
+    effects: Ints  # (M, k)
+    mass: Floats  # (M, K)
+    loc: Floats  # (M, k, K)
+    scale: Floats  # (M, k, K)
+
+    def of_effect(self, j: int) -> Floats:
+        m, slot = np.nonzero(self.effects == j)
+        return np.reshape([self.mass[m], self.loc[m, slot], self.scale[m, slot]], (3, -1))
 
 
 @dataclass(frozen=True)
@@ -18,11 +32,12 @@ class CoefficientLaws:
     scale: Floats  # (d, K)
 
     @classmethod
-    def thinned(cls, df: float, d: int, components: Iterable[Floats]) -> "CoefficientLaws":
-        """From the masses, locations and scales (3, any) of each of d effects' components."""
+    def thinned(cls, df: float, d: int, blocks: Sequence[Components]) -> "CoefficientLaws":
+        """Each of the d effects' components are cut down to evenly spaced ones."""
         size = int(np.clip(2**18 // d, 256, 2048))
         loc, scale = np.full((2, d, size), np.nan)
-        for j, (mass, locs, scales) in enumerate(components):
+        for j in range(d):
+            mass, locs, scales = np.hstack([block.of_effect(j) for block in blocks])
             if mass.any():
                 order = locs.argsort()
                 picks = order[evenly(mass[order], size)]

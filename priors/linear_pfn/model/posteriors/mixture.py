@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 
 from linear_pfn.model.evidence import Noise, log_bayes_factor
-from linear_pfn.model.posteriors.coefficients import CoefficientLaws, evenly
+from linear_pfn.model.posteriors.coefficients import CoefficientLaws, Components, evenly
 from linear_pfn.model.posteriors.predictive import StudentTMixture
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
@@ -107,21 +107,11 @@ class Mixture:
 
     @cached_property
     def coefficients(self) -> CoefficientLaws:
-        """Given inclusion. Each effect's components are cut down to evenly spaced ones."""
-        marginals = [
-            (b, b.basis @ b.mean, np.sqrt(b.basis**2 @ b.shrinkage * b.noise[:, None]))
-            for b in self._blocks
-        ]
-
-        def components(j: int) -> Floats:
-            parts = []
-            for block, means, scales in marginals:
-                m, slot = np.nonzero(block.members == j)
-                parts.append([block.mass[m], means[m, slot], scales[m, slot]])
-            return np.concatenate(parts, axis=1).reshape(3, -1)
-
-        d = len(self._problem.moment)
-        return CoefficientLaws.thinned(self._df, d, map(components, range(d)))
+        blocks = []
+        for b in self._blocks:
+            scale = np.sqrt(b.basis**2 @ b.shrinkage * b.noise[:, None])
+            blocks.append(Components(b.members, b.mass, b.basis @ b.mean, scale))
+        return CoefficientLaws.thinned(self._df, len(self._problem.moment), blocks)
 
     def _by_block(self, values: np.ndarray) -> list[tuple[_Block, np.ndarray]]:
         ends = np.cumsum([len(block.members) for block in self._blocks])

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linear_pfn.model.posteriors.coefficients import CoefficientLaws
+from linear_pfn.model.posteriors.coefficients import CoefficientLaws, Components
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior, distinct_models
 from linear_pfn.model.types import Floats
@@ -53,16 +53,12 @@ class Pooled(Posterior):
 
     @cached_property
     def coefficients(self) -> CoefficientLaws:
-        laws, owner = [part.coefficients for part in self._parts], self.problem.terms.owner
-
-        def components(j: int) -> Floats:
-            each = [
-                [part.pip[owner[j]] * np.isfinite(law.loc[j]), law.loc[j], law.scale[j]]
-                for part, law in zip(self._parts, laws, strict=True)
-            ]
-            return np.concatenate(each, axis=1)
-
-        return CoefficientLaws.thinned(laws[0].df, len(owner), map(components, range(len(owner))))
+        owner, blocks = self.problem.terms.owner, []
+        for part in self._parts:  # each effect counts as a model of its own
+            law, effects = part.coefficients, np.arange(len(owner))[:, None]
+            mass = part.pip[owner, None] * np.isfinite(law.loc)
+            blocks.append(Components(effects, mass, law.loc[:, None], law.scale[:, None]))
+        return CoefficientLaws.thinned(law.df, len(owner), blocks)
 
 
 class PooledJoint(Pooled, JointPosterior):

@@ -13,7 +13,7 @@ import numpy as np
 
 from linear_pfn.engines.networks.inputs import Inputs
 from linear_pfn.model.prior import ModelPrior, Truth
-from linear_pfn.model.problem import Problem, summarize_each
+from linear_pfn.model.problem import Problem, cross_products, design_blocks, problems
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from linear_pfn.training.simulate.strays import stray_outcome
@@ -68,12 +68,13 @@ def stray_outcomes(
 def _split(
     terms: Terms, prior: ModelPrior, x: Floats, y: Floats, n: int, extra: int, scatters: list[float]
 ) -> list[Simulation]:
-    problems = summarize_each(terms, prior, [x[:n]], y[:, :n].T, n + extra)
+    sums = cross_products(design_blocks(terms, [x[:n]], y[:, :n]))
+    each = problems(terms, prior, n + extra, sums * ((n + extra) / n))
     return [
         Simulation(
             replace(own, total=own.total + scatter, rows=(x[:n], ys[:n])), x[n:], ys[n:], None
         )
-        for own, scatter, ys in zip(problems, scatters, y, strict=True)
+        for own, scatter, ys in zip(each, scatters, y, strict=True)
     ]
 
 
