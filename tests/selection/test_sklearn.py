@@ -1,6 +1,7 @@
 import pickle
 import shutil
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,15 +14,37 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from linear_pfn import LinearPFN, LinearPFNClassifier, LinearPFNSelector
 from linear_pfn.engines.networks.loading import SHIPPED
+from linear_pfn.engines.sampler.engine import Sampler
 from pfnkit import InputError
 from support import named_table, table
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("estimator", [LinearPFN(), LinearPFNClassifier(), LinearPFNSelector()])
-def test_it_passes_the_estimator_checks(estimator):
+def assert_passes_the_checks(estimator):
     results = check_estimator(estimator)
     assert sum(result["status"] == "passed" for result in results) > 40
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_regressor_and_its_selector_pass_the_estimator_checks(monkeypatch):
+    """The selector repeats the regressor's slowest fits, so it gets those runs of the sampler."""
+    runs, solve = {}, Sampler.solve
+
+    def key(sampler, problem):
+        return joblib.hash([sampler, problem])
+
+    def recorded(*given):
+        runs[key(*given)] = posterior = solve(*given)
+        return posterior
+
+    monkeypatch.setattr(Sampler, "solve", recorded)
+    assert_passes_the_checks(LinearPFN())
+    monkeypatch.setattr(Sampler, "solve", lambda *given: runs.get(key(*given)) or solve(*given))
+    assert_passes_the_checks(LinearPFNSelector())
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_classifier_passes_the_estimator_checks():
+    assert_passes_the_checks(LinearPFNClassifier())
 
 
 def test_it_works_in_pipelines_and_searches():
@@ -63,8 +86,7 @@ def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_robust_model_passes_the_estimator_checks():
-    results = check_estimator(LinearPFN(robust=True, tolerance=0.1, budget=0.02))
-    assert sum(result["status"] == "passed" for result in results) > 40
+    assert_passes_the_checks(LinearPFN(robust=True, tolerance=0.1, budget=0.02))
 
 
 def test_a_pipeline_selects_columns():
