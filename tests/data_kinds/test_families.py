@@ -209,3 +209,12 @@ def test_huge_counts_lose_no_precision():
     fit = LinearPFN(family="poisson").fit(x, np.random.default_rng(0).poisson(mean))
     np.testing.assert_allclose(fit.predict(x), mean, rtol=1e-4)
     assert (kinds(fit), list(fit.selected_)) == ([], ["x0"])
+
+
+def test_the_measure_of_fit_is_that_of_the_rows_as_they_were_fitted():
+    x, score = table(0, 100, 2)
+    y, weights = (score > 0).astype(float), np.arange(100.0) % 3 + 1
+    fit = LinearPFN(family="binomial").fit(x, y, weights)
+    expected = fit.score(x, y, weights)
+    x[:], y[:], weights[:] = 0, 1, 1
+    assert fit.r2_ == pytest.approx(expected)

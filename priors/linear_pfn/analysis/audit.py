@@ -41,12 +41,7 @@ def lacking_parts(result: Result) -> list[str]:
 def audit(result: Result, X: Any, y: Any, explain: bool = True) -> tuple[pd.DataFrame, list[Note]]:
     fitted = result.fitted_rows(X, y)
     lacking = lacking_parts(result)
-    on: dict[str, Any] = {
-        "prior": result.settings.constants | {"name": "wide"},
-        "factors": "whole",
-        "curves": True,
-        "noise": "robust",
-    }
+    on = PARTS | {"prior": result.settings.constants | {"name": PARTS["prior"]}}
     # Whoever chose the network gets no other engine, unless these weights know no robust model.
     is_able = result.posterior.expected_error is not None
     method = "pfn" if result.settings.method == "pfn" and is_able else "auto"

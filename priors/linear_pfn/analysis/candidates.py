@@ -16,7 +16,7 @@ from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.terms import MAX_INTERACTING, Term, Terms, factor_root
 from linear_pfn.model.types import Mask
-from pfnkit.errors import require
+from pfnkit.errors import InputError, require
 
 MAX_EFFECTS = 4000  # of main terms and pairs
 MAX_PAIRS = math.comb(MAX_INTERACTING, 2)
@@ -26,8 +26,9 @@ Rules = tuple[tuple[str, ...], tuple[tuple[str, str], ...] | None]  # moderators
 
 def terms_for(question: Question, scaling: Scaling, data: Observed) -> tuple[Terms, list[Note]]:
     named = *question.moderators, *sum(question.pairs or (), ()), *question.always
-    unused = [n for n in dict.fromkeys(named + (question.curves or ())) if n not in scaling.sources]
-    require(not unused, f"the question names {listing(unused)}, which is constant or empty")
+    named += question.curves or ()
+    if unused := [name for name in dict.fromkeys(named) if name not in scaling.sources]:
+        raise InputError(f"the question names {listing(unused)}, which is constant or empty")
 
     rules, notes = (question.moderators, question.pairs), list[Note]()
     if question.choices.whole_factors and any(coding.levels for coding in scaling.codings):

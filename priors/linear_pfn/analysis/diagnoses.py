@@ -27,7 +27,7 @@ def prior_conflict(result: Result) -> list[Note]:
     if result.settings.has("prior") or result.problem.noise_variance is not None:
         return []
     problem, is_in = result.problem, result.posterior.pip > 0.5
-    effects = np.flatnonzero(is_in[result.terms.owner])
+    effects = is_in[result.terms.owner].nonzero()[0]
     freedom, prior = problem.n - 1 - len(effects), problem.prior
     if not 0 < len(effects) <= freedom or freedom < 10:
         return []

@@ -80,7 +80,7 @@ class Analysis:
         is_plain = all(choice is None for choice in (*choices, weights, groups))
         is_plain &= settings.outcome_family.takes_any_numbers
         if is_plain and (table := prepare_plain(X, y)):
-            return Question.of(settings, table.scaling.sources, named=False), table
+            return Question.of(settings, table.scaling.predictors, named=False), table
 
         frame, named = as_frame(X)
         outcome = as_outcome(y, len(frame))

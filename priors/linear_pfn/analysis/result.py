@@ -98,6 +98,10 @@ class Result:
         return replace(self, engine=engine, posterior=posterior)
 
     @property
+    def weight_type(self) -> str | None:
+        return None if self.trace.weights is None else self.settings.weight_type
+
+    @property
     def is_checkable(self) -> bool:
         """Whether the network can answer this question."""
         return not self.engines.objection(self.engines.network, self.problem)

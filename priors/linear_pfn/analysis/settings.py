@@ -35,8 +35,8 @@ if TYPE_CHECKING:  # `--help` does not wait for these
     from linear_pfn.model.prior import ModelPrior
 
 ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
-PARTS = "prior", "factors", "curves", "noise"  # of the robust model
-_ROBUST = {"factors": "whole", "noise": "robust", "prior": "wide"}
+# The robust model's parts, and the value that turns each on.
+PARTS: dict[str, Any] = {"prior": "wide", "factors": "whole", "curves": True, "noise": "robust"}
 _METHODS = "auto", "pfn", "exact", "mcmc"
 
 
@@ -249,7 +249,7 @@ class Settings:
             return bool(self.robust)
         if key == "curves":
             return bool(value) if is_switch(value) else np.size(value) > 0
-        return bool(value == _ROBUST[key])
+        return bool(value == PARTS[key])
 
     @property
     def has_robust_noise(self) -> bool:

@@ -126,7 +126,7 @@ def problems(terms: Terms, prior: ModelPrior, n: float, sums: Floats) -> list[Pr
     """One for each outcome in the sums. They share the costly Z'Z."""
     w, z = sums[0, 0] + 1 / prior.intercept_variance, slice(1, 1 + len(terms.effects))
     bar = sums[0] / w
-    centred = sums - w * np.outer(bar, bar)
+    centred = sums - w * (bar[:, None] * bar)
     gram = centred[z, z].copy()
     return [
         Problem(terms, prior, n, bar[z], bar[y], gram, centred[y, z].copy(), centred[y, y])

@@ -34,7 +34,7 @@ def as_json(found: Findings) -> str:
         "dispersion": result.own_estimates.get("dispersion"),
         "family_parameters": result.own_estimates,
         "clusters": result.clusters and result.clusters._asdict(),
-        "weight_type": None if result.trace.weights is None else result.settings.weight_type,
+        "weight_type": result.weight_type,
         "account": rows | {"columns": [use._asdict() for use in account.columns]},
         "intercept": result.intercept,
         "center": found.centers,

@@ -7,7 +7,7 @@ from linear_pfn.reports.formatting import number, share
 
 
 def words(result: Result) -> Words:
-    is_survey = result.trace.weights is not None and result.settings.weight_type == "survey"
+    is_survey = result.weight_type == "survey"
     return result.family.words(result.problem.prior, is_survey, result.trace.groups is not None)
 
 

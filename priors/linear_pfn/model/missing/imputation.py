@@ -17,9 +17,7 @@ from linear_pfn.model.observed import Observed
 from linear_pfn.model.types import Floats, Ints
 
 _CANDIDATES = 16
-_NEIGHBOURS = (
-    0.1  # the share of rows, nearest in their fitted value, whose residuals a gap may take
-)
+_NEIGHBOURS = 0.1  # the share of rows, nearest in fitted value, whose residuals a gap may take
 _CELLS = 2**20  # of candidate rows at a time
 # The log-likelihood (m, K) of these m rows' outcomes, were their predictors (m, K, p).
 RowEvidence = Callable[[Ints, Floats], Floats]

@@ -96,10 +96,8 @@ class JointPosterior(Posterior):
     def credible_sets(self, level: float, purity: float) -> list[CredibleSet]:
         """Disjoint sets, the purest first, each grown from the likeliest term not yet in one."""
         similarity, sets = self.problem.similarity(), []
-        free, seeds = (
-            ~self.problem.terms.forced & (self.pip > 0),
-            np.argsort(-self.pip, kind="stable"),
-        )
+        free = ~self.problem.terms.forced & (self.pip > 0)
+        seeds = np.argsort(-self.pip, kind="stable")
         for least in [*(step for step in _PURITIES if step > purity), purity]:
             similar = similarity >= least
             for seed in seeds:
@@ -112,9 +110,7 @@ class JointPosterior(Posterior):
     def _grow(self, seed: int, similar: Mask, free: Mask, level: float) -> list[int]:
         """Add what covers the most mass that is still missed. Empty if that never suffices."""
         members, options = [seed], np.flatnonzero(free & similar[seed])
-        if (
-            self.pip[options].sum() < level
-        ):  # as for most, so that they cost no pass over the models
+        if self.pip[options].sum() < level:  # as for most, which spares a pass over the models
             return []
         while self.probability_any(members) < level:
             options = options[similar[members[-1], options] & (options != members[-1])]
