@@ -14,7 +14,7 @@ from linear_pfn.model.likelihoods import approximate
 from linear_pfn.model.likelihoods.law import Outcomes
 from linear_pfn.model.likelihoods.reweighted import _thinned
 from pfnkit import InputError
-from support import outcomes
+from support import outcomes, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LAWS = {
