@@ -1,13 +1,13 @@
 """A dozen tables and questions, and all that a fit says about each through the public interface.
 
-Release 6a7111b wrote its answers to stored/v1-answers.json with `answers` below.
+With `answers` below, release 6a7111b wrote stored/v1-answers.json, when its network was the effect
+network. Release 93b29af wrote those of `auto` to stored/v1-auto-answers.json.
 """
 
 import numpy as np
 import pandas as pd
 
 from linear_pfn import LinearPFN
-from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 
 TOLERANCE = 0.003  # the sampler's
 LATER_NOTES = "prior_conflict", "deciding_rows", "imputable"
@@ -76,16 +76,19 @@ def _released(fit):
     return notes["text"][~notes["kind"].isin(LATER_NOTES)].tolist()
 
 
-def answers(case, method):
+def notes_of_auto(case, weights):
+    make, question, _ = CASES[case]
+    return _released(LinearPFN(weights=weights, **question).fit(*make()))
+
+
+def answers(case, method, weights=None):
     """Texts, probabilities, and amounts in standard deviations of y."""
     make, question, _ = CASES[case]
     X, y = make()
-    question = question | {"weights": SHIPPED_EFFECT_NETWORK}  # which that release shipped
-    fit = LinearPFN(method, tolerance=TOLERANCE, **question).fit(X, y)
+    fit = LinearPFN(method, weights, tolerance=TOLERANCE, **question).fit(X, y)
     summary, law, sd = fit.summary(), fit.predict_dist(X[:3]), np.nanstd(y)
     per_unit = (summary["coef_std"] / summary["coef"]).to_numpy()
     texts = {"names": [*fit.effect_names_], "notes": _released(fit), "account": str(fit.account_)}
-    texts["auto"] = _released(LinearPFN(**question).fit(X, y))
     fixed = {"prior": summary["prior"], "center": fit.center_, "per_unit": per_unit}
     numbers = {
         "pip": fit.pip_,
@@ -95,7 +98,7 @@ def answers(case, method):
         "quantiles": law.ppf([[0.1], [0.9]]) / sd,
         "cdf": law.cdf(y[:3]),
     }
-    if method != "pfn":
+    if method in JOINT:
         numbers["any"] = fit.probability_any(fit.effect_names_[-2:])
         numbers["top"] = fit.top_models(2)["probability"]
         numbers["sd"] = fit.intervals()["sd"] * per_unit

@@ -1,25 +1,44 @@
-"""All three methods still answer as they did when they were released."""
+"""Every method still answers as it did when it was released."""
 
 import json
 
 import numpy as np
 import pytest
 
-from released import CASES, TOLERANCE, answers
+from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
+from released import CASES, JOINT, TOLERANCE, answers, notes_of_auto
 from support import ROOT
 
-STORED = json.loads((ROOT / "tests/stored/v1-answers.json").read_text())
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+FIRST, AUTO = (
+    json.loads((ROOT / f"tests/stored/{name}.json").read_text())
+    for name in ("v1-answers", "v1-auto-answers")
+)
 # Two runs of the sampler each have an error of up to TOLERANCE. This allows 3.5 sd of their gap.
 ALLOWED = {"exact": 1e-9, "pfn": 1e-6, "mcmc": 3.5 * np.sqrt(2) * TOLERANCE}
 
 
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("case", "method"), [(c, m) for c in CASES for m in CASES[c][2]])
-def test_a_released_answer_is_unchanged(case, method):
-    now, then = answers(case, method), STORED[case][method]
-    assert now["texts"] == then["texts"]
+def assert_unchanged(now, then, allowed):
+    assert now["texts"] == {name: text for name, text in then["texts"].items() if name != "auto"}
     for name, expected in then["fixed"].items():
         np.testing.assert_allclose(now["fixed"][name], expected, rtol=1e-9, err_msg=name)
     for name, expected in then["numbers"].items():
-        found = now["numbers"][name]
-        np.testing.assert_allclose(found, expected, rtol=0, atol=ALLOWED[method], err_msg=name)
+        np.testing.assert_allclose(now["numbers"][name], expected, 0, allowed, err_msg=name)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_default_answer_is_unchanged(case):
+    assert_unchanged(answers(case, "auto"), AUTO[case], ALLOWED["pfn"])
+
+
+@pytest.mark.parametrize(("case", "method"), [(c, m) for c in CASES for m in JOINT if m in FIRST[c]])
+def test_the_posterior_is_unchanged(case, method):
+    assert_unchanged(answers(case, method), FIRST[case][method], ALLOWED[method])
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_the_first_weights_answer_as_they_did(case):
+    then = FIRST[case]
+    assert notes_of_auto(case, SHIPPED_EFFECT_NETWORK) == then["mcmc"]["texts"]["auto"]
+    if "pfn" in then:
+        assert_unchanged(answers(case, "pfn", SHIPPED_EFFECT_NETWORK), then["pfn"], ALLOWED["pfn"])
