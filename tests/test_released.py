@@ -31,7 +31,9 @@ def test_the_default_answer_is_unchanged(case):
     assert_unchanged(answers(case, "auto"), AUTO[case], ALLOWED["pfn"])
 
 
-@pytest.mark.parametrize(("case", "method"), [(c, m) for c in CASES for m in JOINT if m in FIRST[c]])
+@pytest.mark.parametrize(
+    ("case", "method"), [(c, m) for c in CASES for m in JOINT if m in FIRST[c]]
+)
 def test_the_posterior_is_unchanged(case, method):
     assert_unchanged(answers(case, method), FIRST[case][method], ALLOWED[method])
 

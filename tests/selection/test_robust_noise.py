@@ -74,9 +74,7 @@ def test_intervals_cover_under_unequal_variance():
     for seed in range(40):
         X, noise = correlated(seed, 600)
         y = X.sum(axis=1) + noise * np.exp(X["c"] / 2)
-        fit = LinearPFN("exact", robust=True, interactions="none", curves=False).fit(
-            X[:300], y[:300]
-        )
+        fit = LinearPFN(robust=True, interactions="none", curves=False).fit(X[:300], y[:300])
         ends, (low, high) = fit.intervals(0.9), fit.predict_dist(X[300:]).interval(0.9)
         hits += [*((ends["lower"] < 1) & (ends["upper"] > 1))]
         inside = (low < y[300:]) & (y[300:] < high)

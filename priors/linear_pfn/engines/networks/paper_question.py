@@ -52,7 +52,7 @@ def beyond_the_paper(problem: Problem, prior: ModelPrior) -> str | None:
     if terms.forced.any():
         return "predictors that are always in"
     if problem.noise_variance is not None:
-        return "a known noise variance, which binary and count outcomes imply"
+        return "a known noise variance, which this family implies"
     if terms.is_curve.any() or len(terms) < len(terms.effects):
         return "whole factors, curves or robust noise"
     if problem.weight is not None:

@@ -24,9 +24,11 @@ class LeastSquares(Likelihood):
     def trims_outliers(self) -> bool:
         return self.variance is not None
 
-    def spread(self, x: Floats) -> Floats:
+    def spread(self, x: Floats, is_new: bool = False) -> Floats:
         """Each row's noise variance, as a multiple of the problem's."""
-        own = np.ones(len(x)) if self.variance is None else self.variance(x)
+        own = np.ones(len(x))
+        if self.variance:
+            own = self.variance.of_new_rows(x) if is_new else self.variance(x)
         if self.effects is None:
             return own
         return (own + (self.effects.loadings(x) ** 2).sum(axis=1)) / (1 + self.effects.total)
@@ -53,7 +55,7 @@ class LeastSquares(Likelihood):
 
     def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
         shift, x = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift), np.nan_to_num(rows.x)
-        spread, parts, laws = self.spread(x), posterior.parts, []
+        spread, parts, laws = self.spread(x, is_new=True), posterior.parts, []
         if rows.doubt.any():
             noise_sd = self.quality(posterior).noise_sd / self.factor
             spread = spread + np.nan_to_num(rows.doubt / noise_sd**2)

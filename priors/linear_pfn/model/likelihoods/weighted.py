@@ -75,7 +75,8 @@ def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
         fit = residuals(passes, fit.y, precision / mean, slopes=True)
         if not has_bulk or _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
             break
-    return variance.times(mean), fit
+    squares = fit.precision * fit.errors**2 * data.weights / data.copies + 1e-300
+    return variance.scaled(mean, x, squares[sample]), fit
 
 
 def _excess(squares: Floats, copies: Floats) -> Floats:

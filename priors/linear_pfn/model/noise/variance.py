@@ -26,7 +26,9 @@ class VarianceModel:
     ranks: list[tuple[Floats, Floats]]  # values and their ranks, by predictor and then for the mean
     coef: Floats  # (features,)
     intercept: float
+    power: float  # which undoes how an offset under the logarithm flattens that regression
     unit: float = 1.0
+    level: float = 1.0  # for that power
 
     @classmethod
     def fit(cls, terms: Terms, mean_coef: Floats, x: Floats, errors: Floats) -> "VarianceModel":
@@ -34,19 +36,26 @@ class VarianceModel:
         for values, own in map(mid_ranks, [*x.T, terms.signal(x, mean_coef)]):
             kept = np.unique(np.linspace(0, len(values) - 1, _RANK_POINTS).round().astype(int))
             ranks.append((values[kept], own[kept]))
-        model = cls(terms, mean_coef, ranks, np.empty(0), 0.0)
+        model = cls(terms, mean_coef, ranks, np.empty(0), 0.0, 1.0)
         features, squares = model._features(x), errors**2
-        y = np.log(squares + 0.1 * np.median(squares) + 1e-9 * squares.mean() + 1e-300)
+        lifted = squares + 0.1 * np.median(squares) + 1e-9 * squares.mean() + 1e-300
+        y, power = np.log(lifted), 1 / max(np.mean(squares / lifted), 0.7)
         means, y = features.mean(axis=0), y - y.mean()
         gram, moment = (features - means).T @ (features - means), y @ features
 
         evidence = ridge_evidence(gram, moment, y @ y, Noise(len(y), 1e-9, 0.0), _VARIANCES)
         variance = _VARIANCES[(evidence - np.log1p(100 * _VARIANCES) / 2).argmax()]  # prefer none
         coef = np.linalg.solve(gram + np.eye(len(gram)) / variance, moment)
-        return replace(model, coef=coef, intercept=-means @ coef)
+        return replace(model, coef=coef, intercept=-means @ coef, power=power)
 
-    def times(self, factor: float) -> "VarianceModel":
-        return replace(self, unit=factor * self.unit)
+    def scaled(self, unit: float, x: Floats, squares: Floats) -> "VarianceModel":
+        """So that `of_new_rows` keeps the mean of these rows' squared residuals over variance."""
+        model = replace(self, unit=unit)
+        return replace(model, level=np.average(model(x) ** (1 - self.power), weights=squares))
+
+    def of_new_rows(self, x: Floats) -> Floats:
+        """Weights may be too even at little cost, but intervals must follow the variance."""
+        return self.level * self(x) ** self.power
 
     def __call__(self, x: Floats) -> Floats:
         """For z-scored rows (m, p). The fitted rows' geometric mean is about `unit`."""

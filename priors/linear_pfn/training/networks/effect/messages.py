@@ -31,8 +31,8 @@ class Kinship(NamedTuple):
     @classmethod
     def of(cls, p: int, like: Tensor) -> "Kinship":
         parents = torch.triu_indices(p, p, 1, device=like.device)
-        own, d = torch.arange(p, device=like.device)[:, None], p + parents.shape[1]
-        masks = own == parents[0], own == parents[1], torch.arange(d) >= p, 1 - torch.eye(d)
+        effect = torch.arange(p + parents.shape[1], device=like.device)
+        masks = *(effect[:p, None] == parents[:, None]), effect >= p, effect[:, None] != effect
         return cls(p, parents, *(mask.to(like) for mask in masks))
 
     def parents_of(self, values: Tensor) -> tuple[Tensor, Tensor]:
