@@ -14,6 +14,7 @@ FIRST, AUTO = (
     json.loads((ROOT / f"tests/stored/{name}.json").read_text())
     for name in ("v1-answers", "v1-auto-answers")
 )
+BY_MODELS = [(case, method) for case in CASES for method in JOINT if method in FIRST[case]]
 # Two runs of the sampler each have an error of up to TOLERANCE. This allows 3.5 sd of their gap.
 ALLOWED = {"exact": 1e-9, "pfn": 1e-6, "mcmc": 3.5 * np.sqrt(2) * TOLERANCE}
 
@@ -31,9 +32,7 @@ def test_the_default_answer_is_unchanged(case):
     assert_unchanged(answers(case, "auto"), AUTO[case], ALLOWED["pfn"])
 
 
-@pytest.mark.parametrize(
-    ("case", "method"), [(c, m) for c in CASES for m in JOINT if m in FIRST[c]]
-)
+@pytest.mark.parametrize(("case", "method"), BY_MODELS)
 def test_the_posterior_is_unchanged(case, method):
     assert_unchanged(answers(case, method), FIRST[case][method], ALLOWED[method])
 

@@ -18,6 +18,7 @@ from pfnkit.errors import require
 
 QUERY_ROWS = 64
 EXACT_UP_TO = 5  # predictors
+_COMPONENTS = 8192  # of the exact predictive. All of them would move a cell's NLL by about 1e-5.
 _GRAM_CELLS = 2**21  # per slice, which bounds the memory of a forward pass
 
 
@@ -88,7 +89,7 @@ def _solve(datasets: list[Simulation]) -> Exact:
     answers = []
     for d in datasets:
         posterior = ExactPosterior(d.problem)
-        nll = -posterior.predictive(d.x_query).logpdf(d.y_query).mean()
+        nll = -posterior.predictive(d.x_query, _COMPONENTS).logpdf(d.y_query).mean()
         assert d.problem.rows
         _, y = d.problem.rows
         marginal_nll = -norm.logpdf(d.y_query, y.mean(), y.std()).mean()
