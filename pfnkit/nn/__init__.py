@@ -2,6 +2,7 @@
 
 from pfnkit.nn.bars import BarDistribution
 from pfnkit.nn.cells import CellTransformer, mlp
+from pfnkit.nn.pairs import PairNetwork
 from pfnkit.nn.rows import RowTransformer
 
-__all__ = ["BarDistribution", "CellTransformer", "RowTransformer", "mlp"]
+__all__ = ["BarDistribution", "CellTransformer", "PairNetwork", "RowTransformer", "mlp"]
