@@ -1,53 +1,52 @@
-# The term network, which answers any question: about an hour on two cores.
-# This config made the shipped weights. docs/configs.md explains every key.
+# The pair network, which learns the paper's posterior from raw rows: about an hour on two cores.
+# This config made the shipped weights "pair". docs/configs.md explains every key.
 seed: 0
 run_dir: runs/linearpfn
 steps_per_epoch: 1000
-workers: 2
+workers: 1
 threads: 1
 
 prior:
   name: linear_pfn
   batches_for: ${network.name}
-  # These keys decide only where the network practises. What it learns is each question's posterior.
-  oddities: 0.8
-  strays: 0.45
-  rows: [10, 1000000]
-  predictors: [1, 40]
-  focus: {share: 0.88, rows: [15, 1500], predictors: [5, 32]}
-  drawn_rows: 1000
-  rows_power: -0.9
-  predictors_power: -0.3
-  query_rows: 8
-  batch_size: 24
-  batch_effects: 5000
+  # These keys decide only where the network practises. The posterior that it learns is the paper's.
+  oddities: 0.7
+  strays: 0.1
+  rows: [16, 2500]
+  rows_power: -1.1
+  predictors: [1, 30]
+  predictors_power: -0.4
+  query_rows: 24
+  batch_size: 32
+  batch_effects: 1200
   outcomes_per_table: 4
-  label_sweeps: 192
-  label_jumps: 48
+  label_sweeps: 48
+  label_jumps: 4
 
 network:
-  name: term
+  name: pair
   width: 48
-  layers: 4
+  fits: 8
+  blocks: 6
 
 loss:
-  predictive: 0.05
+  predictive: 0.3
   selection: 1.0
-  coefficients: 0.1
-  drafts: 0.3
+  coefficients: 2.0
+  drafts: 0.1
   balanced: true
 
 optimizer:
-  adamw: {lr: 0.002, betas: [0.9, 0.99]}
-  muon: {lr: 0.007, momentum: 0.95, weight_decay: 0.01}
-  warmup_steps: 50
+  adamw: {lr: 0.004, betas: [0.9, 0.99]}
+  muon: {lr: 0.01, momentum: 0.9, weight_decay: 0.01}
+  warmup_steps: 30
   decay: linear
-  decay_share: 0.85
+  decay_share: 0.8
 
 validation:  # the panel of every epoch; `validate` uses the full one
   rows: [32, 128, 512]
   predictors: [3, 5, 10]
 
 trainer:
-  max_epochs: 10
-  gradient_clip_val: 0.5
+  max_epochs: 20
+  gradient_clip_val: 1.0

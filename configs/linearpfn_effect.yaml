@@ -1,5 +1,5 @@
 # The effect network, which answers only the paper's question: under two hours on two cores.
-# This config made linearpfn.safetensors, which the sampler starts from.
+# This config made linearpfn.safetensors.
 seed: 0
 run_dir: runs/linearpfn_effect
 steps_per_epoch: 1000

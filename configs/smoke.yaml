@@ -2,7 +2,7 @@
 run_dir: runs/smoke
 steps_per_epoch: 5
 workers: 0
-prior: {strays: 0, label_jumps: 0}  # or else the whole sampler is compiled first
+prior: {strays: 0, label_jumps: 0}  # which spares compiling a part of the sampler
 optimizer:
   warmup_steps: 3
 validation:

@@ -12,7 +12,8 @@ from support import ROOT, configure, jitter, weights_of
 
 RECIPES = {
     "effect": ["linearpfn_effect", "prior.predictors=[2,6]"],
-    "term": ["linearpfn", "prior.batch_size=4"],
+    "pair": ["linearpfn", "prior.predictors=[2,6]", "prior.rows=[20,60]"],
+    "term": ["linearpfn_term", "prior.batch_size=4"],
     "cells": ["linearpfn_paper", "paper_cpu"],
     "regression": ["gp_pfn"],
     "rows": ["tabular_pfn", "prior.batch_size=2"],

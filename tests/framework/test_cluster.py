@@ -125,7 +125,7 @@ def test_omp_num_threads_is_respected(job):
 
 def test_mps_is_refused_only_for_float64(capsys):
     mps = "trainer.accelerator=mps"
-    assert "needs float64" in refusal(main, capsys, "fit", "--config=linearpfn", mps)
+    assert "needs float64" in refusal(main, capsys, "fit", "--config=linearpfn_term", mps)
     far = "prior.name=mistakes:Prior", "prior.mistake=far"
     assert "needs float64" in refusal(main, capsys, "fit", "--config=gp_pfn", *far, mps)
     main(["fit", "--config=gp_pfn", "trainer.max_steps=1", "validation.batches=1", mps])

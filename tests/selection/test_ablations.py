@@ -11,7 +11,11 @@ from pfnkit.cli import main
 from pfnkit.config.schema import leaves
 from support import ROOT, configure, table
 
-BASES = {"effect": ["linearpfn_effect"], "cells": ["linearpfn_paper", "paper_cpu"]}
+BASES = {
+    "pair": ["linearpfn"],
+    "effect": ["linearpfn_effect"],
+    "cells": ["linearpfn_paper", "paper_cpu"],
+}
 CHANGED_KEY = {
     "adamw_only": "optimizer.muon.enabled",
     "binary_labels": "prior.label_sweeps",
@@ -19,7 +23,7 @@ CHANGED_KEY = {
     "no_predictive_loss": "loss.predictive",
     "no_row_products": "network.row_products",
 }
-CASES = [(b, a) for b in BASES for a in CHANGED_KEY if (b, a) != ("effect", "no_row_products")]
+CASES = [(b, a) for b in BASES for a in CHANGED_KEY if b == "cells" or a != "no_row_products"]
 
 
 def train(base, ablation):

@@ -28,7 +28,7 @@ ENTRIES = greedy._search, forward._step
 @pytest.fixture(scope="module")
 def problems():
     """One of each kind of question, and one too wide for any shortlist."""
-    asked = solved_questions(configure("linearpfn").prior, 1)
+    asked = solved_questions(configure("linearpfn_term").prior, 1)
     return [*(own.problem for own in asked), problem_of(*table(0, 40, 14))]
 
 
@@ -172,7 +172,7 @@ def test_select_prints_intervals_without_loading_a_compiler():
 
 def test_the_recipe_trains_reports_all_criteria_and_answers():
     words = "run_dir=run", "trainer.max_epochs=1", "prior.batch_size=4", "validation.datasets=5"
-    assert main(["fit", "--config=linearpfn", "--config=smoke", *words]) == 0
+    assert main(["fit", "--config=linearpfn_term", "--config=smoke", *words]) == 0
     assert {"headroom", "questions", "intervals"} < criteria("run").keys()
     fit = LinearPFN("pfn", "run", always=0).fit(*table(0))
     assert np.isfinite(fit.intervals().iloc[:, 1:]).all(axis=None)

@@ -33,7 +33,7 @@ def test_the_shipped_weights_beat_the_papers_on_the_panel(capsys):
 
 
 def test_the_shipped_weights_come_from_the_committed_config():
-    assert load_weights(SHIPPED)[1] == configure("linearpfn")
+    assert load_weights(SHIPPED)[1] == configure("linearpfn_term", "run_dir=runs/linearpfn")
     assert load_weights(SHIPPED_EFFECT_NETWORK)[1] == configure(
         "linearpfn_effect", "run_dir=runs/linearpfn"
     )

@@ -1,17 +1,20 @@
 """What any torch network for the paper's question needs to serve as an engine."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any, Self
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs
+from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs, Rows
 from linear_pfn.model.posteriors.predictive import ListedMixture, Predictive
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.nn import BarDistribution
+
+_CELLS_AT_ONCE = 2**18  # bounds the memory of inference, and holds any batch of the paper's
 
 
 class PaperNetwork(nn.Module):
@@ -38,6 +41,22 @@ class PaperNetwork(nn.Module):
             return _Bars(replace(laws[0], logits=logits.cpu().double()))
         parts = [torch.stack([law.df, law.loc, law.scale]).flatten(1) for law in laws]
         return ListedMixture(*torch.cat(parts, 1).double().numpy(force=True)[..., None])
+
+
+def unpadded(inputs: Inputs, like: Tensor, width: int) -> Iterator[Rows]:
+    """Runs of datasets with equally many context rows. A row takes the memory of `width` cells."""
+    assert inputs.rows is not None
+    x, y, x_query = (
+        torch.as_tensor(field, dtype=like.dtype, device=like.device) for field in inputs.rows
+    )
+    for n, group in groupby(
+        enumerate(map(int, inputs.n[:, 0].tolist())), key=lambda entry: entry[1]
+    ):
+        members = [index for index, _ in group]
+        step = max(1, _CELLS_AT_ONCE // ((n + x_query.shape[1]) * (width + 1)))
+        for start in members[::step]:
+            run = slice(start, min(start + step, members[-1] + 1))
+            yield Rows(x[run, :n], y[run, :n], x_query[run])
 
 
 class _Bars(Predictive):

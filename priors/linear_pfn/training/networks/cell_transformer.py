@@ -9,22 +9,18 @@ With e_j the final tokens of column j, and <.> a mean over the context rows,
 The defaults are the paper's sizes, with 31,541,766 parameters.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs, Rows
+from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs
 from linear_pfn.model.ranges import check_positive, check_within
-from linear_pfn.training.networks.base import PaperNetwork
+from linear_pfn.training.networks.base import PaperNetwork, unpadded
 from linear_pfn.training.simulate.batches import LinearPrior
 from pfnkit.errors import require
 from pfnkit.nn import BarDistribution, CellTransformer, mlp
-
-_CELLS_AT_ONCE = 2**18  # bounds the memory of inference, and holds any batch of the paper's
 
 
 @dataclass(frozen=True)
@@ -46,11 +42,7 @@ class CellConfig:
         require(self.width % self.heads == 0, "width must be a multiple of heads")
 
     def build(self, prior: LinearPrior) -> "CellNetwork":
-        prior.require_batches_for("cell_transformer")
-        all_drawn = prior.drawn_rows is None or prior.drawn_rows >= prior.rows[1]
-        require(
-            all_drawn, "this network reads every row, so prior.rows must end by prior.drawn_rows"
-        )
+        prior.require_batches_for("cell_transformer", reads_rows=True)
         return CellNetwork(self)
 
 
@@ -65,7 +57,9 @@ class CellNetwork(PaperNetwork):
         self.selection, self.coefficients = EffectHead(config), EffectHead(config)
 
     def forward(self, inputs: Inputs) -> Answer:
-        pieces = [self._heads(*rows) for rows in _unpadded(inputs, next(self.parameters()))]
+        pieces = [
+            self._heads(*rows) for rows in unpadded(inputs, next(self.parameters()), inputs.p)
+        ]
         logits, inclusion, coef = (
             _full_precision(torch.cat(part)) for part in zip(*pieces, strict=True)
         )
@@ -108,22 +102,6 @@ def summarize_columns(context: Tensor, row_products: bool) -> tuple[Tensor, Tens
         shares = e / e.shape[1]  # before the sum, which would overflow in float16
         parts += [torch.einsum("bnjw,bnkw->bjkw", shares, other)[:, j, k] for other in (e, e * e_y)]
     return h, torch.cat(parts, -1)
-
-
-def _unpadded(inputs: Inputs, like: Tensor) -> Iterator[Rows]:
-    """Runs of datasets with equally many context rows."""
-    assert inputs.rows is not None
-    x, y, x_query = (
-        torch.as_tensor(field, dtype=like.dtype, device=like.device) for field in inputs.rows
-    )
-    for n, group in groupby(
-        enumerate(map(int, inputs.n[:, 0].tolist())), key=lambda entry: entry[1]
-    ):
-        members = [index for index, _ in group]
-        step = max(1, _CELLS_AT_ONCE // ((n + x_query.shape[1]) * (inputs.p + 1)))
-        for start in members[::step]:
-            run = slice(start, min(start + step, members[-1] + 1))
-            yield Rows(x[run, :n], y[run, :n], x_query[run])
 
 
 def _full_precision(tensor: Tensor) -> Tensor:

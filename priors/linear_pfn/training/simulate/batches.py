@@ -64,7 +64,7 @@ class LinearPrior:
     outcomes_per_table: int = 1  # datasets that share X, and so the cost of Z'Z
     label_sweeps: int = 0  # Gibbs sweeps that labels are averaged over; 0 gives 0/1 labels
     label_jumps: int = 0  # sweeps of all the sampler's moves among those
-    batches_for: str = "effect"  # the network's name; only the term network needs other batches
+    batches_for: str = "effect"  # the network: "term" asks questions, and "pair" shares one n
     questions: Questions = Questions()  # that those hold
 
     def __post_init__(self) -> None:
@@ -86,16 +86,20 @@ class LinearPrior:
     def asks_questions(self) -> bool:
         return self.batches_for == "term"
 
-    def require_batches_for(self, network: str) -> None:
+    def require_batches_for(self, network: str, reads_rows: bool = False) -> None:
         fits = self.asks_questions == (network == "term")
         require(fits, f"this network needs other batches; set prior.batches_for={network}")
+        is_whole = not reads_rows or self.rows[1] <= (self.drawn_rows or math.inf)
+        require(
+            is_whole, "this network reads every row, so prior.rows must end by prior.drawn_rows"
+        )
 
     def sample(self, rng: np.random.Generator) -> Batch | QuestionBatch:
         if self.asks_questions:
             return self._ask(rng, self.questions)
         p = self.focus.draw(rng, self.focus.predictors, self.predictors, self.predictors_power)
         size, datasets = self._batch_size(p), list[Simulation]()
-        shared = self._split(rng) if self.query_share else None
+        shared = self._split(rng) if self.query_share or self.batches_for == "pair" else None
         while len(datasets) < size:
             n, m = shared or self._split(rng)
             count = min(self.outcomes_per_table, size - len(datasets))

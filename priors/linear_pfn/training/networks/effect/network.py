@@ -83,7 +83,7 @@ class EffectNetwork(PaperNetwork):
 
     def forward(self, inputs: Inputs) -> Answer:
         like = next(self.parameters())
-        sums = (torch.as_tensor(x).to(like.device, torch.float64) for x in inputs[:-1])
+        sums = (torch.as_tensor(x, dtype=torch.float64, device=like.device) for x in inputs[:-1])
         with torch.autocast(like.device.type, enabled=False):
             return self._propagate(Inputs._make([*sums, None]), Kinship.of(inputs.p, like))
 
