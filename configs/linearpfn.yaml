@@ -1,4 +1,4 @@
-# The pair network, which learns the paper's posterior from raw rows: about an hour on two cores.
+# The pair network, which learns the paper's posterior from raw rows: under an hour on two cores.
 # This config made the shipped weights "pair". docs/configs.md explains every key.
 seed: 0
 run_dir: runs/linearpfn
@@ -26,19 +26,19 @@ prior:
 network:
   name: pair
   width: 48
-  fits: 8
-  blocks: 6
+  fits: 6
+  blocks: 8
 
 loss:
   predictive: 0.3
   selection: 1.0
-  coefficients: 2.0
-  drafts: 0.1
+  coefficients: 1.0
+  drafts: 0.05
   balanced: true
 
 optimizer:
-  adamw: {lr: 0.004, betas: [0.9, 0.99]}
-  muon: {lr: 0.01, momentum: 0.9, weight_decay: 0.01}
+  adamw: {lr: 0.0025, betas: [0.9, 0.99]}
+  muon: {lr: 0.006, momentum: 0.9, weight_decay: 0.01}
   warmup_steps: 30
   decay: linear
   decay_share: 0.8
@@ -48,5 +48,5 @@ validation:  # the panel of every epoch; `validate` uses the full one
   predictors: [3, 5, 10]
 
 trainer:
-  max_epochs: 20
+  max_epochs: 16
   gradient_clip_val: 1.0

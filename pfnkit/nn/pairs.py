@@ -173,10 +173,11 @@ class _Block(nn.Module):
         """Each fit's weighted residuals times the cells (B, d, k), and their log sd (B, 1, k)."""
         residuals = torch.baddbmm(table.y, weights.mT, table.cells, alpha=-1)  # (B, k, n)
         squares = residuals * residuals
-        noise = squares.mean(2, keepdim=True) + 1e-5
+        sizes = (squares / (squares.mean(2, keepdim=True) + 1e-5) + 1).log()
         maps = self.rows.weight.expand(len(weights), -1, -1)
-        trust = torch.baddbmm(self.rows.bias[:, None], maps, (squares / noise + 1).log()).sigmoid()
-        return table.cells @ (residuals * trust).mT * (2 / table.n), noise.mT.log() / 2
+        trusted = residuals * torch.baddbmm(self.rows.bias[:, None], maps, sizes).sigmoid()
+        noise = 2 * (trusted * residuals).mean(2) + 1e-5
+        return table.cells @ trusted.mT * (2 / table.n), noise.log()[:, None] / 2
 
     def _whiten(self, table: _Table, state: Tensor, moments: Tensor) -> tuple[Tensor, ...]:
         """The moments with the columns decorrelated, as far as each one's token asks for. Also the

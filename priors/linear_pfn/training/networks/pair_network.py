@@ -17,8 +17,8 @@ from pfnkit.nn import PairNetwork
 @dataclass(frozen=True)
 class PairConfig:
     width: int = 48
-    fits: int = 8
-    blocks: int = 6
+    fits: int = 6
+    blocks: int = 8
 
     def __post_init__(self) -> None:
         check_within(self, "width", "fits", "blocks", low=1)
