@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 from pfnkit.criteria.report import Criterion, Report
 from pfnkit.errors import InputError
 from pfnkit.plugin import Plugin
-from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch
+from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch, SelectionBatch
 
 if TYPE_CHECKING:
     from pfnkit.formats.network import load_network
     from pfnkit.scikit.estimators import PFNClassifier, PFNRegressor
+    from pfnkit.tasks.selection.network import Selection
     from pfnkit.training.from_objects import fit
 
 __all__ = [
@@ -27,12 +28,15 @@ __all__ = [
     "Plugin",
     "RegressionBatch",
     "Report",
+    "Selection",
+    "SelectionBatch",
     "fit",
     "load_network",
 ]
 _HOMES = {
     "PFNClassifier": "scikit.estimators",
     "PFNRegressor": "scikit.estimators",
+    "Selection": "tasks.selection.network",
     "fit": "training.from_objects",
     "load_network": "formats.network",
 }

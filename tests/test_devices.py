@@ -19,6 +19,7 @@ RECIPES = {
     "rows": ["tabular_pfn", "prior.batch_size=2"],
     "labels": [f"{ROOT}/examples/logistic.yaml", "prior.batch_size=2"],
     "parameters": [f"{ROOT}/examples/normal.yaml", "prior.batch_size=8"],
+    "selection": [f"{ROOT}/examples/outliers.yaml", "prior.batch_size=2"],
 }
 pytestmark = pytest.mark.parametrize("recipe", RECIPES)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pfn_callbacks import selection
 from pfnkit import Criterion, Report
-from pfnkit.criteria import likelihood, predictive
+from pfnkit.criteria import binary, likelihood, predictive
 from pfnkit.criteria.report import Diagram
 
 # The loss that trains the output which a criterion judges.
@@ -61,7 +61,7 @@ class Comparison:
             drawn["calibration"] = predictive.calibration_curve(self.ranks)
         if "selection" not in self.losses_off:
             pips = {"exact": e.exact_pip, "network": e.pip}
-            curves = {name: selection.reliability(pip, e.active)[1:] for name, pip in pips.items()}
+            curves = {name: binary.reliability(pip, e.active)[1:] for name, pip in pips.items()}
             drawn["reliability"] = Diagram("stated PIP", "share truly active", curves, "o-")
             drawn["pips"] = self._against_exact("PIP", e.pip, e.exact_pip)
         if "coefficients" not in self.losses_off:

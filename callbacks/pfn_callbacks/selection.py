@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from pfnkit.criteria import binary
 from pfnkit.criteria.report import Criterion
-
-BINS = 15
 
 
 class Effects(NamedTuple):
@@ -33,14 +32,15 @@ def coef_r(effects: Effects) -> Criterion:
 
 
 def auc_gap(effects: Effects) -> Criterion:
-    parts = {name: ours - exact for name, (ours, exact) in _scores(effects, _auc).items()}
+    parts = {name: ours - exact for name, (ours, exact) in _scores(effects, binary.auc).items()}
     worst = float(np.min(list(parts.values())))
     rule = ">= -0.01 in every subset"
     return Criterion(name="auc_gap", value=worst, passed=worst >= -0.01, rule=rule, parts=parts)
 
 
 def ece_gap(effects: Effects) -> Criterion:
-    parts = {name: ours - exact for name, (ours, exact) in _scores(effects, _ece).items()}
+    scores = _scores(effects, binary.calibration_error)
+    parts = {name: ours - exact for name, (ours, exact) in scores.items()}
     worst = float(np.max(list(parts.values())))
     rule = "<= 0.01 in every subset"
     return Criterion(name="ece_gap", value=worst, passed=worst <= 0.01, rule=rule, parts=parts)
@@ -55,24 +55,13 @@ def resolution(effects: Effects) -> Criterion:
     return Criterion(name="resolution", value=worst, passed=passed, rule=rule, parts=parts)
 
 
-def reliability(pip: np.ndarray, active: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Per occupied bin of PIPs: its share of the effects, mean PIP, and rate of being active."""
-    count, stated, observed = (
-        np.histogram(pip, BINS, (0, 1), weights=weights)[0]
-        for weights in (None, pip, active.astype(float))
-    )
-    used = count > 0
-    return count[used] / len(pip), stated[used] / count[used], observed[used] / count[used]
-
-
 def _scores(
     effects: Effects, score: Callable[[np.ndarray, np.ndarray], float]
 ) -> dict[str, tuple[float, float]]:
     """The network's and the exact score by subset. NaN, which never passes, if undefined."""
 
     def defined(pip: np.ndarray, active: np.ndarray) -> float:
-        usable = active.any() and not active.all() and np.isfinite(pip).all()
-        return score(pip, active) if usable else math.nan
+        return score(pip, active) if binary.is_scorable(pip, active) else math.nan
 
     pip, exact, active = effects.pip, effects.exact_pip, effects.active
     return {
@@ -81,17 +70,7 @@ def _scores(
     }
 
 
-def _auc(pip: np.ndarray, active: np.ndarray) -> float:
-    ones, zeros = pip[active == 1], pip[active == 0]
-    return float(stats.mannwhitneyu(ones, zeros).statistic / (len(ones) * len(zeros)))
-
-
-def _ece(pip: np.ndarray, active: np.ndarray) -> float:
-    share, stated, observed = reliability(pip, active)
-    return float(share @ np.abs(stated - observed))
-
-
 def _resolution(pip: np.ndarray, active: np.ndarray) -> float:
     """Murphy's: the variance, across bins, of the rate of being active."""
-    share, _, observed = reliability(pip, active)
+    share, _, observed = binary.reliability(pip, active)
     return float(share @ (observed - active.mean()) ** 2)

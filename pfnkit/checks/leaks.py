@@ -1,4 +1,4 @@
-"""Ways in which query labels reach a network, which then looks better than any posterior.
+"""Ways in which labels reach a network, which then looks better than any posterior.
 
 Each function returns a description of the leak, or None. They find the common mistakes, and cannot
 prove that there is no other.
@@ -16,45 +16,55 @@ from torch import Tensor, nn
 
 from pfnkit.batches import as_array, fingerprint, tensors
 from pfnkit.plugin import Loss
-from pfnkit.tasks.kinds import ClassificationBatch, ParameterBatch, RegressionBatch
+from pfnkit.tasks.kinds import (
+    ClassificationBatch,
+    ParameterBatch,
+    RegressionBatch,
+    SelectionBatch,
+    TableBatch,
+)
 
-LABELS = "y_query"
+# The fields that a network must not see. A batch of any other type has only `y_query`.
+_LABELS = {ParameterBatch: ["parameters"], SelectionBatch: ["y_query", "selected", "values"]}
 
 
-def labels(batch: Any) -> Tensor | None:
-    if isinstance(batch, ParameterBatch):
-        return torch.as_tensor(batch.parameters)
-    return next((t for name, t in tensors(batch) if name.rpartition(".")[2] == LABELS), None)
+def labels(batch: Any) -> dict[str, Tensor]:
+    names = next((own for kind, own in _LABELS.items() if isinstance(batch, kind)), ["y_query"])
+    return {name: t for name, t in tensors(batch) if name.rpartition(".")[2] in names}
+
+
+def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
+    """Whether anything that a layer of the network computes depends on the labels."""
+    usual = _activations(loss, network, batch)
+    for name in labels(batch):
+        changed = copy.deepcopy(batch)
+        y = labels(changed)[name]
+        is_bounded = isinstance(batch, ClassificationBatch) or name == "selected"
+        y.copy_(y.flatten().roll(1).view_as(y) + (y.is_floating_point() and not is_bounded))
+        if _activations(loss, network, changed) != usual:
+            return f"the network's activations change with {name}"
+    return None
 
 
 @torch.no_grad()
-def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
-    """Whether anything that a layer of the network computes depends on the labels."""
-    changed = copy.deepcopy(batch)
-    if (y := labels(changed)) is not None:
-        is_continuous = y.is_floating_point() and not isinstance(batch, ClassificationBatch)
-        y.copy_(y.flatten().roll(1).view_as(y) + is_continuous)
-
-    outputs: list[list[int]] = []
+def _activations(loss: Loss, network: nn.Module, batch: Any) -> list[int]:
+    outputs: list[int] = []
 
     def record(_layer: nn.Module, _inputs: Any, output: Any) -> None:
-        outputs[-1].append(fingerprint(output))
+        outputs.append(fingerprint(output))
 
-    with ExitStack() as hooks:
+    with ExitStack() as hooks, torch.random.fork_rng(devices=[]):
         for layer in network.modules():
             hooks.enter_context(layer.register_forward_hook(record))
-        for version in (batch, changed):
-            outputs.append([])
-            with torch.random.fork_rng(devices=[]):
-                loss(network, version)
-    return None if outputs[0] == outputs[1] else f"the network's activations change with {LABELS}"
+        loss(network, batch)
+    return outputs
 
 
 def in_data(batches: list[Any]) -> str | None:
     """What the prior itself gives away."""
     if isinstance(batches[0], ParameterBatch):
         return _parameter_in_data(batches)
-    if not isinstance(batches[0], RegressionBatch | ClassificationBatch):
+    if not isinstance(batches[0], TableBatch):
         return None
     datasets = [
         RegressionBatch(*(as_array(field[i]) for field in batch[:4]))
@@ -69,7 +79,26 @@ def in_data(batches: list[Any]) -> str | None:
     narrowest = min(d.x_query.shape[1] for d in datasets)
     for j in range(-narrowest, narrowest):
         if _is_copy(np.concatenate([d.x_query[:, j] for d in datasets]), y):
-            return f"a column of x_query is {LABELS}, up to scale"
+            return "a column of x_query is y_query, up to scale"
+    return _selection_in_data(batches) if isinstance(batches[0], SelectionBatch) else None
+
+
+def _selection_in_data(batches: list[SelectionBatch]) -> str | None:
+    """Whether a column, seen without y, tells its own label or value."""
+    tables = [as_array(batch.x_context) for batch in batches]
+    traits = {
+        "first row": [x[:, 0] for x in tables],
+        "last row": [x[:, -1] for x in tables],
+        "mean": [x.mean(1) for x in tables],
+        "sd": [x.std(1) for x in tables],
+        "being constant": [np.ptp(x, axis=1) == 0 for x in tables],
+    }
+    for name in ("selected", "values"):
+        own = [as_array(getattr(b, name))[:, : b.x_context.shape[2]] for b in batches]
+        truth = np.concatenate(own, axis=None)
+        for trait, parts in traits.items():
+            if any(_is_copy(np.concatenate(parts, axis=None), t) for t in (truth, abs(truth))):
+                return f"a column's {trait} gives away its entry in {name}"
     return None
 
 

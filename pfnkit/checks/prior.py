@@ -66,7 +66,7 @@ def check(config: Config) -> Iterator[Finding]:
     yield _loss(config, network, smallest)
     if (task := task_of(smallest)) and hasattr(config.prior, "exact"):
         yield _exact(task, config, batches)
-    if leaks.labels(smallest) is None:
+    if not leaks.labels(smallest):
         yield Finding("no leak of query labels", None, "the batch has no y_query")
     else:
         leak = leaks.in_data(batches) or leaks.in_network(config.loss, network, smallest)

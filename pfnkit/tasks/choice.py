@@ -11,6 +11,9 @@ from pfnkit.tasks.parameters.network import ParameterConfig, PosteriorLoss
 from pfnkit.tasks.parameters.validation import ParameterValidation
 from pfnkit.tasks.regression.network import PredictiveLoss, RegressionConfig
 from pfnkit.tasks.regression.validation import RegressionValidation
+from pfnkit.tasks.selection.loss import SelectionLoss
+from pfnkit.tasks.selection.network import SelectionConfig
+from pfnkit.tasks.selection.validation import SelectionValidation
 
 
 class Task(NamedTuple):
@@ -24,6 +27,7 @@ TASKS = (
     REGRESSION,
     Task({"cell_transformer": ClassificationConfig}, LabelLoss, ClassificationValidation),
     Task({"row_transformer": ParameterConfig}, PosteriorLoss, ParameterValidation),
+    Task({"pair": SelectionConfig}, SelectionLoss, SelectionValidation),
 )
 
 

@@ -1,4 +1,4 @@
-"""The three batches that pfnkit knows. Their arrays may be NumPy's or torch's."""
+"""The four batches that pfnkit knows. Their arrays may be NumPy's or torch's."""
 
 from collections.abc import Sequence
 from numbers import Integral
@@ -33,6 +33,24 @@ class ParameterBatch(NamedTuple):
     parameters: Any  # (B, k)
 
 
+class SelectionBatch(NamedTuple):
+    """As `RegressionBatch`, with a label and a value for each of d terms.
+
+    The terms are the p columns and then, if d is larger, the products of all pairs of columns, in
+    the order of `numpy.triu_indices(p, 1)`.
+    """
+
+    x_context: Any
+    y_context: Any
+    x_query: Any
+    y_query: Any
+    selected: Any  # (B, d) 0 or 1, or probabilities
+    values: Any  # (B, d) the terms' coefficients, in any one unit
+
+
+TableBatch = RegressionBatch | ClassificationBatch | SelectionBatch
+
+
 def require_well_formed(batch: object, kind: type) -> Any:
     """For a batch of tensors. Gives it back."""
     found = type(batch).__name__
@@ -50,12 +68,14 @@ def require_well_formed(batch: object, kind: type) -> Any:
             "data and parameters must be arrays of shapes (B, n, p) and (B, k), but got "
             f"{data} and {parameters}",
         )
-    if isinstance(batch, RegressionBatch | ClassificationBatch):
+    if isinstance(batch, TableBatch):
         require_shapes(*(getattr(field, "shape", ()) for field in batch[:4]))
         require(batch.y_query.shape[1] > 0, f"a {kind.__name__} needs at least one query row")
     if isinstance(batch, ClassificationBatch):
         require_labels(batch.y_context, batch.classes)
         require_labels(batch.y_query, batch.classes)
+    if isinstance(batch, SelectionBatch):
+        _require_terms(batch)
     return batch
 
 
@@ -69,6 +89,19 @@ def require_shapes(*shapes: Sequence[int]) -> None:
         "x_context, y_context, x_query and y_query must be arrays of shapes (B, n, p), (B, n), "
         f"(B, m, p) and (B, m), but got {', '.join(map(str, found))}",
     )
+
+
+def _require_terms(batch: SelectionBatch) -> None:
+    size, _, p = batch.x_context.shape
+    columns, with_pairs = (size, p), (size, p * (p + 1) // 2)
+    selected, values = (tuple(getattr(field, "shape", ())) for field in batch[4:])
+    require(
+        selected == values and selected in (columns, with_pairs),
+        f"selected and values must both be arrays of shape {columns}, or {with_pairs} with pairs, "
+        f"but got {selected} and {values}",
+    )
+    is_outside = (batch.selected < 0) | (batch.selected > 1)
+    require(not is_outside.any(), "selected must hold 0 or 1, or probabilities")
 
 
 def require_labels(labels: Any, classes: Any) -> None:

@@ -1,3 +1,5 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 import torch
@@ -5,9 +7,9 @@ from scipy import special, stats
 from torch import nn
 
 from pfnkit.batches import draw
-from pfnkit.nn import BarDistribution, CellTransformer
+from pfnkit.nn import BarDistribution, CellTransformer, PairNetwork
 from pfnkit.nn.cells import Attention
-from support import configure
+from support import configure, jitter
 
 LOGITS = np.array([0.5, -1.0, 2.0, 0.0, 1.0, -0.5])
 EDGES = np.linspace(-1, 2, 5)
@@ -105,3 +107,91 @@ def test_checkpointing_keeps_less_and_changes_no_gradient():
         grads.append([parameter.grad for parameter in network.parameters()])
     torch.testing.assert_close(*grads)
     assert kept[1] < kept[0] / 8
+
+
+def pair_network(symmetric=False):
+    torch.manual_seed(0)
+    return jitter(PairNetwork(16, 4, 3, symmetric), 0.1).double()
+
+
+def rows(p=4, m=5):
+    """x, y and x_query, with correlated columns that are not centred."""
+    rng = np.random.default_rng(0)
+    x = torch.tensor(rng.normal(0.3 + rng.standard_normal((2, 20 + m, 1)), 1, (2, 20 + m, p)))
+    y = x[:, :20, 0] * (1 + x[:, :20, -1]) + torch.tensor(rng.standard_normal((2, 20)))
+    return x[:, :20], y, x[:, 20:]
+
+
+def outputs(answer):
+    return answer.logits, answer.values, answer.law.loc, answer.law.scale, answer.law.df
+
+
+def test_pairs_ignore_the_order_of_rows_but_not_which_y_is_whose():
+    network, (x, y, x_query) = pair_network(), rows()
+    expected, order = network(x, y, x_query), torch.randperm(20)
+    torch.testing.assert_close(
+        outputs(network(x[:, order], y[:, order], x_query)), outputs(expected)
+    )
+    assert (network(x, y[:, order], x_query).logits - expected.logits).abs().max() > 0.01
+
+
+def test_pairs_follow_the_order_of_columns():
+    network, (x, y, x_query), order = pair_network(), rows(), [2, 0, 3, 1]
+    terms = [{*term} for size in (1, 2) for term in combinations(range(4), size)]
+    places = [terms.index({order[j] for j in term}) for term in terms]
+    logits, values, *law = outputs(network(x, y, x_query))
+    found = outputs(network(x[..., order], y, x_query[..., order]))
+    torch.testing.assert_close(found, (logits[..., places], values[..., places], *law))
+
+
+@pytest.mark.parametrize(("columns", "of_y"), [([1, -1, -1, 1], 1), ([1, 1, 1, 1], -1)])
+def test_only_symmetric_pairs_follow_signs(columns, of_y):
+    network, (x, y, x_query), signs = pair_network(symmetric=True), rows(), torch.tensor(columns)
+    flipped = x * signs, y * of_y, x_query * signs
+    of_terms = of_y * torch.cat([signs, torch.combinations(signs).prod(1)])
+    logits, values, loc, *rest = outputs(network(x, y, x_query))
+    expected = logits, values * of_terms, loc * of_y, *rest
+    torch.testing.assert_close(outputs(network(*flipped)), expected)
+    plain = pair_network()
+    assert not torch.allclose(plain(*flipped).logits, plain(x, y, x_query).logits, atol=1e-3)
+
+
+@pytest.mark.parametrize("m", [0, 2])
+def test_neither_query_rows_nor_other_tables_change_what_pairs_say(m):
+    network, (x, y, x_query) = pair_network(), rows()
+    logits, values, *law = outputs(network(x, y, x_query))
+    expected = logits[:, :1], values[:, :1], *(own[:1, :m] for own in law)
+    torch.testing.assert_close(outputs(network(x[:1], y[:1], x_query[:1, :m])), expected)
+
+
+def backward(network, x, y, x_query):
+    answer = network(x, y, x_query)
+    loss = answer.logits.square().mean() + answer.values.square().mean()
+    (loss - answer.law.log_prob(x_query[..., 0]).mean()).backward()
+    return answer
+
+
+@pytest.mark.parametrize("symmetric", [False, True])
+def test_every_parameter_of_pairs_is_trained(symmetric):
+    network = pair_network(symmetric)
+    backward(network, *rows())
+    assert [name for name, own in network.named_parameters() if not own.grad.any()] == []
+    assert {own.ndim for own in network.hidden_matrices()} == {2}
+
+
+@pytest.mark.parametrize("oddity", ["zeros", "constant", "copies", "one column", "two rows"])
+def test_pairs_stay_finite_on_an_odd_table(oddity):
+    network = pair_network().float()
+    x, y, x_query = (own.float() for own in rows(1 if oddity == "one column" else 4))
+    if oddity in ("zeros", "constant"):
+        x[..., 1] = x_query[..., 1] = 3.7 * (oddity == "constant")
+    if oddity == "copies":
+        x[..., 1] = x[..., 2]
+    n = 2 if oddity == "two rows" else 20
+    answer = backward(network, x[:, :n], y[:, :n], x_query)
+    assert all(own.isfinite().all() for own in outputs(answer))
+    assert all(own.grad.isfinite().all() for own in network.parameters())
+    if oddity == "copies":
+        torch.testing.assert_close(*answer.logits[..., 1:3].unbind(-1), atol=1e-3, rtol=0)
+    if oddity in ("zeros", "constant"):
+        assert answer.values[..., 1].abs().max() < 1e-3

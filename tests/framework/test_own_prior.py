@@ -68,6 +68,7 @@ def test_an_entry_point_registers_a_prior(monkeypatch, tmp_path, capsys):
         "--config=tabular_pfn",
         f"--config={ROOT}/examples/logistic.yaml",
         f"--config={ROOT}/examples/normal.yaml",
+        f"--config={ROOT}/examples/outliers.yaml prior.batch_size=8",
         "prior.name=mistakes:Prior prior.mistake=discrete",
         "prior.name=mistakes:Prior prior.mistake=torch",
         "prior.name=mistakes:Prior prior.mistake=far",

@@ -57,10 +57,11 @@ def test_the_parameter_example_learns():
         load_network("run")(data[0])
 
 
-@pytest.mark.parametrize("name", ["logistic", "normal"])
+@pytest.mark.parametrize("name", ["logistic", "normal", "outliers"])
 def test_an_example_resumes_on_two_ranks_where_one_left_off(name):
     words = "fit", f"--config={ROOT}/examples/{name}.yaml", *QUIET, "steps_per_epoch=2"
     words += "trainer.accumulate_grad_batches=2", "validation.batches=2"
+    words += "trainer.max_epochs=4", "prior.batch_size=16", "network.blocks=2"
     assert main([*words, "run_dir=unbroken"]) == 0
     for run_dir in ("one", "two"):
         assert main([*words, f"run_dir={run_dir}", f"trainer.callbacks=[{parts.stop_after(3)}]"])

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import bootstrap, wilcoxon
 
 from linear_pfn.bench.methods import REFERENCE
-from pfn_callbacks.selection import reliability
+from pfnkit.criteria.binary import calibration_error
 
 METRICS = ["auc", "f1", "rmse", "rmse_selected"]
 SLICES = ["p", "n", "density", "r2", "kind"]
@@ -113,5 +113,4 @@ def _pooled_ece(done: pd.DataFrame) -> float:
     if known.empty:
         return math.nan
     pip, active = (np.concatenate(known[name].tolist()) for name in ("pip", "active"))
-    share, stated, observed = reliability(pip, active)
-    return float(share @ np.abs(stated - observed))
+    return calibration_error(pip, active)

@@ -1,0 +1,1 @@
+"""The network, loss and criteria for a `SelectionBatch`."""
