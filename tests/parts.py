@@ -89,6 +89,14 @@ JUDGED = replace(UNJUDGED, validation=Slope)
 
 
 @dataclass(frozen=True)
+class NamedLoss(Slope):
+    name: str = "squares"
+
+
+WITH_NAMED_LOSS = replace(UNJUDGED, loss=NamedLoss)
+
+
+@dataclass(frozen=True)
 class Coin:
     """Labels that ignore x, with a chance of their own in each dataset."""
 

@@ -101,7 +101,7 @@ class Config(_Framework):
         )
         prior_name = str(prior.pop("name"))
         plugin = load_plugin(prior_name)
-        drawing = _part(plugin.prior, prior, "prior.")
+        drawing = checked(_nameless(plugin.prior), prior, "prior.")
         plugin = _completed(plugin, drawing, has_own_loss="name" in loss)
 
         network_name = str(network.pop("name", next(iter(plugin.networks))))
@@ -111,16 +111,17 @@ class Config(_Framework):
             "Name your own by import path, as in my_file:MyNetwork",
         )
         network_type = plugin.networks.get(network_name) or load_part(network_name, "network")
-        loss_name = str(loss.pop("name")) if "name" in loss else None
-        loss_type = load_part(loss_name, "loss") if loss_name else plugin.loss
+        is_swapped = "name" in loss and not _has_name(plugin.loss)  # or else the key is its own
+        loss_name = str(loss.pop("name")) if is_swapped else None
+        loss_type: Any = _nameless(load_part(loss_name, "loss")) if loss_name else plugin.loss
         return cls(
             **vars(framework),
             prior_name=prior_name,
             network_name=network_name,
             loss_name=loss_name,
             prior=drawing,
-            network=_part(network_type, network, "network."),
-            loss=_part(loss_type, loss, "loss."),
+            network=checked(_nameless(network_type), network, "network."),
+            loss=checked(loss_type, loss, "loss."),
             validation=checked(plugin.validation or NoValidation, validation, "validation."),
         )
 
@@ -167,10 +168,15 @@ def _completed(plugin: Plugin, prior: Prior, has_own_loss: bool) -> Plugin:
     )
 
 
-def _part(schema: Any, values: Mapping[str, Any], prefix: str) -> Any:
-    has_name = "name" in getattr(schema, "__dataclass_fields__", ())
-    require(not has_name, f"{schema.__name__} has a field `name`, which configs use; rename it")
-    return checked(schema, values, prefix)
+def _nameless(schema: Any) -> Any:
+    """A part that the key `name` has chosen cannot have that key too."""
+    fault = f"{schema.__name__} has a field `name`, which configs use; rename it"
+    require(not _has_name(schema), fault)
+    return schema
+
+
+def _has_name(schema: Any) -> bool:
+    return "name" in getattr(schema, "__dataclass_fields__", ())
 
 
 def _pop_section(values: dict[str, Any], key: str) -> dict[str, Any]:

@@ -124,6 +124,14 @@ def test_an_unusable_prior_gets_one_line(capsys, name, message):
     assert not list(Path().iterdir())
 
 
+def test_a_plugins_own_loss_may_have_a_key_called_name():
+    config = configure("prior.name=parts:WITH_NAMED_LOSS", "loss.name=huber")
+    assert config.loss.name == "huber"
+    assert config.from_dict(config.to_dict()) == config
+    with pytest.raises(InputError, match="has a field `name`"):
+        configure("gp_pfn", "loss.name=parts:NamedLoss")
+
+
 def test_a_priors_own_import_error_is_not_hidden(monkeypatch, tmp_path):
     Path("needy.py").write_text("import a_missing_library")
     monkeypatch.syspath_prepend(tmp_path)
