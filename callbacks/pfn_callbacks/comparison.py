@@ -20,6 +20,7 @@ _LOSS_BEHIND = {
     "resolution": "selection",
     "questions": "selection",
     "intervals": "coefficients",
+    "wide_tables": "selection",
 }
 
 

@@ -30,6 +30,7 @@ def test_the_shipped_weights_beat_the_papers_on_the_panel(capsys):
     assert value["resolution"] >= 0.98
     assert value["questions"] <= 0.012
     assert 0.94 <= value["intervals"] <= 0.96
+    assert report["criteria"]["wide_tables"]["passed"]
 
 
 def test_the_shipped_weights_come_from_the_committed_config():

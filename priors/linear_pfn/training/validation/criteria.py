@@ -1,12 +1,13 @@
-"""The paper's six criteria for a network on a panel, and two more if it takes other questions."""
+"""The paper's six criteria for a network on a panel, and three more for the term network."""
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +19,20 @@ from linear_pfn.training.simulate.batches import LinearPrior
 from linear_pfn.training.simulate.datasets import Simulation, as_inputs
 from linear_pfn.training.validation.panel import Panel, Slice
 from linear_pfn.training.validation.question_panel import Solved, solved_questions
+from linear_pfn.training.validation.wide_panel import Sampled, sampled_tables
 from pfnkit import Criterion, Report
 
 if TYPE_CHECKING:  # `load_network` reads this section too, and must not load Lightning
     from lightning import Callback
 
     from pfn_callbacks.comparison import Comparison
+
+
+class _Asked(NamedTuple):
+    """What only the term network is judged on."""
+
+    questions: list[Solved]
+    wide: list[Sampled]
 
 
 @dataclass(frozen=True)
@@ -38,11 +47,14 @@ class PanelValidation(Panel):
     def judge(self, network: Any, prior: LinearPrior, loss: ThreeTermLoss) -> Report:
         return self._compare(network, self._with_progress(prior), self._asked(prior), loss).report()
 
-    def _asked(self, prior: LinearPrior) -> list[Solved]:
-        return [*solved_questions(prior, self.datasets)] if prior.asks_questions else []
+    def _asked(self, prior: LinearPrior) -> _Asked | None:
+        if not prior.asks_questions:
+            return None
+        wide = sampled_tables(prior, math.ceil(self.datasets / 2))  # each takes far longer
+        return _Asked([*solved_questions(prior, self.datasets)], [*wide])
 
     def _compare(
-        self, network: Any, slices: Iterable[Slice], asked: list[Solved], loss: ThreeTermLoss
+        self, network: Any, slices: Iterable[Slice], asked: _Asked | None, loss: ThreeTermLoss
     ) -> Comparison:
         from pfn_callbacks.comparison import Comparison
         from pfn_callbacks.selection import Effects
@@ -103,13 +115,22 @@ def _one_by_one(
     return tuple(map(np.array, zip(*rows, strict=True)))
 
 
-def _on_questions(network: TermEngine, asked: list[Solved]) -> list[Criterion]:
+def _on_questions(network: TermEngine, asked: _Asked) -> list[Criterion]:
     from pfn_callbacks import questions
 
     errors, hits = defaultdict(list), []
-    for kind, problem, exact_pip, coef in asked:
+    for kind, problem, exact_pip, coef in asked.questions:
         posterior = network.solve(problem)
         errors[kind].append(np.abs(posterior.pip - exact_pip).max())
         _, _, lower, upper = posterior.coefficients.summarize(0.95, np.ones(len(coef)))
         hits += [*((lower <= coef) & (coef <= upper))[coef != 0]]
-    return [questions.questions(errors), questions.intervals(hits)]
+    wide = [
+        np.abs(network.solve(problem).pip - pip).max()
+        for problem, pip in asked.wide
+        if pip is not None
+    ]
+    return [
+        questions.questions(errors),
+        questions.intervals(hits),
+        questions.wide_tables(wide, left_out=len(asked.wide) - len(wide)),
+    ]
