@@ -11,10 +11,10 @@ from support import FIT, ROOT, configure, refusal
 
 
 def test_later_layers_win():
-    Path("mine.yaml").write_text("steps_per_epoch: 7\nseed: 3\nnetwork: {layers: 2}")
+    Path("mine.yaml").write_text("steps_per_epoch: 7\nseed: 3\nnetwork: {blocks: 2}")
     config = configure("linearpfn", "quick.yaml", "mine.yaml", "seed=4")
     assert (config.seed, config.steps_per_epoch, config.run_dir) == (4, 7, "runs/quick")
-    assert (config.network.layers, config.network.width) == (2, 48)
+    assert (config.network.blocks, config.network.width) == (2, 48)
 
 
 def test_a_resolved_config_reads_back():
