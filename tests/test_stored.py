@@ -14,7 +14,7 @@ from pfnkit.formats.network import load_weights
 from support import ROOT, configure
 
 STORED = ROOT / "tests/stored"
-TASKS = ["v1-labels", "v1-parameters", "v1-tabular"]
+TASKS = ["v1-labels", "v1-parameters", "v1-selection", "v1-tabular"]
 each_run = pytest.mark.parametrize("run", ["v1-effect", "v1-cells", "v1-gp", "v1-term", *TASKS])
 
 
@@ -23,6 +23,9 @@ def answers(run):
     y = x[:, 0] * (1 + x[:, 1]) + np.cos(5.0 * np.arange(40))
     if run.endswith("parameters"):
         return load_network(STORED / run)(y[None, :, None]).log_prob([[0.1, 0.9]]).tolist()
+    if run.endswith("selection"):
+        own = load_network(STORED / run)(x[None], y[None], x[None, :3] / 2)
+        return torch.cat([own.probabilities, own.values, own.law.log_prob(0.3)], 1)[0].tolist()
     if run in TASKS:
         law = load_network(STORED / run)(x[None, :, :2], y[None] > 0, x[None, :3, :2] / 2, 3)
         return law.probs[0].tolist()
