@@ -3,8 +3,10 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 
@@ -49,7 +51,16 @@ def test_an_edit_to_a_helper_or_a_constant_changes_the_next_result():
     Path("outer.py").write_text(ENTRY)
     assert [result(2, 1), result(2, 1)] == [(21, True), (21, False)]
     assert [result(3, 1), result(3, 2)] == [(31, True), (32, True)]
-    assert len([*Path("cache").rglob("*.nbi")]) == 1  # the older ones are gone
+    (code,) = Path("cache").rglob("*.nbc")  # the older ones are gone
+    code.write_bytes(b"")
+    assert result(3, 2) == (32, True)
+
+
+def test_a_users_print_options_change_no_hash():
+    usual = compiler._fingerprint(_search.plain)
+    compiler._fingerprint.cache_clear()
+    with np.printoptions(precision=2, legacy="1.25"):
+        assert compiler._fingerprint(_search.plain) == usual
 
 
 def double(values):
@@ -78,6 +89,14 @@ def test_a_loop_runs_plain_until_another_process_has_compiled_it(events):
     assert loop(np.ones(2)) == "loaded"
 
 
+def test_a_fit_does_not_wait_while_another_thread_compiles():
+    loop = entry(lambda _: 0)(double)
+    loop.compiled(np.ones(2))
+    with compiler._BUSY, ThreadPoolExecutor(1) as other:
+        assert other.submit(compiler.load, double, (np.ones(2),)).result(timeout=30) is None
+    assert compiler.load(double, (np.ones(2),))(np.ones(2)) == 2
+
+
 def test_it_waits_for_the_compiler_only_once_plain_python_has_cost_more(events):
     loop = entry(lambda _: 40)(double)
     assert [loop(np.ones(2)) for _ in range(3)] == [2, 2, "built"]
@@ -91,7 +110,7 @@ def test_with_nowhere_to_cache_it_compiles_all_the_same(monkeypatch, capsys):
     compiler.cache_folder.cache_clear()
     try:
         assert compiler.cache_folder() is compiler.build_in_background.__wrapped__() is None
-        assert entry(lambda _: 0)(double).compiled(np.full(2, 3.0)) == 6
+        assert entry(lambda _: 0)(lambda x: 2 * x).compiled(3) == 6
         assert "NUMBA_CACHE_DIR" in refusal(main, capsys, "compile")
     finally:
         compiler.cache_folder.cache_clear()
@@ -108,5 +127,7 @@ def test_after_the_compile_command_no_kind_of_fit_needs_more(capsys):
         LinearPFN(method, interactions="none", always=0).fit(*table(0, p=2))
         LinearPFN(method, robust=True, tolerance=0.1).fit(X, y, groups=np.arange(60) // 6)
     LinearPFN("mcmc", family="binomial", tolerance=0.1).fit(X, y > 10)
+    joblib.dump(LinearPFN().fit(*table(0, p=8)), "fit.pkl")
+    joblib.load("fit.pkl", mmap_mode="r").check_network()
     for loop in (_search, _step, sampler_sweeps):
         assert len(compiler._dispatcher(loop.plain).signatures) == 1

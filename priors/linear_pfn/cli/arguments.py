@@ -25,6 +25,7 @@ def parser() -> Parser:
     ahead.add_argument(
         "--jobs", type=int, metavar="N", help="processes; default: one for each core"
     )
+    ahead.add_argument("--no-wait", action="store_true", help="end at once if another is running")
     return parser
 
 

@@ -1,9 +1,10 @@
 """The `compile` command: make and cache all machine code now, as for an image or a cluster."""
 
 from argparse import Namespace
+from contextlib import suppress
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from joblib import Parallel, cpu_count, delayed
 
 from linear_pfn.engines import ahead
@@ -16,9 +17,9 @@ def run(args: Namespace) -> None:
     require(args.jobs is None or args.jobs >= 1, "--jobs must be 1 or more")
     folder, parts = cache_folder(), (ahead.compile_search, ahead.compile_layers, _compile_samplers)
     require(folder, "no folder can keep the compiled code; set NUMBA_CACHE_DIR to a writable one")
-    with FileLock(f"{folder}/compile.lock"):  # of many processes that start at once, one works
+    with suppress(Timeout), FileLock(f"{folder}/compile.lock", timeout=0 if args.no_wait else -1):
         Parallel(min(args.jobs or cpu_count(), len(parts)))(delayed(part)() for part in parts)
-    print(f"The compiled code is in {folder}")
+        print(f"The compiled code is in {folder}")
 
 
 def _compile_samplers() -> None:

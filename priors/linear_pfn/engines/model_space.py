@@ -28,7 +28,8 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem) -> "Sums":
-        gram, moment = map(np.ascontiguousarray, problem.independent())
+        # To numba, an array that is read-only or in another order is of another type.
+        gram, moment = (own if own.flags.carray else own.copy() for own in problem.independent())
         return cls(gram, moment, float(problem.total), Noise._make(map(float, Noise.of(problem))))
 
 

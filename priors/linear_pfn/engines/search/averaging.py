@@ -160,10 +160,10 @@ def _coefficients(
             if mass >= 1e-12:
                 for e in range(space.starts[j], space.starts[j + 1]):
                     apart = short.mean[m, e] - short.mean[best, e]
-                    spread = short.variance[m, e] * short.noise[m] * df / (df - 2)
+                    within = short.variance[m, e] * short.noise[m] * df / (df - 2)
                     sums[0, e] += mass
                     sums[1, e] += mass * apart
-                    sums[2, e] += mass * (apart**2 + spread)
+                    sums[2, e] += mass * (apart**2 + within)
     mean, variance = np.empty(len(space.scale)), np.empty(len(space.scale))
     for e in range(len(mean)):
         apart, unit = sums[1, e] / sums[0, e], fits.scale[e] / space.scale[e]

@@ -41,10 +41,10 @@ def integrate_c(space: ModelSpace, fits: Fits, m: int, model: Mask) -> tuple[flo
         if abs(mode - peak) < 0.05:
             break
 
-    reach = 3.6 / math.sqrt(bend)
+    radius = 3.6 / math.sqrt(bend)
     if not low < peak < high:  # at an end of its range, the density may be steep
-        reach = min(reach, 9 / (abs(slope) + 1e-9))
-    start, end = max(peak - reach, low), min(peak + reach, high)
+        radius = min(radius, 9 / (abs(slope) + 1e-9))
+    start, end = max(peak - radius, low), min(peak + radius, high)
     top, mass, moment = _log_density(space, fits, m, count, squares, peak), 1e-300, 0.0
     for i in range(len(_NODES)):
         log_c = (start + end + (end - start) * _NODES[i]) / 2

@@ -92,11 +92,11 @@ def find_neighbours(
             apart = shift_beside / beside - my_shift / mine
             moved = my_shift / mine + chance * apart - e.shift[i] / slab[i]
             variance = chance / beside + (1 - chance) * (1 / mine + chance * apart**2 / guess.noise)
-            spread, unit = math.log(variance * slab[i]), math.sqrt(slab[i] / guess.noise)
+            log_ratio, unit = math.log(variance * slab[i]), math.sqrt(slab[i] / guess.noise)
             sums[0, i] += change
             sums[1, i] += abs(change)
             sums[2, i] += moved
-            sums[3, i] += spread
+            sums[3, i] += log_ratio
             its_z = e.shift[k] / math.sqrt(slab[k] * guess.noise)
             values = (
                 change,
@@ -107,7 +107,7 @@ def find_neighbours(
                 math.log(mine / beside),
                 2 * (chance - guess.pip[own.live[k]]),
                 moved * unit,
-                spread,
+                log_ratio,
                 4 * cross / math.sqrt(mine * other) * min(its_z, 1.0),
                 math.log(1 + (shift_beside / beside) ** 2 / (c * guess.noise)),
                 3.0 * is_child - 3.0 * is_parent,
