@@ -15,9 +15,11 @@ from pfnkit.cli import main
 from processes import launch, launch_two_ranks
 from support import TINY, criteria, refusal, saved_step, snapshot, weights_of
 
-# Three epochs of three steps, each of two batches.
+# The pair network, for three epochs of three steps, each of two batches.
 FIT = (
-    *("fit", "--config", "smoke", "prior.name=accidents:PLUGIN", *TINY, "trainer.max_epochs=3"),
+    *("fit", "--config=smoke", "prior.name=accidents:PLUGIN", "network.name=pair"),
+    *(word.replace("layers", "blocks") for word in TINY),
+    *("prior.batches_for=pair", "prior.rows=[20,200]", "trainer.max_epochs=3"),
     *("validation.rows=[32]", "validation.predictors=[3]", "trainer.accumulate_grad_batches=2"),
 )
 TWO_RANKS = "trainer.strategy=ddp", "trainer.devices=2"

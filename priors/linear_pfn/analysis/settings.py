@@ -195,7 +195,8 @@ class Settings:
         None,
         Values({"metavar": "FILE"}, "a path", lambda path: isinstance(path, str | os.PathLike)),
         "the method",
-        "The network's file or run folder, which also sets the prior. By default the shipped one.",
+        "A network's file or run folder, which also sets the prior, or 'pair' for the pair "
+        "network. By default the term network.",
     )
     random_state: Any = option(
         0,

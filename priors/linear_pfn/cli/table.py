@@ -19,6 +19,7 @@ from linear_pfn.data.files.reading import Contents, DataFile
 from linear_pfn.data.files.source import Request
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.prepare import usable_columns
+from linear_pfn.engines.networks.loading import PAIR
 from linear_pfn.model.names import find_name, folded, listing
 from pfnkit.errors import require
 
@@ -53,7 +54,7 @@ def read_input(args: Namespace) -> Input:
     else:
         file = _open(args, args.target)
         given = Input(file, _read(file, args.target, args, settings), settings)
-    if args.weights and not Path(args.weights).exists():
+    if args.weights not in (None, "", PAIR) and not Path(args.weights).exists():
         is_column = folded(args.weights) in map(folded, given.file.names)
         advice = f"for the column, use --case-weights {args.weights}"
         require(not is_column, f"--weights takes a network's file; {advice}")

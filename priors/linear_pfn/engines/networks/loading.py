@@ -17,13 +17,15 @@ from pfnkit.formats.weights import read_weights, weights_file
 
 SHIPPED = Path(__file__).parents[2] / "weights" / "term_network.safetensors"
 SHIPPED_EFFECT_NETWORK = SHIPPED.with_name("linearpfn.safetensors")
+PAIR = "pair"  # the name by which users ask for the next
 SHIPPED_PAIR_NETWORK = SHIPPED.with_name("pair_network.safetensors")
 
 
 def load(weights: str | Path | None) -> Network:
     if weights is None:
         return shipped()
-    path = SHIPPED_PAIR_NETWORK if weights == "pair" else weights_file(weights)
+    is_pair = weights == PAIR and not Path(PAIR).exists()
+    path = SHIPPED_PAIR_NETWORK if is_pair else weights_file(weights)
     try:
         sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
     except OSError:

@@ -3,10 +3,13 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any, Self
 
+import numpy as np
 import torch
+from lightning_utilities.core.apply_func import apply_to_collection
 from torch import Tensor, nn
 
 from linear_pfn.engines.networks.inputs import Answer, Estimate, Inputs, Rows
@@ -30,8 +33,9 @@ class PaperNetwork(nn.Module):
 
     @torch.no_grad()
     def infer(self, inputs: Inputs) -> Answer:
-        """With the estimates as arrays."""
-        estimates, law = self(inputs)
+        """From arrays, and with the estimates as arrays."""
+        as_tensor = partial(torch.as_tensor, device=next(self.parameters()).device)
+        estimates, law = self(apply_to_collection(inputs, np.ndarray, as_tensor))
         arrays = ([part.double().numpy(force=True) for part in own] for own in estimates)
         return Answer([*map(Estimate._make, arrays)], law)
 

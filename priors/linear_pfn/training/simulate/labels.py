@@ -1,4 +1,4 @@
-"""Training labels averaged over sweeps of the sampler's kernel."""
+"""Training labels averaged over sweeps of the sampler's moves."""
 
 import math
 from typing import NamedTuple
