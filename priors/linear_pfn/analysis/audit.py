@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linear_pfn.analysis.fitting import ROUGH, refit
@@ -25,9 +26,8 @@ _REASONS = {
 
 
 def selected_pairs(result: Result) -> list[int]:
-    return [
-        j for j, pip in enumerate(result.posterior.pip) if result.terms.is_pair[j] and pip > 0.5
-    ]
+    terms = result.terms
+    return np.flatnonzero(terms.is_pair & ~terms.is_control & (result.posterior.pip > 0.5)).tolist()
 
 
 def lacking_parts(result: Result) -> list[str]:

@@ -2,73 +2,112 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.screening import FORMED_WHOLE, screen
 from linear_pfn.data.tables.coding import Scaling
+from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.curves import Curve
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.terms import MAX_INTERACTING, Term, Terms, factor_root
+from linear_pfn.model.terms import MAX_INTERACTING, Role, Term, Terms, factor_root
 from linear_pfn.model.types import Mask
 from pfnkit.errors import InputError, require
 
 MAX_EFFECTS = 4000  # of main terms and pairs
 MAX_PAIRS = math.comb(MAX_INTERACTING, 2)
 _KNOT_ROWS = 20_000  # that place a curve's knots
-Rules = tuple[tuple[str, ...], tuple[tuple[str, str], ...] | None]  # moderators and listed pairs
 
 
-def terms_for(question: Question, scaling: Scaling, data: Observed) -> tuple[Terms, list[Note]]:
-    named = *question.moderators, *sum(question.pairs or (), ()), *question.always
+class Rules(NamedTuple):
+    """Which columns may interact."""
+
+    moderators: tuple[str, ...]
+    listed: tuple[tuple[str, str], ...] | None  # or None if any pair is allowed
+    named: tuple[tuple[str, ...], ...]  # pairs that are no candidates, since they have a role
+    alone: tuple[str, ...]  # columns that are in no pair
+
+
+def terms_for(question: Question, table: Prepared) -> tuple[Terms, list[Note]]:
+    scaling, data, notes = table.scaling, table.observed, list[Note]()
+    named = *question.moderators, *sum(question.pairs or (), ()), *sum(question.named, ())
     named += question.curves or ()
     if unused := [name for name in dict.fromkeys(named) if name not in scaling.sources]:
         raise InputError(f"the question names {listing(unused)}, which is constant or empty")
 
-    rules, notes = (question.moderators, question.pairs), list[Note]()
-    if question.choices.whole_factors and any(coding.levels for coding in scaling.codings):
-        sources = tuple(coding.column for coding in scaling.codings)
-        terms = _with_pairs(
-            scaling.predictors, _by_column(scaling, question.always), sources, rules
+    roles = {own[0]: role for own, role in question.named.items() if len(own) == 1}
+    for name in table.absorbed:
+        require(
+            roles.get(name) != "hypothesis", f"the fixed effects absorb {name!r}; test its pair"
         )
+        roles[name] = "absorbed"
+    pairs = {own: role for own, role in question.named.items() if len(own) == 2}
+    means = tuple(own.column for own in scaling.codings if own.mean_of)
+    rules = Rules(question.moderators, question.pairs, tuple(pairs), means)
+    # A hypothesis is one decision, so its factors are whole in any case.
+    tested = {name for own, role in question.named.items() if role == "hypothesis" for name in own}
+    factors = {own.column for own in scaling.codings if own.levels}
+    whole = factors if question.choices.whole_factors else factors & tested
+    if whole or roles:
+        mains, sources = _mains(scaling, whole, roles)
+        terms = _with_pairs(scaling.predictors, mains, sources, rules)
     else:
-        sources = scaling.sources
-        terms = _by_predictor(scaling.predictors, sources, rules, question.always)
+        terms, sources = _by_predictor(scaling.predictors, scaling.sources, rules), scaling.sources
+
     if terms.allowed is not None:
         terms, notes = screen(terms.predictors, terms.items, terms.allowed, data)
+    if pairs:
+        terms = terms.with_named(_among_mains(pairs, sources))
     if question.curves != ():
-        terms = terms.with_curves(_curves(question, data, terms, sources))
-    is_new = question.curves != () or terms.allowed is not None
+        straight = {*means, *table.absorbed}
+        terms = terms.with_curves(_curves(question, data, terms, sources, straight))
+    is_new = question.curves != () or terms.allowed is not None or pairs
     return _unambiguous(terms) if is_new else terms, notes
 
 
 @lru_cache(maxsize=64)  # so that the datasets of a study share one object, and its index arrays
-def _by_predictor(
-    predictors: tuple[str, ...], sources: tuple[str, ...], rules: Rules, always: tuple[str, ...]
-) -> Terms:
-    mains = [Term(n, "main", ((j,),), (), sources[j] in always) for j, n in enumerate(predictors)]
+def _by_predictor(predictors: tuple[str, ...], sources: tuple[str, ...], rules: Rules) -> Terms:
+    mains = [Term(name, "main", ((j,),)) for j, name in enumerate(predictors)]
     return _with_pairs(predictors, mains, sources, rules)
 
 
-def _by_column(scaling: Scaling, always: Sequence[str]) -> list[Term]:
-    mains = []
+def _mains(
+    scaling: Scaling, whole: Collection[str], roles: Mapping[str, Role]
+) -> tuple[list[Term], tuple[str, ...]]:
+    """And each one's column."""
+    mains, sources = list[Term](), list[str]()
     for j, coding in enumerate(scaling.codings):
         effects = tuple((k,) for k in np.flatnonzero(scaling.owners == j).tolist())
-        root = factor_root(coding.mean) if len(effects) > 1 else None
-        mains.append(Term(coding.column, "main", effects, (), coding.column in always, root))
-    return mains
+        own = [Term(scaling.predictors[k], "main", ((k,),)) for (k,) in effects]
+        if coding.column in whole:
+            root = factor_root(coding.mean) if len(effects) > 1 else None
+            own = [Term(coding.column, "main", effects, root=root)]
+        mains += [term.named(roles.get(coding.column, "candidate")) for term in own]
+        sources += [coding.column] * len(own)
+    return mains, tuple(sources)
+
+
+def _among_mains(
+    pairs: Mapping[tuple[str, str], Role], sources: Sequence[str]
+) -> dict[tuple[int, int], Role]:
+    def places(column: str) -> list[int]:
+        return [j for j, source in enumerate(sources) if source == column]
+
+    return {own: role for (a, b), role in pairs.items() for own in product(places(a), places(b))}
 
 
 def _with_pairs(
     predictors: Sequence[str], mains: Sequence[Term], sources: Sequence[str], rules: Rules
 ) -> Terms:
     """If there are too many to form, with none yet."""
-    allowed, widths = _allowed(sources, *rules), np.array([len(main.effects) for main in mains])
+    allowed, widths = _allowed(sources, rules), np.array([len(main.effects) for main in mains])
     first, second = np.triu(allowed).nonzero()
     require(
         len(first) <= MAX_PAIRS,
@@ -94,30 +133,36 @@ def _with_pairs(
     return Terms.with_pairs(predictors, mains, [], allowed)
 
 
-def _allowed(
-    sources: Sequence[str], moderators: Sequence[str], listed: Sequence[tuple[str, str]] | None
-) -> Mask:
+def _allowed(sources: Sequence[str], rules: Rules) -> Mask:
     """Among main terms from these columns. Two levels of one factor never interact."""
     columns, number = np.unique(sources, return_inverse=True)
     place = {name: j for j, name in enumerate(columns)}
-    allowed = np.full((len(columns), len(columns)), listed is None)
-    allowed[[place[name] for name in moderators]] = True
-    for a, b in listed or ():
+    allowed = np.full((len(columns), len(columns)), rules.listed is None)
+    allowed[[place[name] for name in rules.moderators]] = True
+    for a, b in rules.listed or ():
         allowed[place[a], place[b]] = True
-    allowed = allowed | allowed.T
+    barred = np.zeros_like(allowed)
+    barred[[place[name] for name in rules.alone]] = True
+    for a, b in rules.named:
+        barred[place[a], place[b]] = True
+    allowed = (allowed | allowed.T) & ~(barred | barred.T)
     np.fill_diagonal(allowed, False)
     return allowed[np.ix_(number, number)]
 
 
 def _curves(
-    question: Question, data: Observed, terms: Terms, sources: Sequence[str]
+    question: Question,
+    data: Observed,
+    terms: Terms,
+    sources: Sequence[str],
+    straight: Collection[str],
 ) -> dict[int, Curve]:
     count = len(sources if question.curves is None else question.curves)
     problem = f"{count:,} predictors may curve, over the limit of {MAX_INTERACTING}"
     require(count <= MAX_INTERACTING, f"{problem}; name the curves to try")
     x, curves = data.x[data.sample(_KNOT_ROWS)], {}
     for j, column in enumerate(sources):
-        if question.curves is None or column in question.curves:
+        if column not in straight and (question.curves is None or column in question.curves):
             values = x[:, terms.items[j].effects[0][0]]
             if curve := Curve.through(values[~np.isnan(values)]):
                 curves[j] = curve

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from linear_pfn.analysis.result import Result
+from linear_pfn.model.controls import free_problem
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
@@ -26,9 +27,9 @@ def prior_conflict(result: Result) -> list[Note]:
     """A prior that cannot believe in so little noise shrinks the coefficients too much."""
     if result.settings.has("prior") or result.problem.noise_variance is not None:
         return []
-    problem, is_in = result.problem, result.posterior.pip > 0.5
-    effects = is_in[result.terms.owner].nonzero()[0]
-    freedom, prior = problem.n - 1 - len(effects), problem.prior
+    problem, is_in = free_problem(result.problem), result.posterior.pip > 0.5
+    effects = (is_in & ~result.terms.is_control)[result.terms.owner].nonzero()[0]
+    freedom, prior = problem.n - problem.spent - 1 - len(effects), problem.prior
     if not 0 < len(effects) <= freedom or freedom < 10:
         return []
     gram, moment = problem.gram.take(effects, 0).take(effects, 1), problem.moment[effects]
@@ -77,7 +78,8 @@ def odd_rows(result: Result, data: Observed) -> Ints:
         if (is_far := np.abs(x) > _FAR).any():
             held += np.vecdot(x.T, (x * is_far).T)
 
-    is_odd = likelihood.outliers(data, np.concatenate(signal), result.posterior)
+    linear = np.concatenate(signal) + likelihood.absorbed(data, result.posterior.coef)
+    is_odd = likelihood.outliers(data, linear, result.posterior)
     for j in (held > 0.8 * n).nonzero()[0]:  # a predictor's squares sum to n
         column = np.concatenate([x[:, j] for x in data.chunks()])
         is_far = np.abs(column) > _FAR
@@ -91,6 +93,7 @@ def _bulk_holds_all(result: Result, data: Observed) -> bool:
     step = 1 + len(data.y) // _SAMPLE
     x = data.x[::step]
     signal = result.terms.signal(x, result.posterior.coef)
+    signal += result.likelihood.absorbed(data, result.posterior.coef)[::step]
     is_calm = result.likelihood.holds_the_noise(data.y[::step], signal, result.posterior.parts[0])
     return bool(is_calm and (x * (np.abs(x) <= _FAR)).var(axis=0).min() > 0.3)
 

@@ -25,6 +25,7 @@ from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.networks.engine import Network
 from linear_pfn.engines.networks.loading import load
 from linear_pfn.engines.sampler.engine import Sampler
+from linear_pfn.model.controls import require_testable
 from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.observed import Observed
 from pfnkit.errors import InputError, require
@@ -39,14 +40,15 @@ class Analysis:
         self.prior = settings.prior_from(self.network.trained.prior)
 
     def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
-        settings, family = self.settings, self.settings.outcome_family
+        settings, (question, table) = self.settings, self._read(dataset)
         seed = settings.next_seed() if seed is None else seed
-        question, table = self._read(dataset)
-        terms, notes = terms_for(question, table.scaling, table.observed)
+        family = settings.outcome_family.fitted(table.observed, table.scaling.outcome.levels)
+        terms, notes = terms_for(question, table)
         kept = []
         for data, reduction in reductions(family, terms, self.prior, table, seed):
             kept.append(self._with_rows(reduction, data))
         likelihood, problem = kept[-1]
+        require_testable(problem)
 
         sampler = Sampler(seed, settings.tolerance, settings.budget)
         engines = Engines(self.network, Exact(), sampler, likelihood.needs_models)
@@ -62,7 +64,7 @@ class Analysis:
             posterior, notes = solve(kept, engine, settings.tolerance), [*notes, note]
         require(posterior.is_finite, f"method {engine.name!r} gave no finite answer for this table")
         about_the_table = question, table.scaling, table.account, Trace.of(table, kept[0])
-        result = Result(settings, *about_the_table, kept, engines, engine, posterior, notes)
+        result = Result(settings, family, *about_the_table, kept, engines, engine, posterior, notes)
         return _diagnosed(result, data, dataset) if diagnose else result
 
     def _with_rows(self, reduction: Reduction, data: Observed) -> Reduction:
@@ -76,7 +78,7 @@ class Analysis:
 
     def _read(self, dataset: UserData) -> tuple[Question, Prepared]:
         settings, (X, y, weights, groups) = self.settings, dataset
-        choices = settings.predictors, settings.categorical, settings.reference
+        choices = settings.predictors, settings.categorical, settings.reference, settings.absorb
         is_plain = all(choice is None for choice in (*choices, weights, groups))
         is_plain &= settings.outcome_family.takes_any_numbers
         if is_plain and (table := prepare_plain(X, y)):
@@ -85,9 +87,8 @@ class Analysis:
         frame, named = as_frame(X)
         outcome = as_outcome(y, len(frame))
         question = Question.of(settings, frame.columns.tolist(), named, str(outcome.name))
-        design = Design.of(
-            frame, weights, groups, question.exposure, settings.weight_type == "survey"
-        )
+        is_survey = settings.weight_type == "survey"
+        design = Design.of(frame, weights, is_survey, groups, question.absorb, question.companion)
         table = prepare(frame, outcome, question.choices, design)
         given = zip(dataset[1:], UserData._fields[1:], strict=True)
         notes = [note for values, name in given for note in order_caution(X, values, name)]

@@ -49,7 +49,7 @@ def intervals(result: Result, level: float = 0.95, given_inclusion: bool = False
 
 
 def ratios(result: Result, level: float = 0.95, given_inclusion: bool = True) -> pd.DataFrame:
-    require(result.family.ratio, "odds and rate ratios need a binary or count family")
+    require(result.family.ratio, "ratios need a binary, count, ordinal or survival family")
     table = intervals(result, level, given_inclusion)
     with np.errstate(over="ignore"):  # as for a predictor in tiny units
         ratio, lower, upper = np.exp(table[["mean", "lower", "upper"]].to_numpy().T)

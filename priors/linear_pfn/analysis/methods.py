@@ -11,8 +11,6 @@ from linear_pfn.model.posteriors.posterior import Posterior
 from linear_pfn.model.problem import Problem
 from pfnkit.errors import InputError
 
-_NEEDS_MODELS = "an outcome of this family needs whole models, which the network does not give"
-
 
 class Engines(NamedTuple):
     network: Network
@@ -25,7 +23,7 @@ class Engines(NamedTuple):
         return self.exact if self.exact.is_quick(problem) else self.sampler
 
     def choose(self, method: str, problem: Problem) -> tuple[Engine, list[Note]]:
-        if method == "auto" and self.needs_models:
+        if method == "auto" and self._beyond_networks(problem):
             return self.best_joint(problem), []
         unfamiliar = self.network.unfamiliar(problem)
         if method == "auto" and unfamiliar:
@@ -52,9 +50,17 @@ class Engines(NamedTuple):
         return other, Note.routine("method", text)
 
     def objection(self, engine: Engine, problem: Problem) -> str | None:
-        if engine is self.network and self.needs_models:
-            return _NEEDS_MODELS
+        if engine is self.network and (reason := self._beyond_networks(problem)):
+            return reason
         return engine.objection(problem)
+
+    def _beyond_networks(self, problem: Problem) -> str | None:
+        terms = problem.terms
+        if self.needs_models:
+            return "an outcome of this family needs whole models, which the network does not give"
+        if (~terms.is_counted & (terms.is_pair | ~terms.forced)).any():
+            return "the network was not trained for hypotheses, or for pairs as controls"
+        return None
 
     def require_able(self, engine: Engine, problem: Problem) -> None:
         if objection := self.objection(engine, problem):

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linear_pfn.model.names import listing
+from pfnkit.errors import require
 
 
 class Values(NamedTuple):
@@ -54,6 +55,15 @@ def number(kind: type, rule: str, accepts: Callable[[Any], bool]) -> Values:
     types, metavar = (Integral, "N") if kind is int else (Real, "X")
     flag = {"type": kind, "metavar": metavar}
     return Values(flag, rule, lambda value: isinstance(value, types) and accepts(value))
+
+
+def several(value: Any, key: str) -> list[Any]:
+    """What an option that takes one or more columns was given."""
+    if value is None or isinstance(value, str | Integral):
+        return [] if value is None else [value]
+    # Not any iterable: a second fit would find an iterator empty.
+    require(isinstance(value, Collection), f"{key} must be a list of columns, not {value!r}")
+    return list(value)
 
 
 def is_switch(value: Any) -> bool:

@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.engines.sampler.engine import wander
+from linear_pfn.model.controls import free_problem
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.missing.imputation import Evidence, Gaps, RowEvidence, first_fill, sweep
 from linear_pfn.model.observed import Observed
+from linear_pfn.model.posteriors.controlled import controlled
 from linear_pfn.model.posteriors.posterior import JointPosterior, OneModel
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
@@ -37,7 +40,7 @@ def reductions(
     data, owners, rng = _repeated(table.observed), table.scaling.owners, np.random.default_rng(seed)
     incomplete = np.unique(owners[np.isnan(data.x[:]).any(axis=0)])
     gaps = [Gaps.of(data, np.flatnonzero(owners == j)) for j in incomplete]
-    x, model = first_fill(data, gaps, rng), np.arange(len(terms)) < terms.mains
+    x, model = first_fill(data, gaps, rng), terms.forced | (np.arange(len(terms)) < terms.mains)
     # The more of a column is missing, the more a round depends on the one before.
     share = max(len(own.rows) for own in gaps) / len(x)
     spacing = min(math.ceil(2 * share / (1 - share)), _WIDEST_SPACING)
@@ -46,7 +49,7 @@ def reductions(
         reduction = family.reduce(terms, prior, filled)
         if number >= _WARM_UP * spacing and number % spacing == 0:
             yield filled, reduction
-        model = wander(reduction.problem, model, rng, _SWEEPS)
+        model = wander(free_problem(reduction.problem), model, rng, _SWEEPS)
         sweep(x, data, gaps, _evidence(reduction, model, filled, rng), rng)
 
 
@@ -54,30 +57,31 @@ def _evidence(
     reduction: Reduction, model: Mask, data: Observed, rng: np.random.Generator
 ) -> Evidence:
     (likelihood, problem), terms = reduction, reduction.problem.terms
-    posterior = likelihood.posterior(problem, lambda own: OneModel(own, model), tolerance=0.1)
+    solve = partial(controlled, partial(OneModel, model=model))
+    posterior = likelihood.posterior(problem, solve, tolerance=0.1)
     assert isinstance(posterior, JointPosterior)
     drawn = posterior.draw(rng, 1)
+    intercepts = drawn.intercept + likelihood.absorbed(data, drawn.coef[0])
 
     def of_rows(given: Observed) -> RowEvidence:
         density = likelihood.row_density(terms, given, drawn)
 
         def evidence(rows: Ints, x: Floats) -> Floats:
             signal = terms.signal(x.reshape(-1, x.shape[2]), drawn.coef[0])
-            return density(rows, drawn.intercept + signal.reshape(x.shape[:2]))
+            return density(rows, intercepts[rows, None] + signal.reshape(x.shape[:2]))
 
         return evidence
 
     given_the_group = of_rows(data)
     if not likelihood.clusters:
         return Evidence(given_the_group, given_the_group, 0.0)
-    return Evidence(given_the_group, of_rows(replace(data, groups=None)), likelihood.clusters.share)
+    return Evidence(
+        given_the_group, of_rows(replace(data, groupings={})), likelihood.clusters.share
+    )
 
 
 def _repeated(data: Observed) -> Observed:
     """With a row for each case that whole frequency weights stand for, as each has its own gaps."""
     if data.counts is None or (data.counts % 1).any() or data.n > _MOST_REPEATED:
         return data
-    rows = np.repeat(np.arange(len(data.y)), data.counts.astype(int))
-    groups = None if data.groups is None else data.groups[rows]
-    exposure = None if data.log_exposure is None else data.log_exposure[rows]
-    return Observed(data.x[rows], data.y[rows], groups=groups, log_exposure=exposure)
+    return data.repeated()

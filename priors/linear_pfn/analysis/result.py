@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from linear_pfn.analysis.methods import Engines
+from linear_pfn.analysis.new_rows import new_rows
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import Trace, UserData
@@ -17,23 +18,21 @@ from linear_pfn.data.tables.account import Account
 from linear_pfn.data.tables.arrays import as_frame, as_outcome
 from linear_pfn.data.tables.coding import Scaling, ZScores
 from linear_pfn.data.tables.columns import floats
-from linear_pfn.data.tables.design import read_exposure
 from linear_pfn.engines.engine import Engine
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.inclusion import bayes_factors, inclusion
 from linear_pfn.model.likelihoods.likelihood import Likelihood, NewRows, Quality, Reduction
-from linear_pfn.model.missing.completion import completed
 from linear_pfn.model.names import folded
 from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.notes import Note
-from linear_pfn.model.observed import slices
+from linear_pfn.model.posteriors.controlled import controlled
 from linear_pfn.model.posteriors.pooled import pooled
 from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import require
 
 
@@ -42,6 +41,7 @@ class Result:
     """A question on a table and its posterior, in the user's names and units."""
 
     settings: Settings
+    family: Family  # as fitted to this outcome
     question: Question
     scaling: Scaling
     account: Account
@@ -51,10 +51,6 @@ class Result:
     engine: Engine
     posterior: Posterior
     case_notes: Sequence[Note]  # those that hold whichever engine answers
-
-    @property
-    def family(self) -> Family:
-        return self.settings.outcome_family
 
     @property
     def likelihood(self) -> Likelihood:
@@ -143,7 +139,8 @@ class Result:
     def column_pips(self) -> Floats:
         """For each column of X, the largest PIP of a term made from it, or 0 if it was not used."""
         mains = self.pip[: len(self.scaling.sources)]  # no child is likelier than its parents
-        largest = pd.Series(mains).groupby(list(self.scaling.sources)).max()
+        columns = np.array([own.mean_of or own.column for own in self.scaling.codings], object)
+        largest = pd.Series(mains).groupby(columns[self.scaling.owners]).max()
         return largest.reindex(self.question.columns, fill_value=0.0).to_numpy()
 
     def standardized(self, coef: Any) -> Any:
@@ -161,9 +158,8 @@ class Result:
     def term_table(self) -> pd.DataFrame:
         prior = inclusion(self.problem.prior.active, self.terms)
         names, kinds = np.array(self.terms.names, object), [term.kind for term in self.terms.items]
-        return pd.DataFrame(
-            {"name": names, "kind": kinds, "prior": prior, "pip": self.posterior.pip}
-        )
+        table = {"name": names, "kind": kinds, "prior": prior, "pip": self.posterior.pip}
+        return pd.DataFrame(table | self._roles(np.arange(len(names))))
 
     def summary(self) -> pd.DataFrame:
         prior = inclusion(self.problem.prior.active, self.terms)[self.terms.owner]
@@ -176,7 +172,12 @@ class Result:
             coef=self.coef,
             coef_std=self.standardized(self.coef),
             selected=self.pip > 0.5,
+            **self._roles(self.terms.owner),
         )
+
+    def _roles(self, terms: Ints) -> dict[str, np.ndarray]:
+        """A column, if the question names any term."""
+        return {} if self.terms.is_counted.all() else {"role": self.terms.roles[terms]}
 
     def predict(self, X: Any) -> Floats:
         return np.concatenate(
@@ -192,11 +193,27 @@ class Result:
         """Any form of the fitted outcome as numbers."""
         return floats(self.scaling.outcome.read(as_outcome(y, rows)))
 
+    def companion(self, X: Any) -> Floats:
+        """The rows' exposure, trials or event, or else 1."""
+        frame, companion = self.frame(X), self.question.companion
+        if companion is None:
+            return np.ones(len(frame))
+        self.family.check_companion(column := companion.read(frame))
+        return floats(column)
+
     @property
     def needed_columns(self) -> list[str]:
-        """For a prediction."""
-        names = [*(coding.column for coding in self.scaling.codings), self.question.exposure]
-        return [name for name in dict.fromkeys(names) if name is not None]
+        """For a prediction, which is all the fitted ones but an event."""
+        companion = self.question.companion
+        event = companion.column if companion and companion.role == "event" else None
+        return [name for name in self._fitted_columns if name != event]
+
+    @property
+    def _fitted_columns(self) -> list[str]:
+        names = [coding.column for coding in self.scaling.given.codings]
+        names += [name for columns in self.question.absorb for name in columns]
+        companion = self.question.companion
+        return [*dict.fromkeys([*names, companion.column] if companion else names)]
 
     def frame(self, X: Any) -> pd.DataFrame:
         """X under the fitted names. Columns match by name if both have names, or by position."""
@@ -207,38 +224,40 @@ class Result:
             require(width == expected, f"{message} as input")
             frame.columns = list(self.question.columns)
         spelling = {folded(name): name for name in frame.columns}
-        absent = [name for name in self.needed_columns if name not in frame.columns]
+        absent = [name for name in self._fitted_columns if name not in frame.columns]
         renamed = {spelling[folded(name)]: name for name in absent if folded(name) in spelling}
         return frame.rename(columns=renamed)
 
     def fitted_rows(self, X: Any, y: Any) -> UserData:
         """The used rows and columns of the X and y that were fitted, as pandas objects."""
         frame, rows = self.frame(X), self.trace.rows
-        columns, outcome = self.scaling.read(frame, "average"), self.outcome(y, len(frame))
+        scaling, outcome = self.scaling.given, self.outcome(y, len(frame))
+        columns = scaling.read(frame, "average")
         refusal = "this needs the X and y that were fitted"
         require(rows is None or len(frame) == self.account.rows_read, refusal)
         if rows is None:
             rows = np.flatnonzero(~np.isnan(sum(map(floats, columns), outcome)))
         require(len(rows) == self.account.rows_used, refusal)
-        require(self.trace.matches(ZScores(self.scaling, columns, rows), outcome[rows]), refusal)
-        require({*self.needed_columns} <= {*frame.columns}, refusal)
-        used = frame[self.needed_columns].iloc[rows]
+        require(self.trace.matches(ZScores(scaling, columns, rows), outcome[rows]), refusal)
+        require({*self._fitted_columns} <= {*frame.columns}, refusal)
+        used = frame[self._fitted_columns].iloc[rows]
         observed = as_outcome(y, len(frame)).iloc[rows].set_axis(used.index)
-        design = self.trace.weights, self.trace.groups
-        return UserData(
-            used, observed, *(v if v is None else pd.Series(v, used.index) for v in design)
-        )
+        weights = None if self.trace.weights is None else pd.Series(self.trace.weights, used.index)
+        groups = pd.DataFrame(self.trace.groupings, used.index) if self.trace.groupings else None
+        return UserData(used, observed, weights, groups)
 
     def restated(self, **changes: Any) -> Settings:
         """The settings that ask the same of `fitted_rows`, or of some of those."""
-        question, codings = self.question, self.scaling.codings
+        question, codings = self.question, self.scaling.given.codings
         same: dict[str, Any] = {
             "predictors": [coding.column for coding in codings],
             "random_state": self.engines.sampler.seed,
             "categorical": None,
             "reference": {coding.column: coding.levels[0] for coding in codings if coding.levels},
-            "exposure": question.exposure,
-            "always": question.always,
+            **dict([question.companion] if question.companion else []),
+            "absorb": [":".join(columns) for columns in question.absorb],
+            "always": question.terms_in("control"),
+            "test": question.terms_in("hypothesis"),
             "moderators": question.moderators,
             "interactions": "all" if question.pairs is None else question.pairs,
             "curves": True if question.curves is None else question.curves,
@@ -246,19 +265,11 @@ class Result:
         return replace(self.settings, **same | changes)
 
     def _new_rows(self, X: Any, fill: bool = False) -> Iterator[NewRows]:
-        frame, terms, coef = self.frame(X), self.terms, self.posterior.coef
-        columns = self.scaling.read(frame, self.settings.unseen_levels)
-        x = ZScores(self.scaling, columns, np.arange(len(frame)))
-        log_exposure = np.zeros(len(frame))
-        if (name := self.question.exposure) is not None:
-            require(name in frame.columns, f"the new rows lack the exposure {name!r}")
-            log_exposure = np.log(floats(read_exposure(frame[name])))
-        for own in slices(len(frame)):
-            part, doubt = x[own], np.zeros_like(log_exposure[own])
-            if (fill or self.settings.missing == "impute") and np.isnan(part).any():
-                part, doubt = completed(part, self.likelihood.plain, terms, coef)
-            part[np.isnan(part).any(axis=1)] = np.nan
-            yield NewRows(part, log_exposure[own], doubt)
+        companion, settings = self.question.companion, self.settings
+        is_needed = companion and companion.column in self.needed_columns
+        companions = {companion.role: self.companion(X)} if companion and is_needed else {}
+        fit, fill = (self.likelihood, self.posterior), fill or settings.missing == "impute"
+        return new_rows(self.frame(X), self.scaling, fit, companions, settings.unseen_levels, fill)
 
     @cached_property
     def _by_joint_engine(self) -> "Result":
@@ -274,6 +285,7 @@ def solve(
     """The average over a table's imputations, each of which may therefore be rougher."""
     count, parts = len(reductions), []
     for number, (likelihood, problem) in enumerate(reductions):
-        own, solver = problem.under(prior) if prior else problem, engine.for_part(number, count)
-        parts.append(likelihood.posterior(own, solver.solve, tolerance * math.sqrt(count)))
+        own = problem.under(prior) if prior else problem
+        solver = partial(controlled, engine.for_part(number, count).solve)
+        parts.append(likelihood.posterior(own, solver, tolerance * math.sqrt(count)))
     return pooled(parts)

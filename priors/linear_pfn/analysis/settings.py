@@ -6,9 +6,9 @@ Each field is an argument of the estimators, with its documentation, and a flag 
 import math
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -24,6 +24,7 @@ from linear_pfn.analysis.options import (
     number,
     one_of,
     option,
+    several,
     words,
 )
 from linear_pfn.model.families import FAMILIES, family_class
@@ -38,6 +39,37 @@ ColumnChoice: TypeAlias = str | int | Sequence[str | int] | None
 # The robust model's parts, and the value that turns each on.
 PARTS: dict[str, Any] = {"prior": "wide", "factors": "whole", "curves": True, "noise": "robust"}
 _METHODS = "auto", "pfn", "exact", "mcmc"
+_FAMILY_OPTIONS = {
+    "exposure": "an exposure needs",
+    "trials": "trials need",
+    "event": "an event needs",
+    "levels": "ordered levels need",
+    "bounds": "bounds need",
+}
+
+
+def _taking(key: str) -> list[str]:
+    return [name for name in FAMILIES if key in family_class(name).options]
+
+
+def _bounds(given: list[str]) -> tuple[float | None, ...]:
+    try:
+        return tuple(
+            None if folded(end) == "none" else float(end.replace(",", ".")) for end in given
+        )
+    except ValueError as error:
+        raise InputError(f"--bounds takes two numbers, or 'none' for one: {error}") from error
+
+
+def _are_bounds(ends: Any) -> bool:
+    if not _is_list(ends) or len(ends) > 2 or not all(isinstance(end, Real | None) for end in ends):
+        return False
+    low, high = ends
+    return bool((-math.inf if low is None else low) < (math.inf if high is None else high))
+
+
+def _is_list(value: Any) -> bool:
+    return np.ndim(value) == 1 and len(value) > 1
 
 
 def _levels(given: list[str]) -> dict[str, str]:
@@ -116,7 +148,25 @@ class Settings:
         "the rows",
         "How many times to impute. By default 10, or more if gaps are many.",
     )
-    always: ColumnChoice = option(None, COLUMNS, "the question", "Predictors in every model.")
+    absorb: ColumnChoice = option(
+        None,
+        COLUMNS,
+        "the rows",
+        "Take out a fixed effect for each level of these columns, or of each combination 'a:b'.",
+    )
+    test: str | int | Sequence[Any] | None = option(
+        None,
+        Values(words("TERM")),
+        "the question",
+        "Hypotheses named beforehand: predictors, or pairs such as 'a:b'. Each starts at even odds "
+        "and is always reported. A pair's parents become controls.",
+    )
+    always: str | int | Sequence[Any] | None = option(
+        None,
+        Values(words("TERM")),
+        "the question",
+        "Controls: predictors or pairs that are in every model, and are not shrunk.",
+    )
     moderators: ColumnChoice = option(
         None,
         COLUMNS,
@@ -130,10 +180,11 @@ class Settings:
         "The pairs to allow, such as 'a:b', or else 'all' or 'none'.",
     )
     family: str = option(
-        "gaussian",
-        one_of(FAMILIES),
+        "auto",
+        one_of(["auto", *FAMILIES]),
         "the model",
-        "The kind of outcome. It sets the scale of the coefficients, such as the log odds.",
+        "The kind of outcome. It sets the scale of the coefficients, such as the log odds. 'auto' "
+        "is the one that any of the next five options implies, or else 'gaussian'.",
         in_classifier=False,
     )
     exposure: str | int | None = option(
@@ -141,6 +192,41 @@ class Settings:
         COLUMN,
         "the model",
         "For counts: the column with each row's time or size.",
+        in_classifier=False,
+    )
+    trials: str | int | None = option(
+        None,
+        COLUMN,
+        "the model",
+        "For a binomial outcome that counts successes: the column with each row's trials.",
+        in_classifier=False,
+    )
+    event: str | int | None = option(
+        None,
+        COLUMN,
+        "the model",
+        "For survival times: the column that is 1 where the event happened, and 0 where the time "
+        "is censored.",
+        in_classifier=False,
+    )
+    levels: Sequence[Any] | None = option(
+        None,
+        Values(words("LEVEL"), "a list of two or more levels", _is_list),
+        "the model",
+        "For an ordinal outcome: its levels, from the lowest to the highest.",
+        in_classifier=False,
+    )
+    bounds: tuple[float | None, float | None] | None = option(
+        None,
+        Values(
+            {"nargs": 2, "metavar": ("LOW", "HIGH")},
+            "a lower and a higher number, either of which may be None",
+            _are_bounds,
+            _bounds,
+        ),
+        "the model",
+        "For a censored outcome: its floor and its ceiling, with 'none' for a side that has no "
+        "limit. By default the ends where it piles up.",
         in_classifier=False,
     )
     robust: bool = option(
@@ -234,14 +320,22 @@ class Settings:
             if value is not (own := OPTIONS[key]).default and not own.values.accepts(value):
                 rule, refusal = own.values.rule, own.values.refusal
                 raise InputError(refusal.format(key=key, rule=rule, value=value))
-        if self.exposure is not None and not self.outcome_family.takes_exposure:
-            able = (repr(name) for name in FAMILIES if family_class(name).takes_exposure)
-            raise InputError(f"an exposure needs the family {' or '.join(able)}")
+        given = [key for key in _FAMILY_OPTIONS if getattr(self, key) is not None]
+        require(len(given) < 2, f"{' and '.join(given)} belong to different families")
+        for key in (key for key in given if key not in self.outcome_family.options):
+            able = " or ".join(map(repr, _taking(key)))
+            raise InputError(f"{_FAMILY_OPTIONS[key]} the family {able}")
+
+    @cached_property
+    def family_name(self) -> str:
+        if self.family != "auto":
+            return self.family
+        implied = (_taking(key)[-1] for key in _FAMILY_OPTIONS if getattr(self, key) is not None)
+        return next(implied, "gaussian")
 
     @cached_property
     def outcome_family(self) -> "Family":
-        kind = family_class(self.family)
-        return kind(**{own.name: getattr(self, own.name) for own in fields(kind)})
+        return family_class(self.family_name).of(self)
 
     def has(self, key: str) -> bool:
         """Whether one of the `PARTS` is on."""
@@ -263,7 +357,10 @@ class Settings:
         return {key: value for key, value in changes.items() if key != "name"}
 
     def named_prior(self, paper: "ModelPrior") -> "ModelPrior":
-        return self.outcome_family.prior(paper.widened() if self.has("prior") else paper)
+        prior = paper.widened() if self.has("prior") else paper
+        if any(len(several(getattr(self, key), key)) for key in ("always", "test", "absorb")):
+            prior = replace(prior, intercept_variance=1e6)  # or else it would shrink a product
+        return self.outcome_family.prior(prior)
 
     def prior_from(self, paper: "ModelPrior") -> "ModelPrior":
         return self.named_prior(paper).changed(self.constants or None)

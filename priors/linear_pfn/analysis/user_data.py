@@ -1,5 +1,6 @@
 """One fit's input, and how to tell that a later call was given the same."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,18 +30,19 @@ class Trace(NamedTuple):
     moments: Floats  # (p,) of the predictors with the outcome
     rows: Ints | None  # those used, unless they are simply the complete ones
     weights: Floats | None
-    groups: Ints | None
+    groupings: Mapping[str, Ints]
 
     @classmethod
     def of(cls, table: Prepared, reduction: Reduction) -> "Trace":
         data, (likelihood, problem) = table.observed, reduction
         weights = data.counts if data.survey is None else data.survey
-        is_plain = weights is data.groups is data.log_exposure is None
+        is_plain = data.is_plain and weights is data.log_exposure is data.companion is None
         rows = None if is_plain and not table.account.imputations else table.rows
         if rows is None and problem.weight is None:  # plain sums, which spare a pass over the rows
             moments = problem.moment[: len(table.scaling.predictors)] / problem.n
-            return cls(moments * likelihood.factor / likelihood.sd, None, None, None)
-        return cls(_moments(data.x, data.y, rows is not None), rows, weights, data.groups)
+            return cls(moments * likelihood.factor / likelihood.sd, None, None, {})
+        moments = _moments(data.x, data.y, rows is not None)[: len(table.scaling.given.predictors)]
+        return cls(moments, rows, weights, data.groupings)
 
     def matches(self, x: Predictors, y: Floats) -> bool:
         return bool(np.abs(_moments(x, y, self.rows is not None) - self.moments).max() <= 1e-4)

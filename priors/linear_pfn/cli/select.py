@@ -28,7 +28,7 @@ def run(args: Namespace) -> None:
     given = read_input(args)
     table = given.table
     result = Analysis(given.settings).fit(
-        UserData(table.predictors, table.outcome, args.case_weights, args.cluster)
+        UserData(table.predictors, table.outcome, args.case_weights, args.cluster or None)
     )
     account = replace(result.account, columns=[*result.account.columns, *table.unread])
     result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
@@ -88,7 +88,7 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
     if args.predict:
         found.predictions = _predictions(result, given, args)
         if gaps := found.predictions["prediction"].isna().sum():
-            cause = "lack the exposure" if args.missing == "impute" else "have gaps"
+            cause = "have gaps" + " that cannot be imputed" * (args.missing == "impute")
             text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
             found.later_notes.append(Note.warning("incomplete_new_rows", text))
     if args.check_network and not result.is_checkable:
@@ -107,7 +107,7 @@ def _predictions(result: Result, given: Input, args: Namespace) -> pd.DataFrame:
         mean = result.predict(rows)
     except InputError as error:
         raise InputError(f"in {args.predict}: {error}") from error
-    lower, upper = result.family.predicted_interval(result.predictive(rows, quick=True), 0.95)
-    columns = {"row": rows.index, "prediction": mean, "lower": lower, "upper": upper}
+    beside = result.family.beside_prediction(result.predictive(rows, quick=True), 0.95)
+    columns = {"row": rows.index, "prediction": mean, **beside}
     table = pd.DataFrame(columns, rows.index)
     return pd.concat([labels.drop(columns="row", errors="ignore"), table], axis=1)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -18,6 +19,8 @@ from linear_pfn.data.files.formats import open_source
 from linear_pfn.data.files.reading import Contents, DataFile
 from linear_pfn.data.files.source import Request
 from linear_pfn.data.tables.coding import Coding
+from linear_pfn.data.tables.design import COMPANIONS
+from linear_pfn.data.tables.groupings import named_groupings
 from linear_pfn.data.tables.prepare import usable_columns
 from linear_pfn.engines.networks.loading import PAIR
 from linear_pfn.model.names import find_name, folded, listing
@@ -36,7 +39,11 @@ class Input(NamedTuple):
     def new_rows(self, result: Result, args: Namespace) -> tuple[pd.DataFrame, ...]:
         """The fitted columns of the file to predict, transformed alike, and its identifiers."""
         fitted = {name: Coding.of_numbers(name, np.zeros(1)) for name in result.needed_columns}
-        fitted |= {coding.column: coding for coding in result.scaling.codings}
+        fitted |= {coding.column: coding for coding in result.scaling.given.codings}
+        for name in {name for columns in result.question.absorb for name in columns}:
+            if name not in result.scaling.sources:  # so it was read as text, with any labels
+                labels = self.file.source.value_labels.get(name, {}).values()
+                fitted[name] = replace(fitted[name], levels=("", *labels))
         variables = [v for v in self.formula.predictors if v.name in fitted] if self.formula else []
         for variable in (variable for variable in variables if variable.tree):
             del fitted[variable.name]
@@ -60,7 +67,9 @@ def read_input(args: Namespace) -> Input:
         require(not is_column, f"--weights takes a network's file; {advice}")
     typed = settings.reference or {}
     levels = {name: given.file.level(name, level) for name, level in typed.items()}
-    return given._replace(settings=replace(given.settings, reference=levels))
+    target = str(given.table.outcome.name)
+    order = settings.levels and [given.file.level(target, level) for level in settings.levels]
+    return given._replace(settings=replace(given.settings, reference=levels, levels=order))
 
 
 def _open(args: Namespace, target: str) -> DataFile:
@@ -74,30 +83,31 @@ def _read(
     target = find_name(target, file.names)
     reference = {n: v for n, v in (settings.reference or {}).items() if folded(n) != folded(target)}
     choices = Question.of(replace(settings, reference=reference), file.names, named=True).choices
-    named, design = {*choices.asked, *choices.factors}, _design_columns(file, args)
+    named, (labels, amounts) = {*choices.asked, *choices.factors}, _design_columns(file, args)
+    design = {*labels, *amounts}
     dropped = {find_name(name, file.names) for name in args.drop}
     require(target not in named, f"{target!r} cannot be both the outcome and a predictor")
-    require(
-        target not in design.values(), f"{target!r} cannot be the outcome and describe the rows"
-    )
-    both = sorted((named | {*design.values()}) & dropped)
+    require(target not in design, f"{target!r} cannot be the outcome and describe the rows")
+    both = sorted((named | design) & dropped)
     require(not both, f"{listing(both)} cannot be both used and dropped")
 
-    as_text = [design["cluster"]] if "cluster" in design and design["cluster"] not in named else []
-    labels = file.source.value_labels.get(target, {})
-    if choices.family.has_levels and not labels.keys() <= {0, 1} and target not in numeric:
+    as_text = [name for name in labels if name not in named]
+    codes, family = file.source.value_labels.get(target, {}), choices.family
+    if family.has_levels and not codes.keys() <= {0, 1} and target not in numeric:
         as_text.append(target)
-    amounts = [name for key, name in design.items() if key != "cluster"]
     choices = choices._replace(
-        asked={*choices.asked, *design.values()},
+        asked={*choices.asked, *design},
         factors=dict.fromkeys(as_text) | {**choices.factors},
     )
     return file.table(target, choices, dropped, [*args.numeric, *numeric, *amounts])
 
 
-def _design_columns(file: DataFile, args: Namespace) -> dict[str, str]:
-    typed = {key: getattr(args, key) for key in ("cluster", "case_weights", "exposure")}
-    return {key: find_name(name, file.names) for key, name in typed.items() if name is not None}
+def _design_columns(file: DataFile, args: Namespace) -> tuple[list[str], list[str]]:
+    """Those that label groups, and those that hold amounts."""
+    groupings = (named_groupings(words, file.names) for words in (args.cluster, args.absorb))
+    labels = [name for own in groupings for columns in own for name in columns]
+    typed = (getattr(args, key) for key in ("case_weights", *COMPANIONS))
+    return labels, [find_name(name, file.names) for name in typed if name is not None]
 
 
 def _by_formula(args: Namespace, settings: Settings) -> Input:
@@ -105,10 +115,11 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
 
     target = outcome_column(args.formula)
     file = _open(args, target)
-    in_file, design = {*map(folded, file.names)}, [*_design_columns(file, args).values()]
+    in_file, design = {*map(folded, file.names)}, [*chain(*_design_columns(file, args))]
     referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
     declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
-    reading, dot = Settings(categorical=declared, interactions="none", family=settings.family), []
+    same = {key: getattr(settings, key) for key in ("family", "levels", *COMPANIONS)}
+    reading, dot = Settings(categorical=declared, interactions="none", **same), []
     if has_dot(args.formula):  # it stands for what would be used without a formula
         frame = _read(file, target, args, reading).predictors.drop(columns=design)
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)
@@ -116,7 +127,12 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
 
     variables, names = [formula.outcome, *formula.predictors], [v.name for v in formula.predictors]
     curves = args.curves if settings.curves else []
-    for name in (*args.always, *args.categorical, *referenced, *curves):
+    for name in (
+        *(name for name in args.always if ":" not in name),
+        *args.categorical,
+        *referenced,
+        *curves,
+    ):
         find_name(name, names, "predictor of the formula")
     target, sources = formula.outcome.columns[0], {name for v in variables for name in v.columns}
     as_is = [*declared, *(name for name in formula.factors if name in file.names)]

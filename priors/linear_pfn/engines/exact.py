@@ -47,16 +47,19 @@ class Exact(Engine):
 
 
 def is_enumerable(terms: Terms, nodes: int = 20, cells: int = _MAX_CELLS) -> bool:
-    if 2 ** max(len(terms) - terms.mains, terms.mains - int(terms.forced.sum())) > MAX_MODELS:
+    mains, is_open = terms.forced[None, : terms.mains], ~terms.forced[terms.mains :]
+    if 2 ** int(max(is_open.sum(), (~mains).sum())) > MAX_MODELS:
         return False
-    mains, counts = terms.forced[None, : terms.mains], [1] * terms.forced.sum()
+    counts = [1] * mains.sum()
     for j in np.flatnonzero(~mains[0]):
         mains = np.concatenate([mains, mains | (np.arange(terms.mains) == j)])
         counts.append(len(mains))
-        if np.exp2(terms.eligible(mains).sum(axis=1)).sum() > MAX_MODELS:
+        if np.exp2((terms.eligible(mains) & is_open).sum(axis=1)).sum() > MAX_MODELS:
             return False
     order = _term_order(terms)
-    choices = terms.eligible(mains)[:, order[terms.mains :] - terms.mains].cumsum(axis=1)
+    choices = (terms.eligible(mains) & is_open)[:, order[terms.mains :] - terms.mains].cumsum(
+        axis=1
+    )
     models = np.append(counts, np.exp2(choices).sum(axis=0))  # after each term
     undecided = np.diff(terms.starts)[order][::-1].cumsum()[::-1]
     return len(terms) == len(terms.effects) or (models * undecided**2).max() * nodes <= cells
@@ -112,7 +115,8 @@ class ExactPosterior(MixturePosterior):
         for effect in order:
             j = terms.owner[effect]
             if effect == terms.starts[j]:
-                grown = np.flatnonzero(models[:, list(terms.items[j].parents)].all(axis=1))
+                needed = list(terms.items[j].parents if terms.is_counted[j] else ())
+                grown = np.flatnonzero(models[:, needed].all(axis=1))
                 kept = 0 if terms.forced[j] else len(models)
             else:  # the term's other effects follow its first
                 grown = np.arange(kept, len(models))

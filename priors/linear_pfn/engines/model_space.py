@@ -36,9 +36,10 @@ class Sums(NamedTuple):
 class ModelSpace(NamedTuple):
     """The terms, and the prior over their models."""
 
-    starts: Ints  # (T + 1,) as in `Terms`, like the next three
+    starts: Ints  # (T + 1,) as in `Terms`, like the next four
     owner: Ints  # (d,)
     forced: Mask  # (T,)
+    is_counted: Mask  # (T,)
     child_of: Ints  # (mains, mains)
     kind: Ints  # (T,)
     is_wide: Mask  # (T,) whether it has several effects
@@ -61,7 +62,7 @@ class ModelSpace(NamedTuple):
 class Counts(NamedTuple):
     """All that a model's prior probability depends on."""
 
-    mains: int  # active and not forced
+    mains: int  # active and counted
     pool: int  # eligible pairs
     pairs: int
     curvable: int  # eligible curves
@@ -77,6 +78,7 @@ def _model_space(terms: Terms, prior: ModelPrior) -> ModelSpace:
         starts=terms.starts,
         owner=terms.owner,
         forced=terms.forced,
+        is_counted=terms.is_counted,
         child_of=terms.child_of,
         kind=PAIR * terms.is_pair + CURVE * terms.is_curve,
         is_wide=np.diff(terms.starts) > 1,
@@ -101,7 +103,8 @@ def _model_space(terms: Terms, prior: ModelPrior) -> ModelSpace:
 @helper
 def is_eligible(space: ModelSpace, model: Mask, j: int) -> bool:
     """Whether term j may be in this model (T,), which a child may only with its parents."""
-    return (space.kind[j] == MAIN) | (model[space.parents[0, j]] & model[space.parents[1, j]])
+    is_free = (space.kind[j] == MAIN) | ~space.is_counted[j]
+    return is_free | (model[space.parents[0, j]] & model[space.parents[1, j]])
 
 
 @helper
@@ -110,7 +113,7 @@ def count(space: ModelSpace, model: Mask) -> Counts:
     for j in range(len(space.child_of)):
         if not model[j]:
             continue
-        mains += not space.forced[j]
+        mains += space.is_counted[j]
         for row in range(space.kin_starts[j], space.kin_starts[j + 1]):
             other, child = space.kin[row, 0], space.kin[row, 1]
             if other == j:

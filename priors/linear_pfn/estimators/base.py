@@ -33,6 +33,7 @@ class BaseLinearPFN(BaseEstimator):
 
         `sample_weight` and `groups` have a value for each row, or name a column of X. Rows with
         one label in `groups` form a cluster. A column of X with their name is no predictor.
+        Several names or columns are crossed groups, and "a:b" is b numbered within a.
         """
         result = Analysis(self._settings()).fit(UserData(X, y, sample_weight, groups))
         warn(result.notes)
@@ -44,7 +45,7 @@ class BaseLinearPFN(BaseEstimator):
         self.pip_, self.coef_, self.intercept_ = result.pip, result.coef, result.intercept
         self.center_, self.selected_ = result.scaling.center, self.effect_names_[self.pip_ > 0.5]
         self.method_, self.converged_ = result.engine.name, result.posterior.converged
-        self.pip_error_ = result.posterior.expected_error
+        self.pip_error_, self.family_ = result.posterior.expected_error, result.settings.family_name
         self.account_, self.n_rows_ = result.account, result.account.rows_used
         self.clusters_, self.family_parameters_ = result.clusters, result.own_estimates
         self.dispersion_ = self.family_parameters_.get("dispersion")
@@ -58,6 +59,10 @@ class BaseLinearPFN(BaseEstimator):
     @property
     def noise_sd_(self) -> float:
         return result_of(self).quality.noise_sd
+
+    @property
+    def concordance_(self) -> float:
+        return result_of(self).quality.concordance
 
     @property
     def feature_importances_(self) -> Floats:
@@ -85,7 +90,10 @@ class BaseLinearPFN(BaseEstimator):
         return result_of(self).summary()
 
     def terms(self) -> pd.DataFrame:
-        """One row per term, a thing that can be selected: `name`, `kind`, `prior` and `pip`."""
+        """One row per term, a thing that can be selected: `name`, `kind`, `prior` and `pip`.
+
+        With `always` or `test`, a further column gives each one's `role`.
+        """
         return result_of(self).term_table()
 
     def notes(self) -> pd.DataFrame:
@@ -105,7 +113,7 @@ class BaseLinearPFN(BaseEstimator):
         return joint.intervals(result_of(self), level, given_inclusion)
 
     def ratios(self, level: float = 0.95, given_inclusion: bool = True) -> pd.DataFrame:
-        """Each effect's odds or rate `ratio` per unit, with its interval, `lower` to `upper`.
+        """Each effect's odds, rate or hazard `ratio` per unit, from `lower` to `upper`.
 
         They are the exponentials of `intervals`. A pair's is a ratio of ratios.
         """
@@ -168,13 +176,18 @@ class BaseLinearPFN(BaseEstimator):
         return tags
 
     def _scored(
-        self, metric: Callable[..., float], predicted: Floats, y: Any, weights: Any
+        self, metric: Callable[..., float], X: Any, predicted: Floats, y: Any, weights: Any
     ) -> float:
-        observed = result_of(self).outcome(y, len(predicted))
-        kept = ~np.isnan(predicted + observed)
+        """`metric` takes the complete rows as `Family.score` does."""
+        columns = (
+            result_of(self).outcome(y, len(predicted)),
+            result_of(self).companion(X),
+            predicted,
+        )
+        kept = ~np.isnan(sum(columns))
         require(kept.any(), "there are no complete rows to score")
         weights = None if weights is None else np.asarray(weights)[kept]
-        return float(metric(observed[kept], predicted[kept], sample_weight=weights))
+        return float(metric(*(column[kept] for column in columns), weights))
 
     def _settings(self) -> Settings:
         return Settings(**{name: value for name, value in vars(self).items() if name in OPTIONS})

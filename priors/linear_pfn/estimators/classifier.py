@@ -56,7 +56,11 @@ class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
         """The accuracy on the rows whose class is known."""
         predicted = self.predict(X)
         events = result_of(self).outcome(predicted, len(predicted))
-        return self._scored(accuracy_score, events, y, sample_weight)
+
+        def accuracy(y: Floats, _: Floats, events: Floats, weights: Floats | None) -> float:
+            return float(accuracy_score(y, events, sample_weight=weights))
+
+        return self._scored(accuracy, X, events, y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -3,7 +3,6 @@
 from typing import Any
 
 from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from linear_pfn.estimators.arguments import takes_options
@@ -29,6 +28,9 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         The linear predictor when every predictor is at its mean, and those means.
     r2_, noise_sd_
         R^2 of `predict` on the fitted rows, and the sd of its residuals in the outcome's units.
+        For an ordinal, censored or survival outcome, both are those of its latent score.
+    concordance_
+        For an ordinal or survival outcome, the share of pairs of rows that it orders rightly.
     selected_
         The names of the effects with a PIP above one half.
     feature_importances_
@@ -36,8 +38,8 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
     clusters_, dispersion_
         With `groups`, their number and `share` of the noise. For the negative binomial family, the
         a in its variance mu + a mu^2. Otherwise None.
-    family_parameters_
-        The estimates of the family's own parameters by name, such as that dispersion.
+    family_, family_parameters_
+        The family that was used, and its own parameters by name, such as cut points.
     method_, converged_
         The method that was used, and False if that was a sampler that did not converge.
     pip_error_
@@ -53,8 +55,8 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         return result_of(self).predict(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R^2 on the complete rows."""
-        return self._scored(r2_score, self.predict(X), y, sample_weight)
+        """R^2 on the complete rows or, for survival times, the concordance."""
+        return self._scored(result_of(self).family.score, X, self.predict(X), y, sample_weight)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

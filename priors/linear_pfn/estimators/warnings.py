@@ -24,8 +24,8 @@ class LinearPFNWarning(UserWarning):
 class DataWarning(LinearPFNWarning):
     """The table may hold a mistake, or not have been read as it was meant."""
 
-    kinds = """category_codes deciding_rows dependent_predictors determined_outcome dropped_rows
-        encoding incomplete_new_rows labelled_outcome missing_word refused_dataset
+    kinds = """absorbed category_codes deciding_rows dependent_predictors determined_outcome
+        dropped_rows encoding incomplete_new_rows labelled_outcome missing_word refused_dataset
         repeated_identifier row_order undeclared_missing weight_column weights_as_counts"""
 
 

@@ -1,10 +1,10 @@
 """The prior over active sets, under strong heredity: a pair needs both its main terms.
 
 A coin picks a scheme for the whole dataset. The scheme then picks k main terms from those that
-are not always in, and l interactions from the pool of m allowed pairs with two active parents.
-Given their number, all subsets of a pool are equally likely, so a model's prior probability depends
-on (k, m, l) alone. Curves come last, under either scheme: each active main term that can curve does
-so at one rate.
+are neither forced nor named, and l interactions from the pool of m allowed pairs with two active
+parents. Given their number, all subsets of a pool are equally likely, so a model's prior
+depends on (k, m, l) alone. Curves come last, under either scheme: each active main term that can
+curve does so at one rate.
 """
 
 from dataclasses import dataclass, replace
@@ -77,9 +77,10 @@ class ActiveSetPrior:
         """One active set, (T,)."""
         by_count = rng.random() < self.count_scheme_probability
         active, p = terms.forced.copy(), terms.mains
-        free = np.flatnonzero(~active[:p])
+        free, hypotheses = np.flatnonzero(terms.is_counted[:p]), terms.roles == "hypothesis"
+        active[hypotheses] = rng.random(hypotheses.sum()) < 0.5
         active[free] = self.main.draw(rng, len(free), by_count)
-        eligible = np.append(np.zeros(p, bool), terms.eligible(active[:p]))
+        eligible = np.append(np.zeros(p, bool), terms.eligible(active[:p])) & terms.is_counted
         pairs, curves = eligible & terms.is_pair, eligible & terms.is_curve
         active[pairs] = self.interactions.draw(rng, int(pairs.sum()), by_count)
         if curves.any():
@@ -92,7 +93,7 @@ class ActiveSetPrior:
         To that adds curves[pool, count], in the same way.
         """
         by_count = self.count_scheme_probability
-        free = terms.mains - np.count_nonzero(terms.forced)
+        free = np.count_nonzero(terms.is_counted[: terms.mains])
         mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
         pairs, curves = (  # rounded up, so that questions share a table
             min(2 ** int(count).bit_length(), LARGEST_POOL)
@@ -108,12 +109,13 @@ class ActiveSetPrior:
         def counts(kind: Mask) -> tuple[Ints, Ints]:
             return eligible[..., kind[p:]].sum(axis=-1), active[..., kind[p:]].sum(axis=-1)
 
-        free = models[..., :p].sum(axis=-1) - terms.forced.sum()
-        pool, count = counts(terms.is_pair)
+        free = (models[..., :p] & terms.is_counted[:p]).sum(axis=-1)
+        pool, count = counts(terms.is_pair & terms.is_counted)
         if terms.allowed is not None:
             pool = np.vecdot(models[..., :p].astype(int) @ terms.allowed, models[..., :p]) // 2
         by_scheme = mains[:, free] + pairs[:, pool, count]
-        return np.logaddexp(*by_scheme) + curves[counts(terms.is_curve)]
+        coins = np.log(2) * np.count_nonzero(terms.roles == "hypothesis")
+        return np.logaddexp(*by_scheme) + curves[counts(terms.is_curve)] - coins
 
     @cached_property
     def _curves(self) -> SubsetPrior:

@@ -31,8 +31,9 @@ class Noise(NamedTuple):
     def of(cls, problem: Problem) -> "Noise":
         if problem.noise_variance is not None:
             return cls(GAUSSIAN_DF, 0.0, float(problem.noise_variance))
+        prior, rows = problem.prior, problem.n - problem.spent
         return cls(
-            2.0 * problem.prior.noise_shape + problem.n, 2.0 * problem.prior.noise_scale, 0.0
+            2.0 * prior.noise_shape + rows, 2.0 * prior.noise_scale * problem.noise_unit, 0.0
         )
 
     def variance(self, unexplained: Floats) -> Floats:

@@ -26,29 +26,30 @@ _RESOLVED = 0.001  # neither network nor sampler can be trusted with a PIP close
 @lru_cache(maxsize=256)
 def inclusion(prior: ActiveSetPrior, terms: Terms) -> Floats:
     """(T,), and read-only because it is cached."""
-    forced = terms.forced[: terms.mains]
+    forced, is_counted = terms.forced[: terms.mains], terms.is_counted[: terms.mains]
     leaders, kind, sizes = np.unique(_twins(terms), return_inverse=True, return_counts=True)
     first, second = kind[terms.parents[:, terms.is_pair[terms.mains :]]]
     linked = np.zeros((len(sizes), len(sizes)))
     linked[tuple(kind[np.array(terms.may_interact.nonzero())])] = 1
 
-    free = np.where(forced[leaders], 0, sizes)
+    free, fixed = sizes * is_counted[leaders], sizes * forced[leaders]
     mains, *_ = prior.log_tables(terms)
     count = np.arange(free.sum() + 1)
     chances = np.exp(mains + log_binomial(free.sum(), count))  # (scheme, k)
     shares = _shares(prior, terms.allowed_pairs)
 
     both = np.zeros_like(linked)
-    for active, weights in _summands(free, chances):
-        active = active + (sizes - free)
+    for active, weights in _with_coins(_summands(free, chances), sizes - free - fixed):
+        active = active + fixed
         pool = ((active @ linked - linked.diagonal()) * active).sum(axis=1).astype(int) // 2
         weight = (weights * shares[:, pool]).sum(axis=0)
         both += (active.T * weight) @ active - np.diag(weight @ active)
     both /= np.maximum(np.outer(sizes, sizes) - np.diag(sizes), 1)
 
-    main = np.where(forced, 1, (chances @ count).sum() / max(free.sum(), 1))
+    main = np.select([forced, is_counted], [1, (chances @ count).sum() / max(free.sum(), 1)], 0.5)
     curves = main[terms.parents[0, terms.is_curve[terms.mains :]]] * np.mean(prior.curve_rate)
     result = np.concatenate([main, both[first, second], curves])
+    result = np.select([terms.forced, terms.is_counted], [1, result], 0.5)
     result.setflags(write=False)
     return result
 
@@ -63,10 +64,10 @@ def bayes_factors(prior: Floats, pip: Floats) -> tuple[Floats, np.ndarray]:
 
 def _twins(terms: Terms) -> Ints:
     """For each main term, the first one that it could trade places with."""
-    allowed, forced = terms.may_interact, terms.forced[: terms.mains]
+    allowed, states = terms.may_interact, np.c_[terms.forced, terms.is_counted][: terms.mains]
     leaders = []
     for partners in (allowed, allowed | np.eye(terms.mains, dtype=bool)):  # twins may be a pair
-        rows = np.packbits(np.column_stack([partners, forced]), axis=1)
+        rows = np.packbits(np.column_stack([partners, states]), axis=1)
         _, firsts, kind = np.unique(rows, axis=0, return_index=True, return_inverse=True)
         leaders.append(firsts[kind.ravel()])
     return np.minimum(*leaders)
@@ -95,3 +96,25 @@ def _summands(sizes: Ints, chances: Floats) -> Iterator[tuple[Ints, Floats]]:
             size = min(_SUMMANDS_AT_ONCE, draws - start)
             active = rng.multivariate_hypergeometric(sizes, k, size, method="count")
             yield active, chance[:, None] / draws
+
+
+def _with_coins(
+    summands: Iterator[tuple[Ints, Floats]], sizes: Ints
+) -> Iterator[tuple[Ints, Floats]]:
+    """With so many hypotheses of each kind too, of which each is active on the toss of a coin."""
+    count = np.arange(sizes.sum() + 1)
+    coins = [
+        *_summands(sizes, np.exp(log_binomial(count[-1], count) - count[-1] * np.log(2))[None])
+    ]
+    tossed = np.vstack([heads for heads, _ in coins])
+    chances = np.concatenate([np.broadcast_to(own[0], len(heads)) for heads, own in coins])
+    rng = np.random.default_rng(0)
+    for active, weights in summands:
+        if len(active) * len(tossed) > max(_SUMMANDS, len(active)):
+            repeats = math.ceil(_SUMMANDS_AT_ONCE / len(active))
+            for picks in rng.choice(len(tossed), (repeats, len(active)), p=chances / chances.sum()):
+                yield active + tossed[picks], weights / repeats
+        else:
+            yield from (
+                (active + heads, weights * p) for heads, p in zip(tossed, chances, strict=True)
+            )

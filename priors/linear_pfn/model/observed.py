@@ -1,8 +1,8 @@
 """The rows of one fit as numbers, with how they were observed."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
 
@@ -32,8 +32,32 @@ class Observed:
     y: Floats  # in the user's units
     counts: Floats | None = None  # frequency weights
     survey: Floats | None = None  # sampling weights, of mean 1
-    groups: Ints | None = None  # numbered from 0
+    # Each numbers its groups from 0. The one with the most comes first.
+    groupings: Mapping[str, Ints] = field(default_factory=dict)
+    absorbed: Mapping[str, Ints] = field(default_factory=dict)  # likewise, with fixed effects
     log_exposure: Floats | None = None
+    companion: Floats | None = None  # another part of the outcome: its trials, or its event
+
+    @property
+    def groups(self) -> Ints | None:
+        return next(iter(self.groupings.values()), None)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its rows are independent and equal in weight, or are so many copies."""
+        return self.survey is None and not self.groupings and not self.absorbed
+
+    def repeated(self) -> "Observed":
+        """With a row for each case, if the frequency weights are whole."""
+        rows = np.repeat(np.arange(len(self.y)), self.copies.astype(int))
+        return Observed(
+            self.x[rows],
+            self.y[rows],
+            groupings={name: own[rows] for name, own in self.groupings.items()},
+            absorbed={name: own[rows] for name, own in self.absorbed.items()},
+            log_exposure=None if self.log_exposure is None else self.log_exposure[rows],
+            companion=None if self.companion is None else self.companion[rows],
+        )
 
     @cached_property
     def n(self) -> float:

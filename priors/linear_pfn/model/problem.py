@@ -37,6 +37,10 @@ class Problem:
     noise_variance: float | None = None  # if it is known
     rows: tuple[Floats, Floats] | None = None  # x and y, kept only for a network that reads them
     weight: float | None = None  # that of all rows together, if they do not count once each
+    # The next three are for what fixed effects, groups or controls take away: see `controls.py`.
+    spent: float = 0.0  # degrees of freedom
+    noise_unit: float = 1.0  # the variance that the prior of the noise refers to
+    usual_information: Floats | None = None  # (T,) as `information` was before that
 
     @property
     def intercept_precision(self) -> float:
@@ -48,6 +52,10 @@ class Problem:
 
     def centred_design(self, x: Floats) -> Floats:
         return self.terms.design(x) - self.z_bar
+
+    def information(self) -> Floats:
+        """About each term's coefficients, were it alone in the model, (T,)."""
+        return self.terms.traces(self.gram)
 
     def independent(self) -> tuple[Floats, Floats]:
         """`gram` and `moment` for coefficients whose priors are independent: see `Term.root`."""

@@ -5,6 +5,9 @@ predictor, the product of two, or one shape of a predictor's curve. A term is on
 effects are in a model together or not at all. So PIPs are by term, (T,), and coefficients by
 effect, (d,). Pairs and curves are children: they can be in only while their parents are.
 
+A user may name a term beforehand, as a control or as a hypothesis. The prior over models does not
+count those, so a hypothesis has even odds, and a named pair does not depend on its parents.
+
 A wide table has too many pairs to form. Those without a term are out of every model, but the prior
 still counts them, or else it would favour the few that a screen has picked.
 """
@@ -13,7 +16,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import combinations, product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -23,6 +26,8 @@ from linear_pfn.model.types import Floats, Ints, Mask
 
 MAX_PREDICTORS = 2000
 MAX_INTERACTING = 300  # predictors, if every two may interact
+# An absorbed term is a control that fixed effects leave nothing of. It is there for its pairs.
+Role: TypeAlias = Literal["candidate", "hypothesis", "control", "absorbed"]
 
 
 class Term(NamedTuple):
@@ -33,6 +38,10 @@ class Term(NamedTuple):
     forced: bool = False  # into every model
     root: Floats | None = None  # the coefficients are this matrix times independent ones
     curve: Curve | None = None  # which gives the effects, in place of a product
+    role: Role = "candidate"
+
+    def named(self, role: Role) -> "Term":
+        return self._replace(role=role, forced=role in ("control", "absorbed"))
 
     @property
     def prior_root(self) -> Floats:
@@ -64,17 +73,14 @@ class Terms:
         pairs: Iterable[tuple[int, int]],
         allowed: Mask | None = None,
     ) -> "Terms":
-        """A pair of main terms owns every product of an effect of one with one of the other."""
-        items = list(mains)
-        for a, b in pairs:
-            first, second = mains[a], mains[b]
-            effects = tuple(i + j for i, j in product(first.effects, second.effects))
-            is_plain = first.root is None and second.root is None
-            root = None if is_plain else np.kron(first.prior_root, second.prior_root).astype(float)
-            items.append(
-                Term(f"{first.name}:{second.name}", "interaction", effects, (a, b), root=root)
-            )
-        return cls(predictors, items, allowed)
+        return cls(predictors, [*mains, *(_pair(mains, a, b) for a, b in pairs)], allowed)
+
+    def with_named(self, pairs: Mapping[tuple[int, int], Role]) -> "Terms":
+        """Each in its place among the other pairs, before there are curves."""
+        mains, others = self.items[: self.mains], self.items[self.mains :]
+        named = [_pair(mains, *parents).named(role) for parents, role in pairs.items()]
+        ordered = sorted([*others, *named], key=lambda term: term.parents)
+        return Terms(self.predictors, [*mains, *ordered], self.allowed)
 
     def with_curves(self, curves: Mapping[int, Curve]) -> "Terms":
         """For these main terms, each of one predictor."""
@@ -118,6 +124,19 @@ class Terms:
         return np.array([term.forced for term in self.items])
 
     @cached_property
+    def roles(self) -> np.ndarray:
+        return np.array([term.role for term in self.items], dtype=object)
+
+    @cached_property
+    def is_control(self) -> Mask:
+        return (self.roles == "control") | (self.roles == "absorbed")
+
+    @cached_property
+    def is_counted(self) -> Mask:
+        """By the prior over models."""
+        return ~self.forced & (self.roles == "candidate")
+
+    @cached_property
     def is_curve(self) -> Mask:
         return np.array([term.kind == "curve" for term in self.items])
 
@@ -133,9 +152,10 @@ class Terms:
 
     @cached_property
     def child_of(self) -> Ints:
-        """The pair of two mains, and on the diagonal a main's curve, or -1: (mains, mains)."""
-        (first, second), index = self.parents, np.full((self.mains, self.mains), -1)
-        index[first, second] = index[second, first] = np.arange(self.mains, len(self))
+        """Two mains' pair unless it is named, and on the diagonal a main's curve, or else -1."""
+        own, index = self.is_counted[self.mains :].nonzero()[0], np.full((self.mains,) * 2, -1)
+        first, second = self.parents[:, own]
+        index[first, second] = index[second, first] = self.mains + own
         return index
 
     @cached_property
@@ -150,9 +170,9 @@ class Terms:
         return int(np.count_nonzero(self.may_interact)) // 2
 
     def eligible(self, mains: Mask) -> Mask:
-        """The children whose parents are in: (..., mains) to (..., T - mains)."""
+        """The children that may be in: (..., mains) to (..., T - mains)."""
         first, second = self.parents
-        return mains[..., first] & mains[..., second]
+        return mains[..., first] & mains[..., second] | ~self.is_counted[self.mains :]
 
     @cached_property
     def effects(self) -> list[tuple[int, ...]]:
@@ -207,6 +227,18 @@ class Terms:
             values[own] = (root.T if transposed else root) @ values[own]
         return values
 
+    def precision(self) -> Floats:
+        """The inverse of R R', (d, d)."""
+        precision = np.eye(len(self.effects))
+        for own, root in self.roots:
+            precision[own, own] = np.linalg.inv(root @ root.T)
+        return precision
+
+    def traces(self, gram: Floats) -> Floats:
+        """Of each term's block in R' gram R, (T,). No reference level changes them."""
+        turned = self.times_root(self.times_root(gram, transposed=True).T, transposed=True)
+        return np.add.reduceat(turned.diagonal(), self.starts[:-1])
+
     def scales(self, sd: Floats) -> Floats:
         """The predictors' scales (p,) as the effects', (d,). A curve's shapes have no units."""
         scales, padded = np.ones(len(self.effects)), np.concatenate([sd, [1.0]])
@@ -249,6 +281,15 @@ class Terms:
         """The two predictors of each effect before the curves'. Number p stands for 1."""
         products = (effect for term in self.items if not term.curve for effect in term.effects)
         return np.array([(len(self.predictors), *effect)[-2:] for effect in products]).T
+
+
+def _pair(mains: Sequence[Term], a: int, b: int) -> Term:
+    """It owns every product of an effect of one parent with one of the other."""
+    first, second = mains[a], mains[b]
+    effects = tuple(i + j for i, j in product(first.effects, second.effects))
+    is_plain = first.root is None and second.root is None
+    root = None if is_plain else np.kron(first.prior_root, second.prior_root).astype(float)
+    return Term(f"{first.name}:{second.name}", "interaction", effects, (a, b), root=root)
 
 
 def design(x: Floats) -> Floats:

@@ -26,7 +26,11 @@ def level_cells(result: Result, frame: pd.DataFrame, y: pd.Series) -> pd.DataFra
     rows = []
     for coding, values in _columns(result, frame, y):
         for place, level in enumerate(coding.levels):
-            count, label = (values == place).sum(), f"{level} (reference)" if place == 0 else level
+            is_ordered = coding is result.scaling.outcome and result.family.is_ordered
+            count, label = (
+                (values == place).sum(),
+                level + " (reference)" * (not place and not is_ordered),
+            )
             name = coding.column if place == 0 else ""
             rows.append([name, label, str(count), f"{count / len(values):.1%}"])
     return pd.DataFrame(rows, columns=["column", "level", "n", "share"])
@@ -34,7 +38,7 @@ def level_cells(result: Result, frame: pd.DataFrame, y: pd.Series) -> pd.DataFra
 
 def _columns(result: Result, frame: pd.DataFrame, y: pd.Series) -> Iterator[tuple[Coding, Floats]]:
     """The outcome first."""
-    scaling = result.scaling
+    scaling = result.scaling.given
     for coding, column in [(scaling.outcome, y), *((c, frame[c.column]) for c in scaling.codings)]:
         values = floats(coding.read(column, "average"))
         yield coding, values[~np.isnan(values)]

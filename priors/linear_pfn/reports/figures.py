@@ -43,7 +43,9 @@ def interactions(result: Result, figure: Figure | None) -> Figure:
     require(terms.is_pair.any(), "this fit allows no interactions")
     mains = np.sort(np.argsort(-pip[: terms.mains], kind="stable")[:_MOST_PARENTS])
     p, names = len(mains), [_literal(terms.names[j], most=25) for j in mains]
-    grid = np.where(terms.child_of < 0, np.nan, pip[terms.child_of])[np.ix_(mains, mains)]
+    grid = np.full((terms.mains, terms.mains), np.nan)
+    grid[tuple(terms.parents[::-1])] = pip[terms.mains :]
+    grid = grid[np.ix_(mains, mains)]
     room = 0.06 * max(map(len, names))
     below = np.tri(p, k=-1, dtype=bool)
     figure = _sized(figure, *room + np.clip([2.6 + 0.3 * p, 1.5 + 0.3 * p], [4.2, 3.1], [12, 11]))
@@ -135,7 +137,9 @@ def curves(result: Result, X: Any, figure: Figure | None) -> Figure:
 def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     fitted = result.predict(X)
     observed, label = result.outcome(y, len(fitted)), words(result).residual
-    errors = result.family.residuals(observed, fitted, lambda: result.predictive(X))
+    errors = result.family.residuals(
+        observed, result.companion(X), fitted, lambda: result.predictive(X)
+    )
     fitted, errors = fitted[~np.isnan(errors)], errors[~np.isnan(errors)]
     require(len(errors) > 1, "there are no complete rows to plot")
     order = errors.argsort()
@@ -155,7 +159,12 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
 
 
 def _notable(summary: pd.DataFrame) -> pd.DataFrame:
-    return summary.loc[notable(summary["pip"])[:_MOST_EFFECTS]]
+    """Hypotheses first, and controls only if there is nothing else."""
+    role = summary.get("role", pd.Series("candidate", summary.index))
+    shown = role.index[role == "hypothesis"].union(
+        notable(summary["pip"][role == "candidate"]), sort=False
+    )
+    return summary.loc[shown if len(shown) else role == "control"].head(_MOST_EFFECTS)
 
 
 def _by_effect(figure: Figure | None, shown: pd.DataFrame) -> tuple[Figure, Any]:

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from linear_pfn.analysis import joint
@@ -61,6 +62,31 @@ class Findings:
     @property
     def target(self) -> str:
         return self.result.scaling.outcome.column
+
+    @property
+    def controls(self) -> list[int]:
+        return np.flatnonzero(self.result.terms.roles == "control").tolist()
+
+    @property
+    def hypotheses(self) -> list[int]:
+        return np.flatnonzero(self.result.terms.roles == "hypothesis").tolist()
+
+    @property
+    def pips(self) -> pd.Series:
+        """Of the terms that could be findings, which is all but the controls."""
+        return pd.Series(self.result.posterior.pip)[~self.result.terms.is_control]
+
+    @property
+    def shown(self) -> list[int]:
+        """The hypotheses, and then the other terms that are worth a line."""
+        return [*dict.fromkeys([*self.hypotheses, *notable(self.pips)])]
+
+    def top_models(self, count: int) -> pd.DataFrame:
+        """Without the controls, which all of them hold."""
+        models, terms = joint.top_models(self.result, count), self.result.terms
+        controls = {*np.array(terms.names, object)[terms.is_control]}
+        others = models["effects"].map(lambda own: [name for name in own if name not in controls])
+        return models.assign(effects=others)
 
     @property
     def centers(self) -> dict[str, float]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 
 from linear_pfn.reports.findings import Findings, notable
@@ -73,7 +74,9 @@ def term_cells(
         if name in audited:
             row["robust"] = "holds" if audited[name]["holds"] else "FAILS"
         rows.append(row)
-        if terms.is_curve[j] or (len(effects) > 1 and not first["selected"]):
+        if terms.is_curve[j] or (
+            len(effects) > 1 and not (first["selected"] or j in found.hypotheses)
+        ):
             continue
         for k in effects:
             if len(effects) > 1:
@@ -95,6 +98,15 @@ def term_cells(
     columns += if_in if has_intervals else []
     columns += ["robust", "selected"] if audited else ["selected"]
     return pd.DataFrame(rows, columns=columns).fillna("")
+
+
+def control_cells(found: Findings) -> pd.DataFrame:
+    terms, given, rows = found.result.terms, found.with_intervals, []
+    for k in np.flatnonzero(np.isin(terms.owner, found.controls)):
+        own = given.effects.iloc[k]
+        rows.append([terms.effect_names[k], *estimate(given, own), share(own["coef_std"])])
+    columns = ["effect", found.result.family.ratio or "coef", "95% interval", "coef_std"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _ratio_digits(span: float) -> int:

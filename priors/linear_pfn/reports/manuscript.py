@@ -4,7 +4,6 @@ import io
 import re
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from linear_pfn.reports import formatting
@@ -34,11 +33,18 @@ class MainTable(NamedTuple):
     def of(cls, found: Findings) -> "MainTable":
         result = found.result
         pip, estimate = result.posterior.pip, (result.family.ratio or "estimate").capitalize()
-        selected = np.flatnonzero(pip > 0.5)
-        shown = selected if len(selected) else notable(pd.Series(pip))[:5]
-        rows = [row for j in shown.tolist() for row in _rows(found.with_intervals, j, pip[j])]
+        selected = [j for j in found.pips.index if pip[j] > 0.5 or j in found.hypotheses]
+        shown, given = selected or notable(found.pips)[:5].tolist(), found.with_intervals
+        rows = [row for j in shown for row in _rows(given, j, formatting.chance(pip[j]))]
+        if found.controls:
+            rows += [
+                ["Controls", "", "", ""],
+                *(row for j in found.controls for row in _rows(given, j, "")),
+            ]
         columns = ["Term", "PIP", estimate, "95% CrI"]
-        title = "Selected terms" if len(selected) else "The likeliest terms, none of them selected,"
+        title = "Hypotheses and selected terms" if found.hypotheses else "Selected terms"
+        if not selected:
+            title = "The likeliest terms, none of them selected," if shown else "Coefficients"
         title = f"{title} in the model of {found.target}"
         return cls(title, pd.DataFrame(rows, columns=columns), _note(found, estimate))
 
@@ -83,9 +89,9 @@ class MainTable(NamedTuple):
         return file.getvalue()
 
 
-def _rows(found: Findings, j: int, pip: float) -> list[list[str]]:
+def _rows(found: Findings, j: int, chance: str) -> list[list[str]]:
     """A term of several effects has a row for itself, and one for each of them."""
-    terms, chance = found.result.terms, formatting.chance(pip)
+    terms = found.result.terms
     term = terms.items[j]
     name = " \u00d7 ".join(terms.names[k] for k in term.parents) if terms.is_pair[j] else term.name
     if terms.is_curve[j]:
@@ -102,13 +108,17 @@ def _note(found: Findings, estimate: str) -> str:
     result = found.result
     factors = [coding for coding in result.scaling.codings if coding.levels]
     references = ", ".join(f"{coding.levels[0]} for {coding.column}" for coding in factors)
-    failed = found.failed_audit
+    failed, named = found.failed_audit, ", ".join(result.terms.names[j] for j in found.hypotheses)
+    absorbed = ", ".join(map(":".join, result.question.absorb))
     sentences = [
         f"N = {result.account.rows_used:,}. PIP = posterior inclusion probability; of "
-        f"{len(result.terms):,} candidate terms, those over 0.5 are selected.",
+        f"{len(found.pips):,} candidate terms, those over 0.5 are selected.",
         f"{estimate}s and credible intervals "
         "(CrI) are given that the term is in the model, per unit of the predictors, which are "
         "centred at their means.",
+        f"Named beforehand, at even odds: {named}." if named else "",
+        "Controls are in every model, and are not shrunk." if found.controls else "",
+        f"With fixed effects for {absorbed}." if absorbed else "",
         f"Reference levels: {references}." if factors else "",
         f"Not supported under the robust model: {', '.join(failed)}." if failed else "",
         "" if result.posterior.converged else "The sampler has NOT CONVERGED.",

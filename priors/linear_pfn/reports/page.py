@@ -19,7 +19,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.reports import descriptives, figures, formatting, prose, wording
-from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable, versions
+from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, versions
 from linear_pfn.reports.manuscript import MainTable
 from pfnkit.config.schema import leaves
 
@@ -35,9 +35,8 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
     check = found.keep_notes(*check_network(result)) if result.is_checkable else None
     if found.sensitivity is None:
         found.sensitivity = found.keep_notes(*sensitivity(result))
-    by_prior, own = result.collapsed(found.sensitivity), result.term_table()
-
-    shown = notable(own["pip"]).union(notable(whole.result.term_table()["pip"]), sort=False)
+    by_prior = result.collapsed(found.sensitivity)[~terms.is_control]
+    shown = [*dict.fromkeys([*found.shown, *whole.shown])]
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("templates"))
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
@@ -49,28 +48,29 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         whole=whole,
         wording=wording,
         words=wording.words(result),
-        selected=(own["pip"] > 0.5).sum(),
+        selected=(found.pips > 0.5).sum(),
         sentences=prose.sentences(found),
         main_table=MainTable.of(found),
         numeric=descriptives.numeric_cells(result, frame, outcome),
         levels=descriptives.level_cells(result, frame, outcome),
         audit=None if found.audit is None else formatting.audit_cells(found.audit),
         effects=_effects(found, shown),
-        hidden=len(terms) - len(shown),
+        hidden=len(found.pips) - len(shown),
         negligible=NEGLIGIBLE_PIP,
         sets=formatting.set_cells(joint.credible_sets(whole.result)),
-        models=formatting.model_cells(joint.top_models(whole.result, 5)),
+        models=formatting.model_cells(whole.top_models(5)),
         sensitivity=formatting.sensitivity_cells(by_prior),
         unstable=_changing_sides(by_prior),
         check=None if check is None else _agreement(check),
         figures=_figures(found, frame, outcome),
         changed=_changes(result),
-        always=[term.name for term in terms.items if term.forced],
+        always=[terms.names[j] for j in found.controls],
+        tested=[terms.names[j] for j in found.hypotheses],
         versions=versions(),
     )
 
 
-def _effects(found: Findings, shown: pd.Index) -> pd.DataFrame:
+def _effects(found: Findings, shown: list[int]) -> pd.DataFrame:
     """A dagger marks what another engine gave."""
     result, given = found.result, found.with_intervals
     reference = [] if result.is_joint else [*result.reference.posterior.pip]
@@ -110,11 +110,11 @@ def _figures(found: Findings, frame: pd.DataFrame, y: pd.Series) -> dict[str, An
     is_notable = any(pip[j] > NEGLIGIBLE_PIP for j in ranked)
     has_curve = (result.posterior.pip[terms.is_curve] > 0.5).any()
     pairs: dict[tuple[str, ...], float] = {}
-    for j in (j for j in ranked if pip[j] > 0.5):
+    for j in (j for j in ranked if pip[j] > 0.5 or terms.owner[j] in found.hypotheses):
         names = [result.scaling.sources[k] for k in terms.effects[j]]
         pairs.setdefault(tuple(sorted(names, key=lambda n: -frame[n].nunique())), pip[j])
     return {
-        "inclusion": _drawn(figures.inclusion, result),
+        "inclusion": None if found.pips.empty else _drawn(figures.inclusion, result),
         "coefficients": _drawn(figures.coefficients, found.with_intervals.result),
         "interactions": _drawn(figures.interactions, result) if is_notable else None,
         "curves": _drawn(figures.curves, whole, frame) if has_curve else None,

@@ -13,9 +13,9 @@ _UNDECIDED = 0.25  # a PIP from which a term is worth naming
 
 def sentences(found: Findings) -> list[str]:
     result = found.result
-    pip, names = pd.Series(result.posterior.pip), result.terms.names
+    pip, names = found.pips.drop(found.hypotheses), result.terms.names
     selected = pip[pip > 0.5].round(2).nlargest(_MOST_SENTENCES).sort_index()
-    lines = []
+    lines = [_verdict(found, j) for j in found.hypotheses]
     for j in selected.index:
         caveat = " But that does not hold under the robust model." * (
             names[j] in found.failed_audit
@@ -26,6 +26,14 @@ def sentences(found: Findings) -> list[str]:
     if undecided := [names[j] for j in pip.index[pip.between(_UNDECIDED, 0.5)]]:
         lines.append(f"The data leave it open whether these matter: {listing(undecided, 8, str)}.")
     return lines
+
+
+def _verdict(found: Findings, j: int) -> str:
+    pip, name = found.pips[j], found.result.terms.names[j]
+    odds = f"from even odds to a PIP of {formatting.chance(pip, 2)}"
+    if pip > 0.5:
+        return f"The data support the hypothesis {name}, {odds}. {_claim(found, j)}."
+    return f"The data do not support the hypothesis {name}: it went {odds}."
 
 
 def _claim(found: Findings, j: int) -> str:
@@ -40,7 +48,8 @@ def _claim(found: Findings, j: int) -> str:
     if len(term.effects) > 1:
         return f"{target} differs between the levels of {term.name}"
 
-    children = [k for k in terms.child_of[j] if k >= 0 and result.posterior.pip[k] > 0.5]
+    selected = (k for k, pip in enumerate(result.posterior.pip) if pip > 0.5)
+    children = [k for k in selected if j in terms.items[k].parents]
     if row["lower_if_in"] < 0 < row["upper_if_in"]:
         through = f", and is part of {terms.names[children[0]]}" if children else ""
         return f"{term.name} is selected{through}, but the sign of its own effect is unclear"
@@ -50,6 +59,8 @@ def _claim(found: Findings, j: int) -> str:
 
 def _step(result: Result, predictor: int) -> str:
     coding = result.scaling.codings[result.scaling.owners[predictor]]
+    if coding.mean_of:
+        return f"For each unit more of a group's {coding.column}, beyond a row's own value"
     if not coding.levels:
         return f"For each unit more of {coding.column}"
     level = coding.levels[1 + coding.names.index(result.scaling.predictors[predictor])]

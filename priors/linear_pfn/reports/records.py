@@ -30,7 +30,7 @@ def as_json(found: Findings) -> str:
         "sampling": found.sampling,
         "n_rows": result.account.rows_used,
         **result.quality._asdict(),
-        "family": result.settings.family,
+        "family": result.settings.family_name,
         "dispersion": result.own_estimates.get("dispersion"),
         "family_parameters": result.own_estimates,
         "clusters": result.clusters and result.clusters._asdict(),
@@ -70,7 +70,7 @@ def effects_csv(found: Findings) -> bytes:
         table = table.join(found.sensitivity.drop(columns="name").add_prefix("pip_"))
     run = {"method": result.engine.name, "converged": result.posterior.converged}
     run |= {"n_rows": result.account.rows_used, "format_version": FORMAT_VERSION}
-    run |= {"family": result.settings.family}
+    run |= {"family": result.settings.family_name}
     return as_csv(table.assign(intercept=result.intercept, **run))
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from linear_pfn.analysis import joint
 from linear_pfn.reports import formatting, wording
-from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, notable
+from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings
 
 _SHOWN_PREDICTIONS = 20
 _PARTS = {
@@ -19,13 +19,19 @@ _PARTS = {
 
 def as_text(found: Findings) -> str:
     result = found.result
-    shown = notable(result.term_table()["pip"])
-    table = formatting.term_cells(found, shown, found)
-    lines = [*_heading(found), "", *_aligned(table.rename(columns={"selected": ""}))]
-    if hidden := len(result.terms) - len(shown):
+    shown, lines = found.shown, _heading(found)
+    if shown:
+        table = formatting.term_cells(found, shown, found)
+        lines += ["", *_aligned(table.rename(columns={"selected": ""}))]
+    if hidden := len(found.pips) - len(shown):
         lines.append(
             f"Not shown, with pip < {NEGLIGIBLE_PIP}: {hidden} more (see --csv or --json)."
         )
+    if named := [result.terms.names[j] for j in found.hypotheses]:
+        lines.append(f"Named beforehand, at even odds: {', '.join(named)}.")
+    if found.controls:
+        title = "Controls, which are in every model and not shrunk:"
+        lines += ["", title, *_aligned(formatting.control_cells(found))]
     if found.audit is not None:
         title = "The selected interactions under the robust model (--robust):"
         lines += ["", title, *_aligned(formatting.audit_cells(found.audit))]
@@ -55,15 +61,13 @@ def _legend(found: Findings) -> Iterator[str]:
 
 
 def _heading(found: Findings) -> list[str]:
-    result, (r2, noise_sd) = found.result, found.result.quality
+    result = found.result
     lines = [str(result.account), *(note.text for note in found.remarks if note.kind != "method")]
     parts = [label for key, label in _PARTS.items() if result.settings.has(key)]
     if parts := [*filter(None, [wording.words(result).heading, *parts])]:
         lines.append(f"Model: {', '.join(parts)}.")
     lines.append(f"Method: {result.engine.title}{_sampling(found)}.")
     lines += [note.text for note in found.remarks if note.kind == "method"]
-    explained = f"{result.family.explained}: {formatting.share(r2)}"
-    lines.append(f"{explained}. Residual sd: {formatting.number(noise_sd, 4)}.")
     return lines + wording.fit_summary(result)
 
 
@@ -83,10 +87,8 @@ def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
         sets = joint.credible_sets(result)
         if len(groups := sets[sets["effects"].map(len) > 1]):
             sections.append(("Effects that stand in for each other:", formatting.set_cells(groups)))
-        models = formatting.model_cells(joint.top_models(result, 3))
-        sections.append(
-            ("The most probable models:", models[["probability", "remaining", "model"]])
-        )
+        models = formatting.model_cells(found.top_models(3))[["probability", "remaining", "model"]]
+        sections += [("The most probable models:", models)] * (not found.pips.empty)
     if found.network_check is not None:
         title = f"Where the network's pip differs most from {result.reference.engine.title}'s:"
         sections.append((title, formatting.check_cells(found.network_check)))

@@ -1,5 +1,7 @@
 """Sentences about the model that the terminal and the page share."""
 
+import math
+
 from linear_pfn.analysis.result import Result
 from linear_pfn.model.families.family import Words
 from linear_pfn.model.names import listing
@@ -8,26 +10,33 @@ from linear_pfn.reports.formatting import number, share
 
 def words(result: Result) -> Words:
     is_survey = result.weight_type == "survey"
-    return result.family.words(result.problem.prior, is_survey, result.trace.groups is not None)
+    return result.family.words(result.problem.prior, is_survey, bool(result.trace.groupings))
 
 
 def expectation(result: Result) -> str:
     """What the model's mean is, as an axis names it."""
-    outcome, exposure = result.scaling.outcome, result.question.exposure
+    outcome, companion = result.scaling.outcome, result.question.companion
     name = result.family.mean_name(outcome.column, outcome.levels)
-    return name if exposure is None else f"{name} per {exposure}"
+    return f"{name} per {companion.column}" if companion and companion.role != "event" else name
 
 
 def fit_summary(result: Result) -> list[str]:
-    """The sentences that follow R²."""
+    """How well it fits, and what it says of the noise."""
+    measures = {name: share(value) for name, value in result.quality._asdict().items()}
+    measures["noise_sd"] = number(result.quality.noise_sd, 4)
+    fit = result.family.fit_sentence.format_map(measures)
+    if not math.isnan(result.quality.within_r2):
+        fit += f" R² within the fixed effects' levels: {measures['within_r2']}."
     estimates = {name: number(value) for name, value in result.own_estimates.items()}
-    sentences = result.family.own_sentence.format_map(estimates).splitlines()
+    sentences = [fit, *result.family.own_sentence.format_map(estimates).splitlines()]
     if clusters := result.clusters:
         between, within = number(clusters.between_sd, 4), number(clusters.within_sd, 4)
         sds = words(result).group_spread.format(between=between, within=within)
         sentences.append(
             f"The groups' share of the residual variance: {share(clusters.share)}{sds}."
         )
+        for name, sd in clusters.crossed_sd.items():
+            sentences.append(f"That includes the groups of {name!r}, whose sd is {number(sd, 4)}.")
         if clusters.slope_sd:
             sentences.append(
                 f"Slopes were allowed to vary by group for {listing([*clusters.slope_sd])}."

@@ -26,6 +26,13 @@ def labelled(column: pd.Series, labels: Labels) -> pd.Series:
     return as_levels(codes.map(lambda code: by_code.get(code, code)), keeps_words=bool(labels))
 
 
+def in_order_of_codes(codes: pd.Series, levels: pd.Series) -> pd.Series:
+    """For the `levels` that `labelled` made of them."""
+    least = pd.to_numeric(codes, errors="coerce").groupby(levels, observed=False).min()
+    order = least.sort_values().index.tolist()
+    return levels.cat.reorder_categories(order, ordered=bool(least.notna().all()))
+
+
 def is_fully_labelled(column: pd.Series, labels: Labels) -> bool:
     """Unlike a scale that is labelled at its ends, with nothing or dots between."""
     used = [labels.get(code) for code in column.dropna().unique()]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from linear_pfn.data.files.conversion import convert_numbers
 from linear_pfn.data.files.declared import Gaps
-from linear_pfn.data.files.labels import is_fully_labelled, label_notes, labelled
+from linear_pfn.data.files.labels import in_order_of_codes, is_fully_labelled, label_notes, labelled
 from linear_pfn.data.files.source import UNDECODED, Source
 from linear_pfn.data.files.totals import refuse_computed
 from linear_pfn.data.tables.account import Use
@@ -132,7 +132,8 @@ class DataFile:
             has_levels = name not in numeric and is_fully_labelled(column, labels)
             is_factor = name in factors or (has_levels and name != target)
             if is_factor:
-                frame[name] = labelled(column, labels)
+                levels = labelled(column, labels)
+                frame[name] = in_order_of_codes(column, levels) if name == target else levels
             elif has_levels and column.nunique() > 2:
                 text = f"The outcome's codes have labels, but count as numbers: {name!r}."
                 notes.append(Note.warning("labelled_outcome", text))
@@ -147,6 +148,8 @@ def _left_out(name: str, why: str) -> Note:
 
 def _keeping_words(column: pd.Series) -> pd.Series:
     """As a category if it is text with a word such as NA, which is then a level."""
-    if column.dtype.kind not in "OU" or not any(map(is_word, distinct_labels(column)[1])):
+    if column.dtype.kind not in "OU" or column.dtype == "category":
+        return column
+    if not any(map(is_word, distinct_labels(column)[1])):
         return column
     return column.astype(TEXT).astype("category")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from linear_pfn.model.names import listing
 
-DESIGN_ROLES = "weight", "cluster", "exposure"
+DESIGN_ROLES = "weight", "cluster", "absorbed", "exposure", "trials", "event"
 
 
 class Use(NamedTuple):
     column: str
-    role: str  # "outcome", "numeric", "factor", "weight", "cluster", "exposure" or "left out"
+    role: str  # "outcome", "numeric", "factor", "left out", or one of `DESIGN_ROLES`
     detail: str  # the coding, or the reason
     missing: int | None = None  # values, among all rows read
     imputed: int = 0  # values, among the rows used

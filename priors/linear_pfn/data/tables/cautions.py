@@ -28,7 +28,7 @@ def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[N
         text = f"The outcome is an exact function of {listing(sources)}, or has its order."
         notes.append(Note.warning("determined_outcome", text))
 
-    if data.groups is not None and (count := data.groups.max() + 1) < _FEW_GROUPS:
+    if data.groupings and (count := min(map(np.max, data.groupings.values())) + 1) < _FEW_GROUPS:
         text = (
             f"There are only {count} groups. With fewer than {_FEW_GROUPS}, their variance is "
             "poorly known, and the evidence for what differs between groups may be overstated. "

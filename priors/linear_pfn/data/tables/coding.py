@@ -1,19 +1,20 @@
 """From columns to z-scored predictors, for the fitted rows and for new ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.columns import as_numbers, distinct_labels, level_key
+from linear_pfn.data.tables.groupings import Absorbed
 from linear_pfn.data.tables.missing import is_missing
 from linear_pfn.model.names import find_name, listing
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
-_REMEDY = (
+REMEDY = (
     ". To predict such a row as for an average level, use --unseen-levels average (in Python, "
     "unseen_levels='average')"
 )
@@ -27,6 +28,7 @@ class Coding:
     levels: tuple[str, ...]  # the reference first; none for numbers
     mean: Floats  # (predictors,)
     sd: Floats
+    mean_of: str | None = None  # the column, if this is a mean within groups and not in the table
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats, weights: Floats | None = None) -> "Coding":
@@ -42,7 +44,7 @@ class Coding:
         levels = column.cat.categories
         counts = pd.Series(np.bincount(column.cat.codes, weights, len(levels)), levels)
         counts = counts[counts > 0]
-        first = counts.idxmax() if len(counts) > 2 else counts.index[0]
+        first = counts.idxmax() if len(counts) > 2 and not column.cat.ordered else counts.index[0]
         if reference is not None:
             first = find_name(str(reference), list(counts.index), f"level of {column.name!r}")
         shares = counts.drop(first) / counts.sum()
@@ -97,8 +99,14 @@ class Coding:
 class Scaling:
     """The codings of one fit."""
 
-    codings: Sequence[Coding]
+    codings: Sequence[Coding]  # any group means come last
     outcome: Coding
+    absorbed: Sequence[Absorbed] = ()
+
+    @cached_property
+    def given(self) -> "Scaling":
+        """Without the group means."""
+        return replace(self, codings=[own for own in self.codings if own.mean_of is None])
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -125,7 +133,7 @@ class Scaling:
     def read(self, frame: pd.DataFrame, unseen: str = "error") -> list[pd.Series]:
         absent = [c.column for c in self.codings if c.column not in frame.columns]
         require(not absent, f"the new rows lack {listing(absent)}")
-        return [coding.read(frame[coding.column], unseen, _REMEDY) for coding in self.codings]
+        return [coding.read(frame[coding.column], unseen, REMEDY) for coding in self.codings]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """What a user's column holds: numbers, a factor's levels, or nothing that can be a predictor."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from linear_pfn.data.tables.missing import TEXT, is_missing, missing_among
 from linear_pfn.data.tables.numbers import NumberColumn, usual_mark
-from linear_pfn.model.names import folded
+from linear_pfn.model.names import folded, listing
 from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import InputError, require
 
@@ -96,6 +96,27 @@ def as_levels(column: pd.Series, keeps_words: bool = False) -> pd.Series:
     merged = np.append(pd.Index(known["key"]).get_indexer(labels["key"]), -1)[codes]
     levels = pd.Categorical.from_codes(merged, pd.Index(known["label"], dtype=object))
     return pd.Series(levels, index=column.index, name=column.name)
+
+
+def in_order(levels: pd.Series, given: pd.Series, listed: Sequence[object] | None) -> pd.Series:
+    """A factor as an ordered one: as `listed`, or else as the column that it came from declares.
+
+    Categories that are not marked as ordered declare an order only if it is not the alphabet's.
+    """
+    if listed is None and is_factor(given):
+        own = [*map(as_label, given.cat.categories)]
+        is_declared = given.cat.ordered or own not in (sorted(own), sorted(own, key=folded))
+        listed = own if is_declared else None
+    present = levels.cat.categories.tolist()
+    if listed is None:
+        return levels.cat.as_ordered() if len(present) < 3 else levels
+    key = level_key(present)
+    places = {key(as_label(level)): place for place, level in enumerate(listed)}
+    require(len(places) == len(listed), f"a level is listed twice in {listing(listed)}")
+    lacking = [level for level in present if key(level) not in places]
+    require(not lacking, f"the levels of {levels.name!r} that you listed lack {listing(lacking)}")
+    ordered = sorted(present, key=lambda level: places[key(level)])
+    return levels.cat.reorder_categories(ordered, ordered=True)
 
 
 def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:

@@ -1,4 +1,4 @@
-"""What says how the rows were observed: their weights, groups and exposure."""
+"""What says how the rows were observed: their weights and groups, and the outcome's companion."""
 
 from collections.abc import Iterator, Sequence
 from numbers import Real
@@ -9,47 +9,89 @@ import pandas as pd
 
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.arrays import as_column
-from linear_pfn.data.tables.columns import as_numbers, distinct_labels, floats, is_factor
-from linear_pfn.data.tables.missing import missing_among
-from linear_pfn.model.names import find_name
+from linear_pfn.data.tables.columns import as_numbers, floats
+from linear_pfn.data.tables.groupings import Absorbed, Grouping, given_groupings
+from linear_pfn.model.families.family import refuse_any
+from linear_pfn.model.names import find_name, folded
 from linear_pfn.model.notes import Note
 from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
 _MOST_CASES = 1e12
+_MOST_GROUPINGS, _MOST_CROSSED = 3, 2000  # the latter of groups, beside the largest grouping's
+_ANSWERS = {"no": "0", "yes": "1"}
+COMPANIONS = {
+    "exposure": "the counts are modelled per unit of it",
+    "trials": "the outcome counts successes among these",
+    "event": "1 where it happened, and 0 where the time is censored",
+}
+
+
+class Companion(NamedTuple):
+    """The column that completes the outcome."""
+
+    role: str  # a key of `COMPANIONS`
+    column: str
+
+    def read(self, frame: pd.DataFrame) -> pd.Series:
+        require(self.column in frame, f"the new rows lack the {self.role} {self.column!r}")
+        column = frame[self.column]
+        if column.dtype.kind == "O":
+            column = column.astype(object).map(lambda v: _ANSWERS.get(folded(str(v)), v))
+        return as_numbers(column)
 
 
 class Design(NamedTuple):
-    """Each is numbers for all rows read, under the user's name for it, with NaN for a gap."""
+    """Each is for all rows read, under the user's name for it."""
 
-    weights: pd.Series | None = None
-    groups: pd.Series | None = None
-    exposure: pd.Series | None = None
-    is_survey: bool = False  # or else the weights are frequencies
+    weights: pd.Series | None
+    is_survey: bool  # or else the weights are frequencies
+    groups: Sequence[Grouping]
+    absorbed: Sequence[Grouping]
+    companions: dict[str, pd.Series]  # by role; at most one
 
     @classmethod
     def of(
-        cls, frame: pd.DataFrame, weights: Any, groups: Any, exposure: str | None, is_survey: bool
+        cls,
+        frame: pd.DataFrame,
+        weights: Any,
+        is_survey: bool,
+        groups: Any,
+        absorb: Sequence[Sequence[str]],
+        companion: Companion | None,
     ) -> "Design":
-        """Weights and groups are the name of a column, or a value for each row."""
+        """Weights and groups name columns, or are values for each row."""
         if isinstance(weights, Real):
             weights = np.full(len(frame), weights)
         design = cls(
-            None if weights is None else _weights(_column(frame, weights, "sample_weight")),
-            None if groups is None else _groups(_column(frame, groups, "groups")),
-            None if exposure is None else read_exposure(frame[exposure]),
+            None if weights is None else _weights(_column(frame, weights)),
             is_survey,
+            given_groupings(frame, groups),
+            [Grouping.of([frame[name] for name in columns]) for columns in absorb],
+            {companion.role: companion.read(frame)} if companion else {},
         )
-        names = [column.name for _, column in design.roles()]
-        for name in (name for name in names if names.count(name) > 1):
-            raise InputError(
-                f"{name!r} can be only one of the weights, the groups and the exposure"
-            )
+        roles: dict[Any, str] = {}
+        for role, column in design.roles():
+            other = roles.setdefault(column.name, role)
+            is_fine = other == role or {other, role} == {"cluster", "absorbed"}
+            require(is_fine, f"{column.name!r} can be only one of the {other} and the {role}")
+        count = len(design.groups)
+        require(count <= _MOST_GROUPINGS, f"{count} groupings are over the limit of three")
         return design
 
     def roles(self) -> Iterator[tuple[str, pd.Series]]:
-        given = ("weight", self.weights), ("cluster", self.groups), ("exposure", self.exposure)
-        return ((role, column) for role, column in given if column is not None)
+        if self.weights is not None:
+            yield "weight", self.weights
+        yield from (("cluster", own.labels) for own in self.groups)
+        yield from (("absorbed", own.labels) for own in self.absorbed)
+        yield from self.companions.items()
+
+    @property
+    def taken(self) -> set[Any]:
+        """The columns that are no predictors. In clusters a:b, a still is one."""
+        inner = (own.columns[-1] for own in self.groups)
+        absorbed = (name for own in self.absorbed for name in own.columns)
+        return {*(column.name for _, column in self.roles()), *inner, *absorbed}
 
     @property
     def copies(self) -> float:
@@ -64,26 +106,31 @@ class Design(NamedTuple):
             for role, own in self.roles()
         ]
 
+    def levels(self, rows: Ints) -> list[Absorbed]:
+        return [Absorbed(own.columns, own.on_rows(rows)[1]) for own in self.absorbed]
+
     def on_rows(self, rows: Ints) -> dict[str, Any]:
-        """The fields of `Observed`, for rows whose group and exposure are known."""
+        """The fields of `Observed`, for rows that lack at most a weight."""
         fields: dict[str, Any] = {}
         if self.weights is not None:
             weights = _on_rows(self.weights.iloc[rows], self.is_survey)
             fields["survey" if self.is_survey else "counts"] = weights
-        if self.groups is not None:
-            name, fields["groups"] = self.groups.name, pd.factorize(floats(self.groups)[rows])[0]
-            sizes = np.bincount(fields["groups"], fields.get("counts"))
-            require(len(sizes) > 1, f"{name!r} puts all rows in one group, so it makes no clusters")
-            require(sizes.max() > 1, f"{name!r} differs in every row, so it makes no clusters")
-        if self.exposure is not None:
-            fields["log_exposure"] = np.log(floats(self.exposure)[rows])
+        fields["groupings"] = _clusters(self.groups, rows, fields.get("counts"))
+        fields["absorbed"] = {own.name: own.on_rows(rows)[0] for own in self.absorbed}
+        for role, column in self.companions.items():
+            values = floats(column)[rows]
+            fields |= (
+                {"log_exposure": np.log(values)} if role == "exposure" else {"companion": values}
+            )
         return fields
 
     def _describe(self, role: str, column: pd.Series) -> str:
         if role == "cluster":
             return f"{column.nunique()} groups"
-        if role == "exposure":
-            return "the counts are modelled per unit of it"
+        if role == "absorbed":
+            return f"a fixed effect for each of {column.nunique()} levels"
+        if role in COMPANIONS:
+            return COMPANIONS[role]
         weights = floats(column)
         if not self.is_survey:
             return f"frequencies, which stand for {weights.sum():.15g} cases"
@@ -104,21 +151,31 @@ def namesakes(frame: pd.DataFrame, arguments: Sequence[Any], used: Sequence[str]
     return [Note.routine("left_out", text.format(name)) for name in names]
 
 
-def read_exposure(column: pd.Series) -> pd.Series:
-    numbers = as_numbers(column)
-    _refuse(numbers, floats(numbers) <= 0, "an exposure must be positive")
-    return numbers
+def _clusters(groups: Sequence[Grouping], rows: Ints, counts: Floats | None) -> dict[str, Ints]:
+    """Those with the most groups first."""
+    found = sorted(((g.name, g.on_rows(rows)[0]) for g in groups), key=lambda own: -own[1].max())
+    for name, codes in found:
+        sizes = np.bincount(codes, counts)
+        require(len(sizes) > 1, f"{name!r} puts all rows in one group, so it makes no clusters")
+        require(sizes.max() > 1, f"{name!r} differs in every row, so it makes no clusters")
+    crossed = sum(codes.max() + 1 for _, codes in found[1:])
+    require(
+        crossed <= _MOST_CROSSED,
+        f"{crossed:,} groups beside the largest grouping's are over the limit of "
+        f"{_MOST_CROSSED:,}; absorb those instead",
+    )
+    return dict(found)
 
 
-def _column(frame: pd.DataFrame, given: Any, argument: str) -> pd.Series:
+def _column(frame: pd.DataFrame, given: Any) -> pd.Series:
     if isinstance(given, str):
         return frame[find_name(given, [*frame.columns])]
-    return as_column(given, len(frame), argument).set_axis(frame.index)
+    return as_column(given, len(frame), "sample_weight").set_axis(frame.index)
 
 
 def _weights(column: pd.Series) -> pd.Series:
     numbers = as_numbers(column)
-    _refuse(numbers, floats(numbers) < 0, "a weight cannot be negative")
+    refuse_any(numbers, lambda values: values < 0, "a weight cannot be negative")
     require((floats(numbers) > 0).any(), f"every weight in {column.name!r} is zero or missing")
     return numbers
 
@@ -134,20 +191,3 @@ def _on_rows(column: pd.Series, is_survey: bool) -> Floats:
     total = f"the frequency weights {column.name!r} sum to {weights.sum():.3g}"
     require(3 <= weights.sum() <= _MOST_CASES, f"{total}, which is no number of cases{advice}")
     return weights
-
-
-def _groups(column: pd.Series) -> pd.Series:
-    """As numbers. Letter case tells labels apart, since generated identifiers rely on it."""
-    if column.dtype.kind in "biufmM":  # a label would round long numbers
-        codes = pd.factorize(column)[0]
-    else:
-        codes, labels = distinct_labels(column)
-        gaps = missing_among(labels, keeps_words=is_factor(column))
-        known = pd.Series([None if text in gaps else text for text in labels], dtype=object)
-        codes = np.append(pd.factorize(known)[0], -1)[codes]
-    return pd.Series(np.where(codes < 0, np.nan, codes), column.index, name=column.name)
-
-
-def _refuse(numbers: pd.Series, is_bad: np.ndarray, rule: str) -> None:
-    for row, value in numbers[is_bad].head(1).items():
-        raise InputError(f"{numbers.name!r} is {value:g} in row {row}, but {rule}")

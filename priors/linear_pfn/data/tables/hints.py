@@ -39,7 +39,11 @@ _CATEGORY = re.compile(
 
 
 def column_hints(frame: pd.DataFrame, data: Prepared, choices: Choices) -> list[Note]:
-    has_groups, notes, coded = data.observed.groups is not None, list[Note](), []
+    has_groups, notes, coded = (
+        bool(data.observed.groupings or data.observed.absorbed),
+        list[Note](),
+        [],
+    )
     step, y = 1 + len(data.rows) // _ROWS, data.observed.y
     if choices.named:
         notes += undeclared_codes(data.scaling.outcome.column, y)

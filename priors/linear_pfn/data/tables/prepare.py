@@ -1,18 +1,28 @@
 """A user's table as numbers, with an account of its rows and columns."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.account import Account, Use, left_out
+from linear_pfn.data.tables.between import group_means, is_absorbed
 from linear_pfn.data.tables.coding import Coding, Scaling, ZScores
-from linear_pfn.data.tables.columns import Unusable, as_levels, floats, interpret, is_factor
+from linear_pfn.data.tables.columns import (
+    Unusable,
+    as_levels,
+    floats,
+    in_order,
+    interpret,
+    is_factor,
+)
 from linear_pfn.data.tables.design import Design
 from linear_pfn.data.tables.readings import HARMLESS_LOSS, reading_notes
 from linear_pfn.model.families.family import Family
+from linear_pfn.model.levels import Levels
+from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.terms import MAX_INTERACTING, MAX_PREDICTORS
@@ -22,7 +32,7 @@ from pfnkit.errors import InputError, require
 MAX_COLUMNS = 2 * MAX_PREDICTORS  # that are looked at, since many may be text
 MIN_ROWS = 3
 _FEWEST_IMPUTATIONS = 10
-_CONSTANT = "constant or empty"
+_CONSTANT, _ABSORBED = "constant or empty", "absorbed by the fixed effects"
 
 
 class Choices(NamedTuple):
@@ -35,6 +45,8 @@ class Choices(NamedTuple):
     whole_factors: bool  # whether a factor counts as one predictor
     family: Family
     outcome_reference: object = None
+    outcome_levels: Sequence[object] | None = None  # in their order
+    paired: Collection[str] = ()  # named as part of a pair, which fixed effects may then absorb
     imputes: bool = False  # or else a gap in a predictor drops its row
     imputations: int | None = None
     most_predictors: int = MAX_PREDICTORS
@@ -48,6 +60,7 @@ class Prepared:
     account: Account
     notes: list[Note]
     columns: Mapping[str, pd.Series] = field(default_factory=dict)  # the usable ones, interpreted
+    absorbed: Collection[str] = ()  # the predictors that the fixed effects leave nothing of
 
 
 def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns") -> None:
@@ -60,13 +73,60 @@ def require_width(width: int, limit: int = MAX_PREDICTORS, what: str = "columns"
 
 
 def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: Design) -> Prepared:
+    table = _prepare(frame, outcome, choices, design)
+    if not design.absorbed:
+        return table
+    data, levels = table.observed, Levels(table.observed.absorbed.values())
+    _require_rows(data, levels, choices.family)
+    absorbed = [
+        own.column
+        for own in table.scaling.codings
+        if is_absorbed(own, floats(own.read(table.columns[own.column]))[table.rows], levels)
+    ]
+    if useless := [name for name in absorbed if name not in choices.paired]:
+        problem = f"The fixed effects absorb {listing(useless)}, since nothing of it varies within"
+        is_all = len(useless) == len(table.scaling.codings)
+        advice = "their levels; leave it out, or name it in a pair"
+        require(not is_all and not {*useless} & {*choices.asked}, f"t{problem[1:]} {advice}")
+        table = _prepare(frame, outcome, choices, design, dict.fromkeys(useless, _ABSORBED))
+        table.notes.append(Note.warning("absorbed", f"{problem} their levels. It was left out."))
+    return replace(table, absorbed=[name for name in absorbed if name in choices.paired])
+
+
+def _require_rows(data: Observed, levels: Levels, family: Family) -> None:
+    names, each = listing([*data.absorbed]), data.n / levels.rank
+    require(
+        data.n - levels.rank >= MIN_ROWS,
+        f"{names} has {levels.rank:,} fixed effects, which leave nothing of {data.n:,.0f} rows",
+    )
+    require(
+        each >= family.rows_per_level,
+        f"fixed effects for {names} have {each:.2g} rows each, which would bias this family's "
+        f"coefficients; it needs {family.rows_per_level:g}, so cluster on them instead",
+    )
+
+
+def _prepare(
+    frame: pd.DataFrame,
+    outcome: pd.Series,
+    choices: Choices,
+    design: Design,
+    excluded: Mapping[str, str] = {},
+) -> Prepared:
+    """`excluded` gives further columns to leave out, with the reasons."""
     require(len(frame) >= MIN_ROWS, f"{len(frame)} samples are too few; at least 3 rows are needed")
-    special = [name for _, c in design.roles() if (name := c.name) not in choices.asked]
+    special = design.taken - {*choices.asked}
     names = [name for name in frame.columns if name not in special]
-    given, outcome = outcome, choices.family.read(_interpret_outcome(outcome))
+    given, outcome = outcome, read_outcome(outcome, choices)
+    for column in design.companions.values():
+        choices.family.check_companion(column, outcome)
     cases = ~is_gap if (is_gap := _gaps(outcome)).any() and not is_gap.all() else None
     frame = frame[names] if special else frame
     columns, reasons = _interpret_all(frame, choices, design.copies, cases)
+    columns, reasons = (
+        {n: c for n, c in columns.items() if n not in excluded},
+        {**reasons, **excluded},
+    )
     needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
     rows, notes = _usable_rows(needed + ([] if choices.imputes else [*columns.values()]), design)
     fields = design.on_rows(rows)
@@ -86,7 +146,7 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: D
     all_constant = {*reasons.values()} == {_CONSTANT}
     problem = "every predictor is constant." if all_constant else "no predictor is usable."
     require(codings, " ".join([problem, *unasked]))
-    scaling = Scaling(list(codings.values()), y_coding)
+    scaling = Scaling(list(codings.values()), y_coding, design.levels(rows))
     if not choices.whole_factors:
         require_width(
             len(scaling.predictors), what="predictors, counting each factor's levels but one,"
@@ -95,9 +155,11 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: D
     notes += reading_notes(given, outcome)
     notes += [note for name in codings for note in reading_notes(frame[name], columns[name])]
     notes += [Note.routine("left_out", text) for text in unasked]
-    factors = [coding for coding in (y_coding, *codings.values()) if coding.levels]
+    is_ranked = is_factor(outcome) and outcome.cat.ordered
+    factors = [own for own in (*[y_coding] * (not is_ranked), *codings.values()) if own.levels]
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
     detail = str(y_coding) if y_coding.levels else choices.family.numbers
+    detail = f"ordered as {' < '.join(y_coding.levels)}" if is_ranked else detail
     target = Use(y_coding.column, "outcome", detail, int(_gaps(outcome).sum()))
     imputations = _imputations(uses, len(rows), choices.imputations)
     account = Account(len(frame), len(rows), [target, *uses, *design.uses(rows)], imputations)
@@ -106,10 +168,31 @@ def prepare(frame: pd.DataFrame, outcome: pd.Series, choices: Choices, design: D
         c.read(columns[name].cat.set_categories(c.levels)) if c.levels else columns[name]
         for name, c in codings.items()
     ]
+    if design.groups and not design.absorbed:
+        scaling, read, told = _with_group_means(scaling, read, rows, fields)
+        notes += told
     x, y = ZScores(scaling, read, rows), floats(y_coding.read(_on(outcome, rows)))
     is_kept = len(rows) <= ROWS_AT_ONCE or imputations
     observed = Observed(x[:] if is_kept else x, y, **fields)
     return Prepared(scaling, rows, observed, account, notes, columns)
+
+
+def _with_group_means(
+    scaling: Scaling, read: list[pd.Series], rows: Ints, fields: Mapping[str, Any]
+) -> tuple[Scaling, list[pd.Series], list[Note]]:
+    codings, columns, counts = [*scaling.codings], [*read], fields.get("counts", np.ones(len(rows)))
+    for coding, column in zip(scaling.codings, read, strict=True):
+        for name, means in group_means(coding, floats(column)[rows], fields["groupings"], counts):
+            if name not in scaling.predictors:
+                own = Coding.of_numbers(name, means, fields.get("survey", counts))
+                codings.append(replace(own, mean_of=coding.column))
+                columns.append(pd.Series(means, rows).reindex(range(len(column))))
+    text = (
+        f"Added {listing([own.column for own in codings[len(read) :]])}, so that a predictor's own "
+        "term is its effect within groups. A mean's term is what the group's level adds to that."
+    )
+    notes = [Note.routine("group_means", text)] * (len(columns) > len(read))
+    return replace(scaling, codings=codings), columns, notes
 
 
 def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
@@ -117,11 +200,16 @@ def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
     return [*_interpret_all(frame, choices)[0]]
 
 
-def _interpret_outcome(column: pd.Series) -> pd.Series:
+def read_outcome(given: pd.Series, choices: Choices) -> pd.Series:
+    family, listed = choices.family, choices.outcome_levels
     try:
-        return interpret(column, asked=True, guess=False)
+        column = interpret(given, asked=True, guess=False) if listed is None else as_levels(given)
     except Unusable as reason:
-        raise InputError(f"the outcome {column.name!r} holds {reason}, not numbers") from reason
+        raise InputError(f"the outcome {given.name!r} holds {reason}, not numbers") from reason
+    if family.is_ordered and is_factor(column):
+        require(choices.outcome_reference is None, "ordered levels take `levels`, and no reference")
+        column = in_order(column, given, listed)
+    return family.read(column)
 
 
 def _interpret_all(

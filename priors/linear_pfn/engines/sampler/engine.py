@@ -45,7 +45,7 @@ class Sampler(Engine):
     def solve(self, problem: Problem) -> "SampledPosterior":
         """No chain starts from a network's answer, so that it stays a check on those."""
         rng, terms = np.random.default_rng(self.seed), problem.terms
-        plain = terms.forced if terms.mains > _UNTHINNED else np.arange(len(terms)) < terms.mains
+        plain = terms.forced | (np.arange(len(terms)) < terms.mains) & (terms.mains <= _UNTHINNED)
         drawn = [_from_the_prior(problem, rng) for _ in range(self.chains // 2)]
         starts = [plain] * len(drawn) + drawn
         return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)

@@ -230,8 +230,9 @@ def _set_counts(space: ModelSpace, s: State, counts: Counts) -> None:
 def _counts_after(space: ModelSpace, s: State, j: int) -> tuple[Counts, int]:
     """Once j is flipped. Also gives its number of active children."""
     now, step, p = s.now, -1 if s.active[j] else 1, len(space.child_of)
+    counted = step * space.is_counted[j]
     if j >= p:
-        pairs, curves = (0, step) if space.kind[j] == CURVE else (step, 0)
+        pairs, curves = (0, counted) if space.kind[j] == CURVE else (counted, 0)
         return Counts(now.mains, now.pool, now.pairs + pairs, now.curvable, now.curves + curves), 0
     pool, curvable, children = now.pool, now.curvable, 0
     for row in range(space.kin_starts[j], space.kin_starts[j + 1]):
@@ -239,7 +240,7 @@ def _counts_after(space: ModelSpace, s: State, j: int) -> tuple[Counts, int]:
         if other == j or s.active[other]:
             pool, curvable = pool + step * (other != j), curvable + step * (other == j)
             children += child >= 0 and s.active[child]
-    return Counts(now.mains + step, pool, now.pairs, curvable, now.curves), children
+    return Counts(now.mains + counted, pool, now.pairs, curvable, now.curves), children
 
 
 @helper

@@ -13,6 +13,9 @@ FAMILIES = {
     "binomial": "linear_pfn.model.families.binomial:Binomial",
     "poisson": "linear_pfn.model.families.counts:Poisson",
     "negative_binomial": "linear_pfn.model.families.counts:NegativeBinomial",
+    "ordinal": "linear_pfn.model.families.ordinal:Ordinal",
+    "censored": "linear_pfn.model.families.censored:Censored",
+    "survival": "linear_pfn.model.families.survival:Survival",
 }
 _imported = cache(resolve_name)
 

@@ -6,58 +6,59 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from linear_pfn.model.families.family import refuse_text
+from linear_pfn.model.families.family import refuse_any, refuse_text
 from linear_pfn.model.families.generalized import Generalized
 from linear_pfn.model.likelihoods.law import Expansion, Outcomes, logistic
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
-from linear_pfn.model.posteriors.posterior import Posterior
-from linear_pfn.model.types import Floats
-from pfnkit.errors import InputError
+from linear_pfn.model.types import Floats, Mask
 
 _LARGEST_COUNT = 1e9  # beyond which rounding shows in the evidence
 _LARGEST_ETA = 80.0  # so that a wild step of Newton's method does not overflow
 _OVERDISPERSED = 1.3
 
 
+def is_no_count(values: Floats) -> Mask:
+    return (values < 0) | (values % 1 > 0) | (values > _LARGEST_COUNT)
+
+
 class Count(Generalized):
-    scale, ratio, unit, takes_exposure = "log rate", "rate ratio", 1.0, True
+    scale, ratio, unit, options = "log rate", "rate ratio", 1.0, ("exposure",)
 
     def read(self, outcome: pd.Series) -> pd.Series:
         refuse_text(outcome)
-        values = outcome.to_numpy(dtype=float, na_value=np.nan)
-        is_bad = (values < 0) | (values % 1 > 0) | (values > _LARGEST_COUNT)
-        for row, value in outcome[is_bad].head(1).items():
-            raise InputError(
-                f"the outcome {outcome.name!r} is {value:g} in row {row}, but a count is a whole "
-                "number from 0 to 1e9; for a rate, give the count and its exposure"
-            )
+        rule = (
+            "a count is a whole number from 0 to 1e9; for a rate, give the count and its exposure"
+        )
+        refuse_any(outcome, is_no_count, rule, "the outcome ")
         return outcome
+
+    def check_companion(self, column: pd.Series, outcome: pd.Series | None = None) -> None:
+        refuse_any(column, lambda values: values <= 0, "an exposure must be positive")
 
     def mean(self, eta: Floats, own: Floats) -> Floats:
         return np.exp(np.minimum(eta, _LARGEST_ETA))
 
-    def link(self, mean: float) -> float:
-        return math.log(mean)
+    def start(self, data: Observed) -> float:
+        return math.log(data.weights @ data.y / (data.weights @ np.exp(data.offset)))
 
 
 class Poisson(Count):
-    title = "Poisson"
+    title, rows_per_level = "Poisson", 0
 
     def expand(self, data: Outcomes, eta: Floats, own: Floats) -> Expansion:
         mean = self.mean(eta, own)
         return Expansion((data.y * eta - mean) @ data.weights, data.y - mean, mean, 1.0)
 
-    def logpmf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def logpmf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats:
         return y * eta - self.mean(eta, own) - special.gammaln(y + 1)
 
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def cdf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats:
         return special.pdtr(y, self.mean(eta, own))
 
-    def misfit(self, data: Observed, posterior: Posterior) -> list[Note]:
+    def misfit(self, data: Observed, eta: Floats, own: Floats) -> list[Note]:
         """By Dean and Lawless's score test."""
-        signal = posterior.problem.terms.signal(data.x[:], posterior.coef)
-        mean = self.mean(data.offset + posterior.intercept + signal, posterior.own)
+        mean = self.mean(eta, own)
         excess, size = data.weights @ ((data.y - mean) ** 2 - data.y), data.weights @ mean**2
         ratio = data.weights @ (data.y - mean) ** 2 / (data.weights @ mean)
         if excess < 3 * math.sqrt(2 * size) or ratio < _OVERDISPERSED:
@@ -105,10 +106,10 @@ class NegativeBinomial(Count):
         bend = curvature @ weights - size * (by_size + size * trigamma + 2 * p @ weights)
         return Expansion(value, slope, curvature, 1 - 2 * p, rise[:, None], bend[:, None, None])
 
-    def logpmf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def logpmf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats:
         size, logit = np.exp(-own[:, 0]), eta + own[:, 0]
         ways = -special.betaln(y + 1, size) - np.log(y + size)
         return ways + y * special.log_expit(logit) + size * special.log_expit(-logit)
 
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
+    def cdf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats:
         return special.betainc(np.exp(-own[:, 0]), y + 1, special.expit(-eta - own[:, 0]))

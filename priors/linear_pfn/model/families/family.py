@@ -2,10 +2,11 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 import pandas as pd
 
 from linear_pfn.model.likelihoods.likelihood import Reduction
@@ -14,7 +15,7 @@ from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Mask
 from pfnkit.errors import InputError
 
 
@@ -38,19 +39,26 @@ class Words(NamedTuple):
 
 @dataclass(frozen=True)
 class Family(ABC):
-    """Its fields are filled from the attributes of `Settings` that have their names."""
+    """Its fields come from the attributes of `Settings` with their names, or else from `fitted`."""
 
     has_robust_noise: bool = False
 
     lowest: ClassVar[float] = -math.inf  # of the outcome
     takes_any_numbers: ClassVar[bool] = False  # as they are, so that arrays can skip `read`
     has_levels: ClassVar[bool] = False  # whether labelled codes count as their labels
-    takes_exposure: ClassVar[bool] = False
+    is_ordered: ClassVar[bool] = False  # whether the order of levels counts
+    options: ClassVar[tuple[str, ...]] = ()  # of `Settings`, which only such a family takes
+    rows_per_level: ClassVar[float] = 0  # that fixed effects need, so as to bias nothing
     ratio: ClassVar[str] = ""  # what exp(coefficient) is, if it has a meaning
     numbers: ClassVar[str] = "numbers"  # how the account describes a numeric outcome
     constant: ClassVar[str] = "constant"  # and an error one that does not vary
-    explained: ClassVar[str] = "R²"  # the name of the measure of fit
+    fit_sentence: ClassVar[str] = "R²: {r2}. Residual sd: {noise_sd}."  # with fields of `Quality`
     own_sentence: ClassVar[str] = ""  # on its own parameters, with their names in braces
+
+    @classmethod
+    def of(cls, settings: Any) -> "Family":
+        names = (own.name for own in fields(cls) if hasattr(settings, own.name))
+        return cls(**{name: getattr(settings, name) for name in names})
 
     @abstractmethod
     def read(self, outcome: pd.Series) -> pd.Series:
@@ -58,6 +66,14 @@ class Family(ABC):
 
         A categorical one is fitted as the places of its levels.
         """
+
+    def check_companion(self, column: pd.Series, outcome: pd.Series | None = None) -> None:
+        """Check the numbers in the column that an option names. New rows have no outcome."""
+        return
+
+    def fitted(self, data: Observed, levels: tuple[str, ...]) -> Self:
+        """With whatever it takes from the outcome's values, or from their labels."""
+        return self
 
     def cautions(self, data: Observed, prior: ModelPrior) -> list[Note]:
         """Signs, before a fit, that the outcome does not suit this family."""
@@ -77,17 +93,34 @@ class Family(ABC):
         """The posterior mean (m,) of its own parameters, as a user knows and names them."""
         return {}
 
-    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
+    def residuals(
+        self, y: Floats, companion: Floats, mean: Floats, law: Callable[[], Predictive]
+    ) -> Floats:
         """For a plot. They are normal if the model holds."""
         return y - mean
+
+    def score(self, y: Floats, companion: Floats, mean: Floats, weights: Floats | None) -> float:
+        """Of predictions, as scikit-learn's `score` gives it."""
+        from sklearn.metrics import r2_score  # late, since `select` never needs it
+
+        return float(r2_score(y, mean, sample_weight=weights))
 
     def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
         """What the model's mean is, as an axis names it."""
         return column
 
-    def predicted_interval(self, law: Predictive, level: float) -> tuple[Floats, Floats]:
-        """The one that stands beside a prediction."""
-        return law.interval(level)
+    def beside_prediction(self, law: Predictive, level: float) -> Mapping[str, Floats]:
+        """The columns that stand there: the ends of an interval, and any others."""
+        return dict(zip(("lower", "upper"), law.interval(level), strict=True))
+
+
+def refuse_any(
+    column: pd.Series, is_bad: Callable[[Floats], Mask], rule: str, kind: str = ""
+) -> None:
+    """Names the first row whose number is bad. `rule` follows "but"."""
+    values = column.to_numpy(dtype=float, na_value=np.nan)
+    for row, value in column[is_bad(values)].head(1).items():
+        raise InputError(f"{kind}{column.name!r} is {value:g} in row {row}, but {rule}")
 
 
 def refuse_text(outcome: pd.Series, most_levels: int = 0) -> None:

@@ -1,7 +1,8 @@
 """A continuous outcome with Gaussian noise: the paper's family."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,16 @@ _ROBUST_LIMIT = (
 @dataclass(frozen=True)
 class Gaussian(Family):
     scale_y: bool = True
+    absorbs: bool = False
 
     takes_any_numbers = True
 
     def read(self, outcome: pd.Series) -> pd.Series:
         refuse_text(outcome, most_levels=2)
         return outcome
+
+    def fitted(self, data: Observed, levels: tuple[str, ...]) -> Self:
+        return replace(self, absorbs=True) if data.absorbed else self
 
     def cautions(self, data: Observed, prior: ModelPrior) -> list[Note]:
         return _other_family(data.y) + ([] if self.scale_y else _other_scale(data, prior))
@@ -42,13 +47,13 @@ class Gaussian(Family):
         return reduce_least_squares(terms, prior, data, self.scale_y, self.has_robust_noise)
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
-        robust = self.has_robust_noise
+        robust, is_weighted = self.has_robust_noise, not self.absorbs
         methods = {
             f"Groups had random intercepts{' and slopes' * robust} with variances estimated by "
-            "marginal likelihood.": has_groups and not is_survey,
+            "marginal likelihood.": has_groups and is_weighted and not is_survey,
             "The outcome was z-scored.": self.scale_y,
-            "Rows were weighted by a fitted model of their variance.": robust,
-            sandwich_words(has_groups): robust or is_survey,
+            "Rows were weighted by a fitted model of their variance.": robust and is_weighted,
+            sandwich_words(has_groups): robust or is_survey or (has_groups and self.absorbs),
         }
         return Words(
             model="linear",

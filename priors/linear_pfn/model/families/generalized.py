@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from linear_pfn.model.families.family import Family, Words, sandwich_words
 from linear_pfn.model.likelihoods.approximate import reduce_approximately
-from linear_pfn.model.likelihoods.discrete import DiscretePredictive
+from linear_pfn.model.likelihoods.drawn import DiscretePredictive
 from linear_pfn.model.likelihoods.law import Law
 from linear_pfn.model.likelihoods.likelihood import NewRows, Reduction
 from linear_pfn.model.observed import Observed
@@ -26,7 +26,8 @@ class Generalized(Family, Law):
     title: ClassVar[str]  # in "... regression"
     scale: ClassVar[str]  # that of eta
     own_prior_sentence: ClassVar[str] = ""
-    lowest = 0
+    lowest: ClassVar[float] = 0
+    rows_per_level: ClassVar[float] = 10  # the bias is about one part in that many
 
     def prior(self, gaussian: ModelPrior) -> ModelPrior:
         """The outcome is not centred, so the intercept is vague. No noise can vanish, so even a
@@ -42,11 +43,17 @@ class Generalized(Family, Law):
         """For whole numbers from 0."""
         return DiscretePredictive(self, terms, drawn, rows)
 
-    def residuals(self, y: Floats, mean: Floats, law: Callable[[], Predictive]) -> Floats:
+    def residuals(
+        self, y: Floats, companion: Floats, mean: Floats, law: Callable[[], Predictive]
+    ) -> Floats:
         """Dunn and Smyth's (1996), which are standard normal however discrete the outcome."""
-        predicted, shares = law(), np.random.default_rng(0).random(len(y))
-        below = predicted.cdf(y) - shares * np.exp(predicted.logpdf(y))
+        low, high = self.cdf_around(y, companion, law())
+        below = high - np.random.default_rng(0).random(len(y)) * (high - low)
         return ndtri(below.clip(1e-12, 1 - 1e-12))
+
+    def cdf_around(self, y: Floats, companion: Floats, law: Predictive) -> tuple[Floats, Floats]:
+        """Below and above all that each row's outcome may have been."""
+        return law.cdf(np.nextafter(y, -np.inf)), law.cdf(y)
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         scale, ratio, typical = self.scale, self.ratio, self.unit * prior.slab_median**0.5

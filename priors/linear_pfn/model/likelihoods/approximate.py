@@ -7,6 +7,9 @@ engine runs again. Since the correction needs the rows, this likelihood keeps th
 
 Clusters, survey weights and robust noise enter through a sandwich alone. So coefficients describe
 the population's mean, and not that of one group.
+
+Fixed effects are fitted at the pilot. From there they follow the coefficients to first order, which
+is what taking them out of the design with the pilot's weights does.
 """
 
 from dataclasses import dataclass, replace
@@ -20,6 +23,7 @@ from linear_pfn.model.likelihoods.laplace import (
     Surface,
     Tempering,
     members_of,
+    offset,
     own_precision,
 )
 from linear_pfn.model.likelihoods.law import Expansion, Law, Outcomes
@@ -50,7 +54,7 @@ from linear_pfn.model.types import Floats
 
 _ROUNDS = 3
 _GOOD, _POOR = 0.75, 0.1  # efficiencies: one that ends the rounds, and one that is worth a warning
-_DRAWS = 1024  # behind a prediction
+_ABSORBING_ROUNDS, _SETTLED = 12, 1e-3  # the latter is a weighted mean square of the changes in eta
 
 
 @dataclass(frozen=True)
@@ -64,80 +68,115 @@ class Approximate(Likelihood):
 
     def posterior(self, problem: Problem, solve: Solver, tolerance: float) -> Posterior:
         stand_in, tried = self.stand_in, list[ReweightedPosterior]()
+        passes = Passes(problem.terms, self.data, self.fixed)
         while True:
-            found = solve(_problem(problem.terms, problem.prior, self.data, stand_in.sums))
+            found = solve(
+                _problem(passes, problem.prior, stand_in.sums, stand_in.usual_information)
+            )
             assert isinstance(found, JointPosterior)
-            tried.append(ReweightedPosterior(found, stand_in, self.law, self.data, tolerance))
+            tried.append(ReweightedPosterior(found, stand_in, self.law, passes, tolerance))
             if tried[-1].is_complete or tried[-1].efficiency >= _GOOD:
                 return tried[-1]
             if len(tried) == _ROUNDS:
                 return _best(tried)
-            passes = Passes(problem.terms, self.data)
-            stand_in, _ = _stand_in(self.law, passes, tried[-1].point, self.is_robust)
+            stand_in, _ = _stand_in(
+                self.law, passes, problem.prior, tried[-1].point, self.is_robust
+            )
 
     def expected(self, linear: Floats, posterior: Posterior) -> Floats:
         return self.law.mean(linear[:, None], posterior.own[None])[:, 0]
 
     def checks(self, posterior: Posterior) -> list[Note]:
-        misfit = [] if self.stand_in.tempering else self.law.misfit(self.data, posterior)
-        return separation(self.law, self.data, posterior) + misfit
+        passes = Passes(posterior.problem.terms, self.data, self.fixed)
+        notes = separation(self.law, passes, posterior)
+        if not self.stand_in.tempering:
+            notes += self.law.misfit(self.data, self._eta(posterior), posterior.own)
+        return notes
 
     def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
         parts = [part for part in posterior.parts if isinstance(part, ReweightedPosterior)]
-        each = [part.spread_evenly(max(_DRAWS // len(parts), 2)) for part in parts]
+        each = [part.spread_evenly(max(self.law.draws // len(parts), 2)) for part in parts]
         drawn = Parameters._make(map(np.concatenate, zip(*each, strict=True)))
-        centred = rows._replace(log_exposure=rows.log_exposure + self.shift)
+        centred = rows._replace(offset=rows.offset + self.shift)
         return self.law.predictive(posterior.problem.terms, drawn, centred)
 
     def quality(self, posterior: Posterior) -> Quality:
-        data = self.data
-        rows = NewRows(data.x[:], data.offset - self.shift, np.zeros(len(data.y)))
-        return self.law.quality(data, self.predictive(posterior, rows, quick=True), posterior)
+        data, eta = self.data, self._eta(posterior)
+        x, given = data.x[:], data.offset + data.typical_log_exposure
+        if self.fixed:  # as for new rows
+            x, given = np.zeros_like(x), eta - self.shift - self.factor * posterior.intercept
+        rows = NewRows(x, given, np.zeros(len(x)), Outcomes(data).companion)
+        return self.law.quality(
+            data, eta, posterior, lambda: self.predictive(posterior, rows, True)
+        )
 
     def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
-        y, offset = data.y[:, None], data.offset[:, None]
+        columns = data.y, Outcomes(data).companion, self.law.center + data.offset
+        y, companion, given = (own[:, None] for own in columns)
         return lambda rows, linear: self.law.logpmf(
-            y[rows], offset[rows] + self.factor * linear, drawn.own
+            y[rows], companion[rows], given[rows] + self.factor * linear, drawn.own
         )
+
+    def _eta(self, posterior: Posterior) -> Floats:
+        """Of the fitted rows, at the posterior's mean."""
+        data, coef = self.data, posterior.coef
+        linear = posterior.problem.terms.signal(data.x[:], coef) + self.absorbed(data, coef)
+        return self.law.center + data.offset + self.factor * (posterior.intercept + linear)
 
 
 def reduce_approximately(
     terms: Terms, prior: ModelPrior, data: Observed, law: Law, robust: bool
 ) -> Reduction:
     data = replace(data, x=data.x[:])
-    passes = Passes(terms, data)
-    stand_in, clusters = _stand_in(law, passes, _pilot_point(law, passes, prior), robust)
+    passes, point = _pilot(law, Passes(terms, data), prior)
+    stand_in, clusters = _stand_in(law, passes, prior, point, robust)
     mains = Terms.singles(terms.predictors, pairs=())
     plain = summarize(mains, prior, data.chunks(), data.y, data.weights)
-    shift = -data.typical_log_exposure
-    likelihood = Approximate(shift, law.unit, 1.0, plain, clusters, law, data, robust, stand_in)
-    return Reduction(likelihood, _problem(terms, prior, data, stand_in.sums))
+    scales = law.center - data.typical_log_exposure, law.unit, law.standard
+    likelihood = Approximate(*scales, plain, clusters, passes.fixed, law, data, robust, stand_in)
+    return Reduction(likelihood, _problem(passes, prior, stand_in.sums, stand_in.usual_information))
 
 
-def _pilot_point(law: Law, passes: Passes, prior: ModelPrior) -> Point:
+def _pilot(law: Law, passes: Passes, prior: ModelPrior) -> tuple[Passes, Point]:
     """The mode of the main terms' model, and then of the one that a pilot grows from there."""
-    terms, data, slab = passes.terms, passes.data, Slab(passes.terms, prior)
-    point = Point.null(law, terms, data)
-    for grow in (False, True):
+    point, data = Point.null(law, passes.terms, passes.data), passes.data
+    if not data.absorbed:
+        return passes, _mode(law, passes, prior, _mode(law, passes, prior, point, False), True)
+    for number in range(_ABSORBING_ROUNDS):
         y, precision = _working(law, passes, point)
-        sums = passes.sums(y, precision * data.weights)
-        used = Pilot.of(_problem(terms, prior, data, sums), grow).is_in[terms.owner]
-        members = members_of(used[None])
-        first = slab.integrate(members, Quadratic.of(sums, members))
-        slab_precision = slab.precision(members, first.slab_scale)
-        surface = Surface(law, terms, data, used)
-        mode = surface.modes(members, slab_precision, first.mean, point.own)
-        mean, coef = slab.integrate(members, mode.quadratic).mean, np.zeros(len(used))
-        coef[used] = mean[0, 1:]
-        point = Point(mean[0, 0], coef, mode.own_mean(mean)[0])
-    return point
+        before = passes.absorbed + point.intercept + passes.signal(point.coef)
+        # Far from the mode, Newton's step for a level can overshoot by any amount.
+        y = before + (y + passes.absorbed - before).clip(*np.array([-3, 3]) * (1 + number) ** 2)
+        weights = precision * data.weights
+        passes = passes.absorbing(y - point.intercept, weights, 1 / prior.intercept_variance)
+        point = _mode(law, passes, prior, point, grow=number > 1)
+        change = passes.absorbed + point.intercept + passes.signal(point.coef) - before
+        if number > 1 and np.average(change**2, weights=weights) < _SETTLED**2:
+            break
+    return passes, point
+
+
+def _mode(law: Law, passes: Passes, prior: ModelPrior, start: Point, grow: bool) -> Point:
+    y, precision = _working(law, passes, start)
+    sums, terms = passes.sums(y, precision * passes.data.weights), passes.terms
+    problem = _problem(
+        passes, prior, sums, _usual(passes, prior, y, precision) if passes.fixed else None
+    )
+    slab, used = Slab(problem), Pilot.of(problem, grow).is_in[terms.owner]
+    members = members_of(used[None])
+    first = slab.integrate(members, Quadratic.of(sums, members))
+    slab_precision = slab.precision(members, first.slab_scale)
+    mode = Surface(law, passes, used).modes(members, slab_precision, first.mean, start.own)
+    mean, coef = slab.integrate(members, mode.quadratic).mean, np.zeros(len(used))
+    coef[used] = mean[0, 1:]
+    return Point(mean[0, 0], coef, mode.own_mean(mean)[0])
 
 
 def _expansion(law: Law, passes: Passes, at: Point, worst: float = 1) -> tuple[Floats, Expansion]:
     """The problem's linear predictor, and the log-likelihood over `worst` around it."""
-    data, linear = passes.data, at.intercept + passes.signal(at.coef)
-    eta, outcomes = data.offset + law.unit * linear, Outcomes(data.y, data.weights / worst)
-    return linear, law.expand(outcomes, eta[None], at.own[None])
+    linear = at.intercept + passes.signal(at.coef)
+    eta = offset(law, passes) + law.unit * linear
+    return linear, law.expand(Outcomes(passes.data, worst), eta[None], at.own[None])
 
 
 def _working(law: Law, passes: Passes, at: Point) -> tuple[Floats, Floats]:
@@ -159,20 +198,34 @@ def _explained_by_own(law: Law, passes: Passes, at: Point, worst: float = 1) -> 
     return across.T @ np.linalg.solve(own_precision(near, sd)[0], across)
 
 
-def _stand_in(law: Law, passes: Passes, at: Point, robust: bool) -> tuple[StandIn, Clusters | None]:
+def _stand_in(
+    law: Law, passes: Passes, prior: ModelPrior, at: Point, robust: bool
+) -> tuple[StandIn, Clusters | None]:
     data, (y, precision) = passes.data, _working(law, passes, at)
-    if not robust and data.survey is None and data.groups is None:
+    usual = _usual(passes, prior, y, precision) if data.groupings or data.absorbed else None
+    if not robust and data.survey is None and not data.groupings:
         sums = passes.sums(y, precision * data.weights)
-        return StandIn(at, sums - _explained_by_own(law, passes, at), None), None
-    fit = residuals(passes, y, precision, slopes=robust)
+        return StandIn(at, sums - _explained_by_own(law, passes, at), None, usual), None
+    fit = residuals(passes, y, precision, slopes=robust and not data.absorbed)
     sums, worst = discounted(fit.sums, score_variance(fit, emphasis=precision))
-    clusters = fit.clusters(law.unit) if isinstance(fit, GroupedResiduals) else None
+    clusters = None
+    if isinstance(fit, GroupedResiduals) and not data.absorbed:
+        clusters = fit.clusters(law.unit)
     tempering = Tempering(worst, sums - fit.sums / worst)
-    return StandIn(at, sums - _explained_by_own(law, passes, at, worst), tempering), clusters
+    return StandIn(at, sums - _explained_by_own(law, passes, at, worst), tempering, usual), clusters
 
 
-def _problem(terms: Terms, prior: ModelPrior, data: Observed, sums: Floats) -> Problem:
-    return replace(from_sums(terms, prior, data.n, sums), noise_variance=1.0)
+def _usual(passes: Passes, prior: ModelPrior, y: Floats, precision: Floats) -> Floats:
+    """The information on each term, were there no groups and no fixed effects."""
+    whole = Passes(passes.terms, passes.data) if passes.fixed else passes
+    return _problem(whole, prior, whole.sums(y, precision * passes.data.weights)).information()
+
+
+def _problem(
+    passes: Passes, prior: ModelPrior, sums: Floats, usual: Floats | None = None
+) -> Problem:
+    problem = from_sums(passes.terms, prior, passes.data.n, sums)
+    return replace(problem, noise_variance=1.0, usual_information=usual)
 
 
 def _best(tried: list[ReweightedPosterior]) -> ReweightedPosterior:

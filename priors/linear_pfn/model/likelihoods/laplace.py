@@ -12,11 +12,14 @@ takes B'VB off the gram.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import logsumexp
 
+from linear_pfn.model.controls import Controls
 from linear_pfn.model.likelihoods.law import Expansion, Law, Outcomes
+from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.observed import Observed, slices
-from linear_pfn.model.prior import ModelPrior
+from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 
@@ -81,10 +84,8 @@ class Point(NamedTuple):
 
     @classmethod
     def null(cls, law: Law, terms: Terms, data: Observed) -> "Point":
-        exposure = np.exp(data.offset)
-        rate = float(data.weights @ data.y / (data.weights @ exposure))
         coef = np.zeros(len(terms.effects))
-        return cls(law.link(rate) / law.unit, coef, law.own_prior(data.y)[0])
+        return cls(law.start(data) / law.unit, coef, law.own_prior(data.y)[0])
 
 
 class Tempering(NamedTuple):
@@ -100,17 +101,18 @@ class Tempering(NamedTuple):
 class Slab:
     """The prior of the parameters, given a model."""
 
-    def __init__(self, terms: Terms, prior: ModelPrior) -> None:
-        self._prior, ratios = prior, prior.slab_ratios(terms)
-        self._precision = np.diag(np.append(0, 1 / ratios))  # for c = 1
-        for own, root in terms.roots:
-            self._precision[1:, 1:][own, own] = np.linalg.inv(root @ root.T) / ratios[own.start]
+    def __init__(self, problem: Problem) -> None:
+        terms, prior, controls = problem.terms, problem.prior, Controls(problem)
+        ratios, held = prior.slab_ratios(terms) * controls.widening, controls.held
+        self._precision = block_diag(0, terms.precision() * ~held / ratios)  # for c = 1
+        self._constant = block_diag(1 / prior.intercept_variance, np.zeros_like(problem.gram))
+        self._constant[1:, 1:][np.ix_(held, held)] = controls.precision
+        self._held = 1 + held.sum()  # the parameters that c does not scale
         self._c, self._log_weights = prior.slab_quadrature(prior.nodes_for(len(ratios) // 4))
 
     def precision(self, members: Ints, c: Floats) -> Floats:
-        precision = _squares(self._precision, members) / c[:, None, None]
-        precision[:, 0, 0] = 1 / self._prior.intercept_variance
-        return precision
+        scaled = _squares(self._precision, members) / c[:, None, None]
+        return scaled + _squares(self._constant, members)
 
     def integrate(self, members: Ints, quadratic: Quadratic) -> Integral:
         """One basis makes the posterior precision diagonal for every c."""
@@ -122,7 +124,7 @@ class Slab:
         variances = 1 / (1 + rates.clip(0)[:, :, None] * (1 / c - 1 / c[-1]))  # (M, k, nodes)
         turned = basis.mT @ moment[:, :, None]
         log_mass = (turned**2 * (variances - 1) + np.log(variances)).sum(axis=1) / 2
-        log_mass += self._log_weights - (members.shape[1] - 1) * np.log(c) / 2
+        log_mass += self._log_weights - (members.shape[1] - self._held) * np.log(c) / 2
         log_total = logsumexp(log_mass, axis=1)
         mass = np.exp(log_mass - log_total[:, None])[:, None]
 
@@ -140,13 +142,16 @@ class Surface:
     """The log-likelihood, over the intercept and the `used` effects (d,)."""
 
     def __init__(
-        self, law: Law, terms: Terms, data: Observed, used: Mask, tempering: Tempering | None = None
+        self, law: Law, passes: Passes, used: Mask, tempering: Tempering | None = None
     ) -> None:
+        terms, data = passes.terms, passes.data
         worst, self._rest = tempering or Tempering(1.0, np.zeros((len(used) + 2,) * 2))
-        self._law, self._offset, self._own_prior = law, data.offset, law.own_prior(data.y)
-        self._outcomes = Outcomes(data.y, data.weights / worst)
+        self._law, self._offset, self._own_prior = law, offset(law, passes), law.own_prior(data.y)
+        self._outcomes, held = Outcomes(data, worst), terms.is_control[terms.owner]
+        self._is_held = np.append(held.any(), held)
         self._design = np.ones((1 + used.sum(), len(data.y)))
-        np.concatenate([terms.design(x).T[used] for x in data.chunks()], 1, self._design[1:])
+        for rows, a in passes.blocks(data.y):
+            self._design[1:, rows] = a[1:-1][used]
         self._design *= law.unit
         self._place = np.append(0, used.cumsum())
         self._null = Point.null(law, terms, data).intercept
@@ -183,7 +188,7 @@ class Surface:
             move /= np.abs(move[:, k:] / 2).max(axis=1, initial=1)[:, None]  # they can run far off
             onward = at + np.where(done[:, None], 0, move)
             at, retreat = np.where(lost[:, None], best + retreat * (at - best), onward), 0.5
-        return self._mode(design, precision, at, here)
+        return self._mode(design, precision, at, here, self._is_held[members])
 
     def _local(self, design: Floats, rest: Quadratic, precision: Floats, at: Floats) -> "_Local":
         k, weights, (mean, sd) = design.shape[1], self._outcomes.weights, self._own_prior
@@ -204,7 +209,9 @@ class Surface:
             curvature[:, :k, k:] = curvature[:, k:, :k].mT
         return _Local(height, slope, curvature, gram, weighted * near.skew)
 
-    def _mode(self, design: Floats, precision: Floats, at: Floats, here: "_Local") -> Mode:
+    def _mode(
+        self, design: Floats, precision: Floats, at: Floats, here: "_Local", held: Mask
+    ) -> Mode:
         k = design.shape[1]
         coef, rise, across = at[:, :k], here.slope[:, k:], here.curvature[:, k:, :k]
         variance = _inverse(here.curvature[:, k:, k:])
@@ -217,8 +224,12 @@ class Surface:
         constant += (np.vecdot(step, rise) + np.linalg.slogdet(variance)[1]) / 2
 
         covariance = _inverse(here.curvature[:, :k, :k])  # given the own parameters
-        leverage = np.einsum("mkn,mkn->mn", covariance @ design, design)
-        lean = _times(design, here.third * leverage) / -2
+        leaning = leverage = _leverage(covariance, design)
+        if held.any():  # Jeffreys' prior, under which the controls' mean is the likelihood's mode
+            among = held[:, :, None] & held[:, None]
+            theirs = _inverse(np.where(among, here.curvature[:, :k, :k], np.eye(k))) * among
+            leaning = leverage - _leverage(theirs, design)
+        lean = _times(design, here.third * leaning) / -2
         skew = _times(covariance, lean)
         skew /= np.sqrt(np.maximum(np.vecdot(skew, lean) / k, 1))[:, None]  # to one sd
         return Mode(gram, slope + bend, constant, *own, skew, leverage.max(1))
@@ -241,9 +252,18 @@ def own_precision(near: Expansion, prior_sd: Floats) -> Floats:
     return (turn * bends.clip(0)[:, None]) @ turn.mT + np.diag(prior_sd**-2)
 
 
+def offset(law: Law, passes: Passes) -> Floats:
+    """All in each row's eta that no coefficient changes."""
+    return law.center + passes.data.offset + law.unit * passes.absorbed
+
+
 def members_of(effects: Mask) -> Ints:
     """For models with equally many effects, (M, d)."""
     return np.nonzero(np.insert(effects, 0, True, axis=1))[1].reshape(len(effects), -1)
+
+
+def _leverage(covariance: Floats, design: Floats) -> Floats:
+    return np.einsum("mkn,mkn->mn", covariance @ design, design)
 
 
 def _squares(matrix: Floats, members: Ints) -> Floats:

@@ -4,8 +4,8 @@ Those are unbounded numbers with independent normal priors, such as the logarith
 or of the gap between two cut points.
 """
 
-import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -22,8 +22,11 @@ from linear_pfn.model.types import Floats
 
 
 class Outcomes:
-    def __init__(self, y: Floats, weights: Floats) -> None:
-        self.y, self.weights = y, weights
+    """All are (rows,). The companion is 1 unless the rows have trials, or censored times."""
+
+    def __init__(self, data: Observed, tempered_by: float = 1.0) -> None:
+        self.y, self.weights = data.y, data.weights / tempered_by
+        self.companion = np.ones(len(data.y)) if data.companion is None else data.companion
 
     @cached_property
     def tally(self) -> tuple[Floats, Floats]:
@@ -47,12 +50,26 @@ class Expansion(NamedTuple):
 
 
 class Law(ABC):
-    unit: ClassVar[float]  # of eta, which takes the noise sd's place in the prior
-    largest: ClassVar[float] = math.inf  # of the outcome
+    draws: ClassVar[int] = 1024  # of the parameters, behind a prediction
 
+    @property
     @abstractmethod
-    def link(self, mean: float) -> float:
-        """The eta that has this mean. A search starts there, so it may be rough."""
+    def unit(self) -> float:
+        """Of eta. It takes the noise sd's place in the prior."""
+
+    @property
+    def center(self) -> float:
+        """Of the intercept's prior, as an eta."""
+        return 0.0
+
+    @property
+    def standard(self) -> float:
+        """The unit of eta in which coefficients are standardized."""
+        return 1.0
+
+    def start(self, data: Observed) -> float:
+        """Roughly the eta of the model without effects, less `center`."""
+        return 0.0
 
     @abstractmethod
     def expand(self, data: Outcomes, eta: Floats, own: Floats) -> Expansion:
@@ -60,18 +77,18 @@ class Law(ABC):
 
     @abstractmethod
     def mean(self, eta: Floats, own: Floats) -> Floats:
-        """For eta (rows, draws) and `own` (draws, m), like the next two."""
+        """Of one trial, for eta (rows, draws) and `own` (draws, m), like the next two."""
 
     @abstractmethod
-    def logpmf(self, y: Floats, eta: Floats, own: Floats) -> Floats:
-        """For possible outcomes (rows, 1), like the next."""
+    def logpmf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats:
+        """For possible outcomes and their companions, both (rows, 1), like the next."""
 
     @abstractmethod
-    def cdf(self, y: Floats, eta: Floats, own: Floats) -> Floats: ...
+    def cdf(self, y: Floats, companion: Floats, eta: Floats, own: Floats) -> Floats: ...
 
     @abstractmethod
     def predictive(self, terms: Terms, drawn: Parameters, rows: NewRows) -> Predictive:
-        """The equal mixture over these draws, for rows whose log exposure is centred."""
+        """The equal mixture over these draws, for rows whose offset is all that eta adds."""
 
     def own_prior(self, y: Floats) -> tuple[Floats, Floats]:
         """Their means and sd, (m,). How many there are may depend on the outcome."""
@@ -81,12 +98,14 @@ class Law(ABC):
         """What `draws` gives under that name, for `own` (draws, m)."""
         return np.zeros(len(own))
 
-    def quality(self, data: Observed, predicted: Predictive, posterior: Posterior) -> Quality:
-        """The measure of fit, from the fitted rows' predictive law."""
-        squares = data.weights @ (data.y - predicted.mean()) ** 2
+    def quality(
+        self, data: Observed, eta: Floats, posterior: Posterior, law: Callable[[], Predictive]
+    ) -> Quality:
+        """The measures of fit, from the fitted rows' mean eta or their predictive law."""
+        squares = data.weights @ (data.y - law().mean()) ** 2
         return Quality.of(float(squares), data.n * data.moments[1] ** 2, data.n, posterior)
 
-    def misfit(self, data: Observed, posterior: Posterior) -> list[Note]:
+    def misfit(self, data: Observed, eta: Floats, own: Floats) -> list[Note]:
         """Signs that the outcome varies more than the law allows. A sandwich spares this check."""
         return []
 

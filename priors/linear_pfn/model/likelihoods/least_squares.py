@@ -11,6 +11,7 @@ from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import GaussianPosterior, Posterior
 from linear_pfn.model.posteriors.predictive import COMPONENTS, Averaged, Predictive, rescaled
+from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Mask
 
@@ -19,6 +20,7 @@ from linear_pfn.model.types import Floats, Mask
 class LeastSquares(Likelihood):
     variance: VarianceModel | None = None  # if it is unequal
     effects: RandomEffects | None = None  # of groups
+    within: Problem | None = None  # `plain` after any fixed effects
 
     @property
     def trims_outliers(self) -> bool:
@@ -31,7 +33,8 @@ class LeastSquares(Likelihood):
             own = self.variance.of_new_rows(x) if is_new else self.variance(x)
         if self.effects is None:
             return own
-        return (own + (self.effects.loadings(x) ** 2).sum(axis=1)) / (1 + self.effects.total)
+        shared = (self.effects.loadings(x) ** 2).sum(axis=1) + self.effects.crossed.sum()
+        return (own + shared) / (1 + self.effects.total)
 
     def outliers(self, data: Observed, signal: Floats, posterior: Posterior) -> Mask:
         errors = self.scaled(data.y) - posterior.intercept - signal
@@ -51,14 +54,14 @@ class LeastSquares(Likelihood):
         if np.isnan(posterior.intercept):  # these weights give no coefficients
             return super().predict(posterior, rows)
         signal = posterior.problem.terms.signal(rows.x, posterior.coef)
-        return self.shift + self.factor * (posterior.intercept + signal)
+        return self.shift + rows.offset + self.factor * (posterior.intercept + signal)
 
     def predictive(self, posterior: Posterior, rows: NewRows, quick: bool) -> Predictive:
-        shift, x = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift), np.nan_to_num(rows.x)
+        shift = np.where(np.isnan(rows.x[:, 0]), np.nan, self.shift + rows.offset)
+        x = np.nan_to_num(rows.x)
         spread, parts, laws = self.spread(x, is_new=True), posterior.parts, []
         if rows.doubt.any():
-            noise_sd = self.quality(posterior).noise_sd / self.factor
-            spread = spread + np.nan_to_num(rows.doubt / noise_sd**2)
+            spread = spread + np.nan_to_num(rows.doubt / self.noise_variance(posterior))
         components = COMPONENTS // len(parts) if quick or len(parts) > 1 else None
         for part in parts:
             assert isinstance(part, GaussianPosterior)
@@ -66,9 +69,13 @@ class LeastSquares(Likelihood):
         return rescaled(laws[0] if len(laws) == 1 else Averaged(laws), shift, self.factor)
 
     def quality(self, posterior: Posterior) -> Quality:
-        plain = self.plain
-        squares = plain.residual_squares(posterior.coef, posterior.intercept) * self.factor**2
-        return Quality.of(squares, plain.n * self.sd**2, plain.n, posterior)
+        plain, within = self.plain, self.within
+        squares = (within or plain).residual_squares(posterior.coef, posterior.intercept)
+        quality = Quality.of(squares * self.factor**2, plain.n * self.sd**2, plain.n, posterior)
+        return quality._replace(within_r2=1 - squares / within.total) if within else quality
+
+    def noise_variance(self, posterior: Posterior) -> float:
+        return (self.quality(posterior).noise_sd / self.factor) ** 2
 
     def row_density(self, terms: Terms, data: Observed, drawn: Parameters) -> RowDensity:
         x, y = data.x[:], self.scaled(data.y)

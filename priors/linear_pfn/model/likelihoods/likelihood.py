@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
+from linear_pfn.model.levels import FixedEffects, Levels
 from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
@@ -28,19 +29,24 @@ class Quality(NamedTuple):
 
     r2: float
     noise_sd: float  # of the residuals, in the user's units
+    concordance: float = math.nan  # the share of pairs of rows that it puts in the right order
+    within_r2: float = math.nan  # of what fixed effects leave
 
     @classmethod
     def of(cls, squares: float, total: float, n: float, posterior: Posterior) -> "Quality":
         """From the sums of squares around the predictions and around the mean."""
         # The prior shrinks coefficients, so even many of them do not use up all the rows.
-        freedom = max(n - 1 - posterior.pip[posterior.problem.terms.owner].sum(), n / 2)
+        terms, n = posterior.problem.terms, n - posterior.problem.spent
+        effects = (posterior.pip * (terms.roles != "absorbed"))[terms.owner]
+        freedom = max(n - 1 - effects.sum(), (n - effects[terms.is_control[terms.owner]].sum()) / 2)
         return cls(float(1 - squares / total), math.sqrt(squares / freedom))
 
 
 class NewRows(NamedTuple):
     x: Floats  # (m, p) z-scored. A row of NaN answers NaN.
-    log_exposure: Floats  # (m,)
+    offset: Floats  # (m,) that adds to the user's linear predictor: a log exposure or fixed effect
     doubt: Floats  # (m,) the variance that filled gaps add to the problem's linear predictor
+    trials: Floats  # (m,)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,7 @@ class Likelihood(ABC):
     sd: float  # the unit of standardized coefficients, in the user's units
     plain: Problem  # the sums with no weights but the user's, for at least the main effects
     clusters: Clusters | None
+    fixed: FixedEffects | None
 
     needs_models: ClassVar[bool] = False  # whether `posterior` corrects an answer model by model
 
@@ -61,6 +68,12 @@ class Likelihood(ABC):
 
     def scaled(self, y: Floats) -> Floats:
         return (y - self.shift) / self.factor
+
+    def absorbed(self, data: Observed, coef: Floats) -> Floats:
+        """Each fitted row's fixed effects, on the problem's scale."""
+        if self.fixed is None:
+            return np.zeros(len(data.y))
+        return Levels(data.absorbed.values()).on_rows(self.fixed.given(coef))
 
     def expected(self, linear: Floats, posterior: Posterior) -> Floats:
         """The outcome's mean, given the user's linear predictor (m,)."""
@@ -81,6 +94,10 @@ class Likelihood(ABC):
     def checks(self, posterior: Posterior) -> list[Note]:
         """Signs, after a fit, that the outcome does not suit this likelihood."""
         return []
+
+    def noise_variance(self, posterior: Posterior) -> float:
+        """On the problem's scale."""
+        return 1.0
 
     def predict(self, posterior: Posterior, rows: NewRows) -> Floats:
         return self.predictive(posterior, rows, quick=True).mean()

@@ -22,7 +22,7 @@ from linear_pfn.model.likelihoods.laplace import (
     members_of,
 )
 from linear_pfn.model.likelihoods.law import Law
-from linear_pfn.model.observed import Observed
+from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.posteriors.coefficients import CoefficientLaws, Components, evenly
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.posterior import JointPosterior, Posterior
@@ -37,6 +37,7 @@ class StandIn(NamedTuple):
     at: Point
     sums: Floats  # (d + 2, d + 2)
     tempering: Tempering | None
+    usual_information: Floats | None  # as a `Problem` has it
 
 
 class _Normals(NamedTuple):
@@ -50,15 +51,15 @@ class _Normals(NamedTuple):
 
 class ReweightedPosterior(JointPosterior):
     def __init__(
-        self, found: JointPosterior, stand_in: StandIn, law: Law, data: Observed, tolerance: float
+        self, found: JointPosterior, stand_in: StandIn, law: Law, passes: Passes, tolerance: float
     ) -> None:
         self.problem, self._found, self._law = found.problem, found, law
         self.converged, self.notes, terms = found.converged, [*found.notes], found.problem.terms
         chosen, shares = _thinned(found.probabilities, tolerance)
         self.models, self._normals = found.models[chosen], list[_Normals]()
         effects = self.models[:, terms.owner]
-        surface = Surface(law, terms, data, effects.max(axis=0), stand_in.tempering)
-        slab, sizes = Slab(terms, self.problem.prior), effects.sum(axis=1)
+        surface = Surface(law, passes, effects.max(axis=0), stand_in.tempering)
+        slab, sizes = Slab(self.problem), effects.sum(axis=1)
 
         log_ratios, width = np.empty(len(chosen)), 1 + effects.shape[1]
         own = width + np.arange(len(stand_in.at.own))
@@ -90,7 +91,7 @@ class ReweightedPosterior(JointPosterior):
 
     @property
     def answers(self) -> Sequence[Posterior]:
-        return [self._found]
+        return self._found.answers
 
     @cached_property
     def coefficients(self) -> CoefficientLaws:

@@ -9,10 +9,16 @@
 
 The problem's noise variance is that of an average row, its group's part included. So the prior
 means the same with and without groups.
+
+Fixed effects give least squares within their levels, as their users expect. So robust noise and
+groups then enter by the sandwich alone.
 """
+
+from dataclasses import replace
 
 import numpy as np
 
+from linear_pfn.model.levels import FixedEffects
 from linear_pfn.model.likelihoods.least_squares import LeastSquares
 from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.noise.passes import Passes
@@ -21,9 +27,10 @@ from linear_pfn.model.noise.sandwich import discounted, score_variance
 from linear_pfn.model.noise.variance import VarianceModel
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.model.problem import from_sums, summarize
+from linear_pfn.model.problem import Problem, from_sums, summarize
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
+from pfnkit.errors import require
 
 _SHARE, _LEAST_LIMIT = 0.1, 3.3  # a row may hold this share, and lie this many sd out in any case
 _ROUNDS = 5  # at most; one is enough unless an outlier has dragged the first fit
@@ -36,9 +43,14 @@ def reduce_least_squares(
     mean, sd = data.moments
     shift, factor = (mean, sd) if scale_y else (0.0, 1.0)
     y, variance = (data.y - shift) / factor, None
-    if not robust and data.survey is None and data.groups is None:
+    if data.absorbed:
+        plain, within, problem, fixed = _within(Passes(terms, data), prior, y, robust)
+        return Reduction(
+            LeastSquares(shift, factor, sd, plain, None, fixed, within=within), problem
+        )
+    if not robust and data.is_plain:
         problem = summarize(terms, prior, data.chunks(), y, data.counts)
-        return Reduction(LeastSquares(shift, factor, sd, problem, clusters=None), problem)
+        return Reduction(LeastSquares(shift, factor, sd, problem, None, None), problem)
 
     fit = residuals(Passes(terms, data), y, np.ones(len(y)), robust)
     plain = from_sums(terms, prior, data.n, fit.sums)
@@ -54,11 +66,34 @@ def reduce_least_squares(
             sums, unit = fit.whitened, 1 + effects.total
         else:
             noise += effects.noise * effects.total
+    usual = None
     if robust or data.survey is not None:
         sums, _ = discounted(sums, score_variance(fit, whitened=whitened) / noise)
+        usual = from_sums(terms, prior, data.n, fit.sums).information() if clusters else None
 
-    likelihood = LeastSquares(shift, factor, sd, plain, clusters, variance, effects)
-    return Reduction(likelihood, from_sums(terms, prior, data.n, unit * sums))
+    likelihood = LeastSquares(shift, factor, sd, plain, clusters, None, variance, effects)
+    problem = replace(from_sums(terms, prior, data.n, unit * sums), usual_information=usual)
+    return Reduction(likelihood, problem)
+
+
+def _within(
+    whole: Passes, prior: ModelPrior, y: Floats, robust: bool
+) -> tuple[Problem, Problem, Problem, FixedEffects | None]:
+    """The plain sums, those within the levels, and those again under any sandwich."""
+    terms, data = whole.terms, whole.data
+    plain = from_sums(terms, prior, data.n, whole.sums(y, data.weights))
+    passes, spent = whole.absorbing(y, data.weights), whole.levels.rank - 1
+    fit = residuals(passes, y - passes.absorbed, np.ones(len(y)), slopes=False)
+    problem = within = from_sums(terms, prior, data.n, fit.sums)
+    require(within.total > 1e-12 * plain.total, "the fixed effects leave nothing of the outcome")
+    if robust or data.groupings or data.survey is not None:
+        squares = within.residual_squares(fit.pilot.coef, fit.pilot.intercept) + 1e-300
+        noise = squares / max(data.n - spent - 1 - fit.pilot.is_in[terms.owner].sum(), 1)
+        sums, _ = discounted(fit.sums, score_variance(fit) / noise)
+        problem = from_sums(terms, prior, data.n, sums)
+    share, usual = within.total / plain.total, plain.information()
+    problem = replace(problem, spent=spent, noise_unit=share, usual_information=usual)
+    return plain, within, problem, passes.fixed
 
 
 def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:

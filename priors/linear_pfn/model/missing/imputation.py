@@ -79,10 +79,10 @@ def _redraw_rows(
     x: Floats, data: Observed, gaps: Gaps, evidence: Evidence, rng: np.random.Generator
 ) -> None:
     others = [np.delete(x, gaps.predictors, axis=1), data.offset]
-    if data.groups is not None:  # the column's mean in the rest of a row's group
-        mates = np.maximum(np.bincount(data.groups)[data.groups] - 1, 1)
-        for values in x.T[gaps.predictors]:
-            others.append((np.bincount(data.groups, values)[data.groups] - values) / mates)
+    for groups in {**data.groupings, **data.absorbed}.values():
+        mates = np.maximum(np.bincount(groups)[groups] - 1, 1)
+        for values in x.T[gaps.predictors]:  # the column's mean in the rest of a row's group
+            others.append((np.bincount(groups, values)[groups] - values) / mates)
     candidates, log_mass = _offer(
         x[:, gaps.predictors], np.column_stack(others), data.weights, gaps, rng
     )

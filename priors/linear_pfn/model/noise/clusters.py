@@ -4,12 +4,15 @@ The noise of a group's rows has the covariance s2 (1/W + U U'). U holds a column
 predictors, each times the sd of its random effect over s. By Woodbury's identity, generalized least
 squares then only takes S'B off each sum of products, with S = U'WA and B = (U'WU + I)^-1 S.
 
+Further groupings, crossed with the first or around it, have intercepts alone. Those count as
+coefficients of dummy columns, each with its grouping's variance as its prior.
+
 The variances are those of highest marginal likelihood, with the coefficients integrated out as in
 REML. MacKay's (1992) fixed point finds them.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +30,22 @@ class Clusters(NamedTuple):
 
     groups: int
     share: float  # of the noise variance that lies between groups: the intraclass correlation
-    between_sd: float
+    between_sd: float  # of the grouping with the most groups, which `groups` counts
     within_sd: float
     slope_sd: dict[str, float]  # per sd of each predictor whose slope varies between groups
+    crossed_sd: dict[str, float]  # of each further grouping's intercepts
 
     @classmethod
     def averaged(cls, each: Sequence["Clusters"]) -> "Clusters":
         """Over imputations."""
         share, between, within = np.mean([own[1:4] for own in each], axis=0).tolist()
-        names = dict.fromkeys(name for own in each for name in own.slope_sd)
-        slopes = {n: sum(own.slope_sd.get(n, 0) for own in each) / len(each) for n in names}
-        return cls(each[0].groups, share, between, within, slopes)
+        slopes, crossed = _mean([own.slope_sd for own in each]), [own.crossed_sd for own in each]
+        return cls(each[0].groups, share, between, within, slopes, _mean(crossed))
+
+
+def _mean(each: Sequence[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for own in each for name in own)
+    return {name: sum(own.get(name, 0) for own in each) / len(each) for name in names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +53,11 @@ class RandomEffects:
     columns: Floats  # (1 + p, q): which turn [1, x] into U, but for the scale
     owner: Ints  # (q,) each one's main term, or -1 for the intercept
     ratios: Floats  # (q,) variances over s2, equal within a term
+    crossed: Floats = field(default_factory=lambda: np.empty(0))  # the same, by further grouping
     noise: float = 1.0  # s2
 
     @classmethod
-    def candidates(cls, terms: Terms, sloped: list[int]) -> "RandomEffects":
+    def candidates(cls, terms: Terms, sloped: list[int], crossed: int) -> "RandomEffects":
         """The levels of a whole factor stay exchangeable."""
         identity = np.eye(1 + len(terms.predictors))
         columns, owner = [identity[:, :1]], [-1]
@@ -56,7 +65,8 @@ class RandomEffects:
             term = terms.items[j]
             columns.append(identity[:, [1 + k for (k,) in term.effects]] @ term.prior_root)
             owner += [j] * len(term.effects)
-        return cls(np.hstack(columns), np.array(owner), np.where(np.array(owner) < 0, 0.3, 0.03))
+        ratios = np.where(np.array(owner) < 0, 0.3, 0.03)
+        return cls(np.hstack(columns), np.array(owner), ratios, np.full(crossed, 0.3))
 
     def unscaled(self, x: Floats) -> Floats:
         return self.columns[0] + x @ self.columns[1:]
@@ -68,22 +78,26 @@ class RandomEffects:
     @property
     def total(self) -> float:
         """The variance that all of them add to an average row, over s2."""
-        return float(self._by_term()[1].sum())
+        return float(self._by_term()[1].sum() + self.crossed.sum())
 
-    def fitted(self, inner: Floats, cross: Floats, sums: Floats, n: float) -> "RandomEffects":
+    def fitted(
+        self, inner: Floats, cross: Floats, sums: Floats, n: float, levels: Ints
+    ) -> "RandomEffects":
         """With estimated variances, and without the slopes that hardly vary.
 
-        For C = [1, X, y], where X has k coefficients of prior variance s2, and U unscaled:
-        `inner` is U'WU (groups, q, q), `cross` U'WC (groups, q, k + 2), and `sums` C'WC.
+        For C = [D, 1, X, y] and U unscaled, `inner` is U'WU (groups, q, q), `cross` U'WC, and
+        `sums` C'WC. X has coefficients of prior variance s2, and D the dummies of the further
+        groupings, which `levels` (L,) number.
         """
         ratios, is_tied = self.ratios, self.owner[:, None] == self.owner
-        prior = np.diag(np.append(1e-9, np.ones(len(sums) - 2)))
+        crossed, dummies = self.crossed, slice(len(levels))
         for _ in range(_ROUNDS):
+            prior = np.r_[1 / crossed[levels], 1e-9, np.ones(len(sums) - len(levels) - 2)]
             root = np.sqrt(ratios)[:, None]
             covariance = np.linalg.inv(root * inner * root.T + np.eye(len(root)))
             predicted = covariance @ (root * cross)
             left = sums - np.tensordot(root * cross, predicted, ([0, 1], [0, 1]))
-            spread = np.linalg.inv(left[:-1, :-1] + prior)
+            spread = np.linalg.inv(left[:-1, :-1] + np.diag(prior))
             coef, fixed = spread @ left[:-1, -1], predicted[..., :-1]
             noise = max(left[-1, -1] - coef @ left[:-1, -1], 1e-12 * sums[-1, -1]) / (n - 1)
 
@@ -93,19 +107,32 @@ class RandomEffects:
             updated = np.clip(ratios * (is_tied @ (effects**2).sum(0)) / noise / freedom, *_RATIOS)
             reliability = freedom / is_tied.sum(axis=1) / len(inner)
             change, ratios = np.abs(np.log(updated / ratios)) * reliability, updated
-            if change.max() < 3e-4:
+
+            known = np.bincount(levels, 1 - (spread.diagonal() * prior)[dummies]).clip(1e-9)
+            updated = np.clip(np.bincount(levels, coef[dummies] ** 2) / noise / known, *_RATIOS)
+            moved, crossed = (
+                np.abs(np.log(updated / crossed)) * known / np.bincount(levels),
+                updated,
+            )
+            if max(change.max(), moved.max(initial=0)) < 3e-4:
                 break
         kept = (self.owner < 0) | (reliability >= _LEAST_RELIABILITY)
         own = {"columns": self.columns[:, kept], "owner": self.owner[kept], "ratios": ratios[kept]}
-        return replace(self, noise=float(noise), **own)
+        return replace(self, noise=float(noise), crossed=crossed, **own)
 
-    def summary(self, terms: Terms, groups: int, precision: float, unit: float) -> Clusters:
+    def summary(
+        self, terms: Terms, groups: int, crossed: Iterable[str], precision: float, unit: float
+    ) -> Clusters:
         """`precision` is the rows' mean W, and `unit` the user's for 1 on the problem's scale."""
         owners, ratios = self._by_term()
         sd, within = unit * np.sqrt(self.noise * ratios), 1 / precision
         slopes = {terms.names[j]: float(own) for j, own in zip(owners[1:], sd[1:], strict=True)}
-        share = float(ratios[0] / (ratios.sum() + within))
-        return Clusters(groups, share, float(sd[0]), unit * (self.noise * within) ** 0.5, slopes)
+        others = dict(
+            zip(crossed, (unit * np.sqrt(self.noise * self.crossed)).tolist(), strict=True)
+        )
+        share = float((ratios[0] + self.crossed.sum()) / (self.total + within))
+        within_sd = unit * (self.noise * within) ** 0.5
+        return Clusters(groups, share, float(sd[0]), within_sd, slopes, others)
 
     def _by_term(self) -> tuple[Ints, Floats]:
         owners, first = np.unique(self.owner, return_index=True)

@@ -1,7 +1,7 @@
 """A quick, deterministic fit whose only job is to give residuals.
 
-It is a ridge regression on all main terms, joined one at a time by whichever curve, or else pair,
-has the most evidence. Curves go first, so that a pair never takes the place of one.
+It is a ridge regression on all main and named terms, joined one at a time by whichever curve, or
+else pair, has the most evidence. Curves go first, so that a pair never takes the place of one.
 """
 
 from typing import NamedTuple
@@ -27,7 +27,7 @@ class Pilot(NamedTuple):
 
     @classmethod
     def of(cls, problem: Problem, grow: bool = True) -> "Pilot":
-        """Without `grow`, it keeps to the main terms."""
+        """Without `grow`, it keeps to the main and named terms."""
         (gram, moment), terms = problem.independent(), problem.terms
         noise = Noise(problem.n - 1, 1e-12 * problem.total, 0.0)
 
@@ -38,19 +38,19 @@ class Pilot(NamedTuple):
             )
             return float(_VARIANCES[evidence.argmax()])
 
-        is_in = np.arange(len(terms)) < terms.mains
+        is_in = (np.arange(len(terms)) < terms.mains) | ~terms.is_counted
         variance = max(variance_for(is_in), 0.05)
         ridged = gram + np.eye(len(gram)) / variance
         left = np.block([[ridged, moment[:, None]], [moment, problem.total]])
-        added = slice(terms.starts[terms.mains])
+        added = np.flatnonzero(is_in[terms.owner])
         while grow:  # `left` is what the terms so far leave unexplained of the others and y
-            left -= left[:, added] @ np.linalg.solve(left[added, added], left[added])
+            left -= left[:, added] @ np.linalg.solve(left[np.ix_(added, added)], left[added])
             gains = _gains(terms, left, is_in, variance, noise)
             j = np.where(terms.is_curve, gains, 0).argmax()
             j = j if gains[j] > 0 else gains.argmax()
             if gains[j] <= 0 or 2 * is_in[terms.owner].sum() >= problem.n:
                 break
-            is_in[j], added = True, terms.span(int(j))
+            is_in[j], added = True, np.flatnonzero(terms.owner == j)
 
         own, variance = np.flatnonzero(is_in[terms.owner]), variance_for(is_in)
         chosen = np.zeros((len(gram), len(own)))

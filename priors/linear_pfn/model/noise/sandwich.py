@@ -6,15 +6,22 @@ No direction gains information.
 
 M from the residuals alone is noisy, and singular with more effects than rows or groups. So it is
 shrunk towards what the fitted variances and the survey weights imply, the more the fewer those are.
+A single term's own variance takes few groups to estimate, so shrinking never lowers that. Several
+groupings combine as in Cameron, Gelbach and Miller (2011).
 """
+
+from collections.abc import Callable
+from itertools import combinations
 
 import numpy as np
 from scipy.linalg import eigh
 
+from linear_pfn.model.levels import Levels
 from linear_pfn.model.noise.passes import group_products
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals
-from linear_pfn.model.problem import cross_products
-from linear_pfn.model.types import Floats
+from linear_pfn.model.problem import Blocks, cross_products
+from linear_pfn.model.terms import Terms
+from linear_pfn.model.types import Floats, Ints
 
 
 def discounted(sums: Floats, meat: Floats) -> tuple[Floats, float]:
@@ -56,12 +63,49 @@ def _shrunk_variance(fit: Residuals, emphasis: Floats | float, whitened: bool) -
     blocks = fit.within if whitened else lambda: fit.passes.blocks(fit.y)
     weights, errors = data.weights * fit.precision, fit.y - fit.passes.signal(fit.pilot.coef)
     errors -= fit.pilot.intercept if whitened else np.average(errors, weights=weights)
-    by_row = np.column_stack([errors, fit.loadings * np.sqrt(fit.effects.noise)])
-    by_group = group_products(blocks(), by_row * weights[:, None], fit.groups)
-    scores, effects = by_group[:, 0], by_group[:, 1:].reshape(-1, size + 1)
-    modelled = cross_products(blocks(), design * fit.precision * squares) + effects.T @ effects
-    seen = scores.T @ scores * len(scores) / (len(scores) - 1)
-    return modelled + _trust(len(scores), size) * (seen - modelled)
+    loadings = fit.loadings * (np.sqrt(fit.effects.noise) * weights[:, None])
+    effects = [group_products(blocks(), loadings, fit.groups).reshape(-1, size + 1)]
+    for groups, ratio in zip([*data.groupings.values()][1:], fit.effects.crossed, strict=True):
+        effects.append(
+            Levels([groups]).sums(blocks(), weights) * np.sqrt(ratio * fit.effects.noise)
+        )
+    modelled = cross_products(blocks(), design * fit.precision * squares)
+    modelled += sum(own.T @ own for own in effects)
+
+    seen, groupings = np.zeros_like(modelled), [*data.groupings.values()]
+    for count in range(1, len(groupings) + 1):
+        for chosen in combinations(groupings, count):
+            cells = np.unique(np.column_stack(chosen), axis=0, return_inverse=True)[1].ravel()
+            seen -= (-1) ** count * _between(fit, blocks, weights * errors, cells)
+    shrunk = modelled + _trust(groupings[-1].max() + 1, size) * (seen - modelled)
+    return _raised(shrunk, seen, fit.whitened if whitened else fit.sums, fit.passes.terms)
+
+
+def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, groups: Ints) -> Floats:
+    """The variance of the groups' scores.
+
+    The pilot's effects use up degrees of freedom in so far as they lie between groups. With df
+    left, an estimate over its error is Student's t, whose variance is df / (df - 2).
+    """
+    levels, weights = Levels([groups]), fit.passes.data.weights * fit.precision
+    totals = levels.sums(fit.passes.blocks(fit.y), weights)[:, :-1]
+    used = np.append(True, fit.pilot.is_in[fit.passes.terms.owner])
+    between = totals[:, used].T @ (totals[:, used] / totals[:, :1])
+    spent = np.trace(np.linalg.pinv(fit.sums[:-1, :-1][np.ix_(used, used)], 1e-10) @ between)
+    by_group = levels.sums(blocks(), scores)
+    return by_group.T @ by_group * len(totals) / max(len(totals) - spent - 2, len(totals) / 4)
+
+
+def _raised(meat: Floats, seen: Floats, sums: Floats, terms: Terms) -> Floats:
+    """With no term's own variance under the one that was seen, around the columns' means."""
+    centring = np.eye(len(sums))
+    centring[0, 1:] = -sums[0, 1:] / sums[0, 0]
+    meat, seen = (centring.T @ own @ centring for own in (meat, seen))
+    ratios = terms.traces(seen[1:-1, 1:-1]) / (
+        terms.traces(meat[1:-1, 1:-1]).clip(0) + 1e-9 * meat.trace()
+    )
+    scaling = np.r_[1, np.sqrt(ratios.clip(1))[terms.owner], 1][:, None] * np.linalg.inv(centring)
+    return scaling.T @ meat @ scaling
 
 
 def _trust(units: float, size: int) -> float:

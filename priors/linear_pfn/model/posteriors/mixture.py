@@ -6,12 +6,14 @@ y_bar + z'mu and squared scale v (1 + 1/w + z'A^-1 z). One eigendecomposition pe
 nodes.
 """
 
+import copy
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
+from linear_pfn.model.controls import Controls
 from linear_pfn.model.evidence import Noise, log_bayes_factor
 from linear_pfn.model.posteriors.coefficients import CoefficientLaws, Components, evenly
 from linear_pfn.model.posteriors.predictive import StudentTMixture
@@ -65,6 +67,33 @@ class Mixture:
             mean, variance = moment * shrinkage, noise.variance(unexplained)
             self._blocks.append(_Block(members, basis, shrinkage, mean, variance, mass))
         self._mass = np.concatenate([block.mass for block in self._blocks])
+
+    def with_controls(self, controls: Controls) -> "Mixture":
+        """From that of `controls.free`. Each control adds a direction that no c shrinks."""
+        blocks, lift = [], controls.lift()
+        roots = np.zeros((len(lift), len(controls.root)))
+        roots[controls.held] = controls.root
+        for block in self._blocks:
+            own, (models, nodes) = block.members, block.mass.shape
+            ones = np.ones((models, len(controls.root), nodes))
+            lifted = lift[own[:, :, None], own[:, None, :]] @ block.basis
+            blocks.append(
+                block._replace(
+                    basis=np.concatenate([lifted, roots[own]], axis=2),
+                    shrinkage=np.concatenate([block.shrinkage, ones], axis=1),
+                    mean=np.concatenate([block.mean, controls.center[:, None] * ones], axis=1),
+                )
+            )
+        whole = copy.copy(self)
+        vars(whole).update(_problem=controls.problem, _blocks=blocks)
+        return whole
+
+    def mean(self) -> Floats:
+        """Of the coefficients, (d,)."""
+        mean = np.zeros(len(self._problem.moment))
+        for block in self._blocks:
+            np.add.at(mean, block.members, np.vecdot(block.basis @ block.mean, block.mass[:, None]))
+        return mean / self._mass.sum()
 
     def predictive(
         self, x: Floats, mean: Floats, components: int | None, spread: Floats

@@ -65,6 +65,16 @@ class GaussianPosterior(Posterior):
         """
 
 
+class MarginalPosterior(GaussianPosterior):
+    """It has no whole models, but one Gaussian says how its coefficients vary together."""
+
+    noise_variance: float
+
+    @abstractmethod
+    def leverage(self, z: Floats) -> Floats:
+        """The variance of z @ coef for z (m, d), in units of the noise's."""
+
+
 class CredibleSet(NamedTuple):
     members: list[int]
     probability: float  # that at least one is active
@@ -159,7 +169,7 @@ class OneModel(MixturePosterior):
 
     def __init__(self, problem: Problem, model: Mask) -> None:
         self.problem, self.models, self.probabilities = problem, model[None], np.ones(1)
-        self.pip = model.astype(float)
+        self.pip, self.coef = model.astype(float), self.mixture.mean()
 
     @cached_property
     def mixture(self) -> Mixture:

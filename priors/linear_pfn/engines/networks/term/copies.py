@@ -14,7 +14,7 @@ def shared_among_copies(problem: Problem, found: Marginals) -> Marginals:
     is_copy = gram * gram >= (1 - 1e-10) * squares * squares[:, None]
     if np.count_nonzero(is_copy) == p:
         return found
-    if not (terms.is_complete or (len(terms.effects) == p and not terms.forced.any())):
+    if terms.forced.any() or not (terms.is_complete or len(terms.effects) == p):
         return found
 
     original = is_copy.argmax(axis=1)

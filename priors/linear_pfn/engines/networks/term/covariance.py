@@ -18,13 +18,13 @@ class Covariance:
         self._slab = 1 / found.c + 1e-12 * self._gram.diagonal()
         self._precision = np.maximum(1 / (variance + 1e-9 * if_in) - 1 / if_in, 0) + self._slab
 
-    def leverage(self, x: Floats) -> Floats:
-        """The variance of the mean outcome of new rows (m, p), in units of s2."""
+    def leverage(self, z: Floats) -> Floats:
+        """The variance of z @ coef for z (m, d), in units of s2."""
         problem, terms = self._problem, self._problem.terms
-        z = terms.times_root(problem.centred_design(x).T, transposed=True)
+        z = terms.times_root(z.T, transposed=True)
         z = (z * np.sqrt(problem.prior.slab_ratios(terms))[:, None])[self._live]
         solved = np.linalg.solve(self._gram + np.diag(self._precision), z)
-        return np.vecdot(z.T, solved.T).clip(0) + 1 / problem.intercept_precision
+        return np.vecdot(z.T, solved.T).clip(0)
 
     def correlations(self, span: slice) -> Floats:
         """Among one term's effects, given that it is in."""

@@ -17,6 +17,7 @@ from linear_pfn.engines.networks.term.layers import Maps
 from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.evidence import Noise
 from linear_pfn.model.posteriors.coefficients import CoefficientLaws
+from linear_pfn.model.posteriors.posterior import MarginalPosterior
 from linear_pfn.model.posteriors.predictive import ListedMixture, Predictive
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import MAX_PREDICTORS
@@ -48,7 +49,7 @@ class TermEngine(Network):
         return TermPosterior(self, problem, own, Marginals(pip, mean, *found[2:]))
 
 
-class TermPosterior(NetworkPosterior):
+class TermPosterior(NetworkPosterior, MarginalPosterior):
     def __init__(
         self, network: Network, problem: Problem, own: Subproblem, found: Marginals
     ) -> None:
@@ -56,7 +57,7 @@ class TermPosterior(NetworkPosterior):
         self._mean = terms.times_root(found.pip[terms.owner] * found.mean)
         super().__init__(network.trained, problem, found.pip, self._mean)
         self.has_intervals = "coefficients" not in self.losses_off
-        self.expected_error = round(found.error, 6)
+        self.expected_error, self.noise_variance = round(found.error, 6), found.noise
         if not found.error <= TRUSTED_ERROR:
             self.doubt = f"it expects an error of about {found.error:.2f} in some PIP"
 
@@ -74,10 +75,14 @@ class TermPosterior(NetworkPosterior):
         loc, scale = terms.times_root(found.mean), np.sqrt(variance * (df - 2) / df)
         return CoefficientLaws(df, loc[:, None], scale[:, None])
 
+    def leverage(self, z: Floats) -> Floats:
+        return self._covariance.leverage(z)
+
     def _predictive(self, x: Floats, spread: Floats) -> Predictive:
         problem, found = self.problem, self._found
         parts = np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE)
-        leverage = np.concatenate([self._covariance.leverage(part) for part in parts])
+        leverage = np.concatenate([self.leverage(problem.centred_design(part)) for part in parts])
+        leverage += 1 / problem.intercept_precision
         # The corrections vanish with the uncertainty about the coefficients, as they should.
         room = np.sqrt(leverage / (1 + leverage))
         scale = np.sqrt(found.noise * (spread + leverage)) * np.exp(room * found.stretch)
