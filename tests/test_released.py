@@ -14,7 +14,8 @@ FIRST, AUTO = (
     json.loads((ROOT / f"tests/stored/{name}.json").read_text())
     for name in ("v1-answers", "v1-auto-answers")
 )
-BY_MODELS = [(case, method) for case in CASES for method in JOINT if method in FIRST[case]]
+UNCHANGED = [case for case in CASES if case != "controls"]  # which were shrunk then
+BY_MODELS = [(case, method) for case in UNCHANGED for method in JOINT if method in FIRST[case]]
 # Two runs of the sampler each have an error of up to TOLERANCE. This allows 3.5 sd of their gap.
 ALLOWED = {"exact": 1e-9, "pfn": 1e-6, "mcmc": 3.5 * np.sqrt(2) * TOLERANCE}
 
@@ -27,7 +28,7 @@ def assert_unchanged(now, then, allowed):
         np.testing.assert_allclose(now["numbers"][name], expected, 0, allowed, err_msg=name)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", UNCHANGED)
 def test_the_default_answer_is_unchanged(case):
     assert_unchanged(answers(case, "auto"), AUTO[case], ALLOWED["pfn"])
 
@@ -35,6 +36,14 @@ def test_the_default_answer_is_unchanged(case):
 @pytest.mark.parametrize(("case", "method"), BY_MODELS)
 def test_the_posterior_is_unchanged(case, method):
     assert_unchanged(answers(case, method), FIRST[case][method], ALLOWED[method])
+
+
+@pytest.mark.parametrize("method", JOINT)
+def test_flat_controls_move_the_other_answers_only_a_little(method):
+    now, then = answers("controls", method), FIRST["controls"][method]
+    np.testing.assert_allclose(now["fixed"]["prior"], then["fixed"]["prior"], rtol=1e-9)
+    for name in ("pip", "coef_std", "predictions"):
+        np.testing.assert_allclose(now["numbers"][name], then["numbers"][name], atol=0.05)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -137,7 +137,7 @@ def test_plots_of_a_classifier_show_probabilities():
         (["--cluster", "ward", "--drop", "ward"], "both used and dropped"),
         (["--weight-type", "frequency"], "needs --case-weights"),
         (["--imputations", "5"], "needs --missing impute"),
-        (["--exposure", "t"], "needs the family"),
+        (["--exposure", "t", "--family", "gaussian"], "needs the family"),
     ],
 )
 def test_options_that_do_not_fit_are_refused(words, message, capsys):

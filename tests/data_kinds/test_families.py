@@ -9,10 +9,11 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from linear_pfn import LinearPFN
 from linear_pfn.estimators.base import result_of
-from linear_pfn.model.families import FAMILIES, family_class
+from linear_pfn.model.families import family_class
 from linear_pfn.model.likelihoods import approximate
 from linear_pfn.model.likelihoods.law import Outcomes
 from linear_pfn.model.likelihoods.reweighted import _thinned
+from linear_pfn.model.observed import Observed
 from pfnkit import InputError
 from support import outcomes, table
 
@@ -33,11 +34,11 @@ def test_a_family_has_scipys_law_and_its_derivatives(name):
     rng, family, h = np.random.default_rng(0), family_class(name)(), 1e-3
     eta, weights = rng.normal(0, 1.5, 30), rng.random(30)
     y = LAWS[name](eta, 0.6).rvs(random_state=0).astype(float)
-    a = np.log([[0.6]])
-    np.testing.assert_allclose(family.logpmf(y, eta, a), LAWS[name](eta, 0.6).logpmf(y))
-    np.testing.assert_allclose(family.cdf(y, eta, a), LAWS[name](eta, 0.6).cdf(y))
+    a, ones, data = np.log([[0.6]]), np.ones(30), Outcomes(Observed(None, y, weights))
+    np.testing.assert_allclose(family.logpmf(y, ones, eta, a), LAWS[name](eta, 0.6).logpmf(y))
+    np.testing.assert_allclose(family.cdf(y, ones, eta, a), LAWS[name](eta, 0.6).cdf(y))
 
-    own = family.expand(Outcomes(y, weights), np.array([eta, eta / 2]), np.log([[0.6], [0.2]]))
+    own = family.expand(data, np.array([eta, eta / 2]), np.log([[0.6], [0.2]]))
     f = [LAWS[name](eta + k * h, 0.6).logpmf(y) for k in range(-2, 3)]
     assert np.diff(own.value) == pytest.approx(
         (LAWS[name](eta / 2, 0.2).logpmf(y) - f[2]) @ weights
@@ -68,7 +69,7 @@ def test_the_correction_repairs_a_stand_in_that_is_far_off(monkeypatch):
     y = np.random.default_rng(0).poisson(np.exp(x[:, 0] + 0.4 * x[:, 1]))
     expected = LinearPFN(family="poisson").fit(x, y)
     null = approximate.Point.null
-    monkeypatch.setattr(approximate, "_pilot_point", lambda f, p, _: null(f, p.terms, p.data))
+    monkeypatch.setattr(approximate, "_pilot", lambda f, p, _: (p, null(f, p.terms, p.data)))
     fit = LinearPFN(family="poisson").fit(x, y)
     assert np.abs(result_of(fit).posterior.answers[0].pip - expected.pip_).max() > 0.3
     np.testing.assert_allclose(fit.pip_, expected.pip_, atol=0.01)
@@ -162,7 +163,7 @@ def test_separation_gives_finite_answers_and_a_note(kind, robust):
     assert np.isfinite(fit.predict(X)).all()
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", ["gaussian", *LAWS])
 def test_ordinary_data_get_no_note(family):
     assert kinds(LinearPFN(family=family).fit(*outcomes(family))) == []
 
@@ -189,8 +190,8 @@ def test_sensitivity_is_a_refit_under_that_prior():
         ({"family": "poisson"}, [0, 1, 2.5, 1], "is 2.5 in row 2, but a count is a whole"),
         ({"family": "negative_binomial"}, [0, -1, 2, 1], "is -1 in row 1"),
         ({"family": "poisson"}, ["a", "b", "a", "b"], "holds text"),
-        ({"family": "logit"}, [0, 1, 0, 1], "family must be one of 'gaussian', 'binomial'"),
-        ({"exposure": 0}, [0, 1, 0, 1], "an exposure needs the family"),
+        ({"family": "logit"}, [0, 1, 0, 1], "family must be one of 'auto', 'gaussian'"),
+        ({"exposure": 0, "family": "gaussian"}, [0, 1, 0, 1], "an exposure needs the family"),
         (
             {"family": "binomial", "method": "pfn"},
             [0, 1, 0, 1],

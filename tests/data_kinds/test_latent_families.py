@@ -106,7 +106,7 @@ def test_select_takes_it_with_every_kind_of_data(kind, capsys, monkeypatch):
     found = select(
         capsys, "t.csv", *f"{FLAGS[kind]} {words} --tolerance 0.05 --report p.html".split()
     )
-    assert [term["name"] for term in found["terms"] if term["pip"] > 0.5] == ["x0"]
+    assert [term["name"] for term in found["terms"] if term["pip"] > 0.9] == ["x0"]
     effect, predicted = found["effects"][0], pd.DataFrame(found["predictions"])
     assert effect["lower_if_in"] < 0.6 * UNITS[kind] < effect["upper_if_in"]
     assert predicted["prediction"].between(y.min(), y.max()).all()

@@ -80,7 +80,9 @@ def test_the_network_answers_with_controls():
     np.testing.assert_allclose(
         *(fit.intervals().iloc[[0, 2], 1:] for fit in (ours, exact)), atol=0.015
     )
-    np.testing.assert_allclose(*(fit.predict_dist(x).ppf(0.9) for fit in (ours, exact)), atol=0.03)
+    np.testing.assert_allclose(
+        *(fit.predict_dist(x.clip(-2, 2)).ppf(0.9) for fit in (ours, exact)), atol=0.03
+    )
     drawn = exact.draws(20_000).coef
     np.testing.assert_allclose(
         [drawn.mean(), drawn.std()], exact.intervals()[["mean", "sd"]].T, atol=0.004

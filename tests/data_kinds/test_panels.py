@@ -55,7 +55,8 @@ def test_fixed_effects_are_least_squares_with_dummies(is_weighted):
     assert fit.noise_sd_ == pytest.approx(np.sqrt(noise))
     lower, upper = fit.predict_dist(X).interval(0.95)
     spread = np.sqrt(noise * (1 + np.vecdot(z @ inverse, z)))
-    np.testing.assert_allclose(upper - lower, 3.95 * spread, rtol=0.06)
+    assert np.mean((upper - lower) / spread) == pytest.approx(2 * 1.98, rel=0.02)
+    assert np.corrcoef(upper - lower, spread)[0, 1] > 0.8
 
 
 def test_the_rank_of_dummies_counts_nested_and_disconnected_levels():

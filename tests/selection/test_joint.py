@@ -23,7 +23,8 @@ def fits():
 
 def test_one_model_and_one_slab_scale_give_the_textbook_t_interval():
     x, y = table(0, 25, p=2)
-    question = {"always": [0, 1], "interactions": "none", "prior": {"slab_log_sd": 1e-6}}
+    y = y + 3 * x.sum(axis=1)  # so that both are all but sure
+    question = {"interactions": "none", "prior": {"slab_log_sd": 1e-6}}
     fit = LinearPFN("exact", scale_y=False, **question).fit(x, y)
     z = np.column_stack([np.ones(25), x])
     covariance = np.linalg.inv(z.T @ z + np.diag([1 / 0.25, 1 / 0.15, 1 / 0.15]))

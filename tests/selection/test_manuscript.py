@@ -89,8 +89,11 @@ def test_the_table_goes_to_latex_and_to_word(capsys):
     x = x.set_axis(["a_1 & 5%", r"\input{b}", "c$"], axis=1)
     x.assign(score=y).to_csv("odd.csv", index=False)
     found = select(capsys, "odd.csv", "--latex=t.tex", "--word=t.docx", "--always", r"\input{b}")
-    selected = [effect for effect in found["effects"] if effect["selected"]]
+    selected = sorted(
+        (own for own in found["effects"] if own["selected"]), key=lambda own: own["role"]
+    )
     header, *rows = ([c.text for c in row.cells] for row in docx.Document("t.docx").tables[0].rows)
+    assert rows.pop(-2) == ["Controls", "", "", ""]
     assert header == ["Term", "PIP", "Estimate", "95% CrI"]
     assert [row[0].replace(" \u00d7 ", ":") for row in rows] == [own["name"] for own in selected]
     estimates = [float(row[2].replace("\u2212", "-")) for row in rows]

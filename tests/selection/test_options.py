@@ -21,7 +21,11 @@ def settings(words=""):
     ("estimator", "positional", "absent"),
     [
         (LinearPFN, ["method", "weights", "scale_y", "random_state"], []),
-        (LinearPFNClassifier, ["method", "weights"], ["scale_y", "family", "exposure"]),
+        (
+            LinearPFNClassifier,
+            ["method", "weights"],
+            ["scale_y", "family", "exposure", "trials", "event", "levels", "bounds"],
+        ),
     ],
 )
 def test_an_estimator_takes_and_documents_the_fields(estimator, positional, absent):
@@ -59,5 +63,5 @@ def test_help_lists_the_families_without_loading_them():
         "atexit.register(lambda: print(*sys.modules)); main(['select', '--help'])"
     )
     seen = {*subprocess.check_output([sys.executable, "-c", code], text=True).split()}
-    assert "{gaussian,binomial,poisson,negative_binomial}" in seen
+    assert "{auto,gaussian,binomial,poisson,negative_binomial,ordinal,censored,survival}" in seen
     assert not seen & {"pandas", "sklearn", "scipy", "omegaconf"}

@@ -42,7 +42,7 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
     )
     assert "same selection for 6 of 6" in page
     fit = LinearPFN().fit(x, y)
-    assert f"R² of {fit.r2_:.3f} and a residual standard deviation of {fit.noise_sd_:.3f}" in page
+    assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}" in page
     assert 'class="warning"' not in page
     for part in ("Credible sets", "Top models", "sensitivity", "Clustered rows", "Causal claims"):
         assert part in page

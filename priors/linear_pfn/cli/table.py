@@ -118,8 +118,10 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     in_file, design = {*map(folded, file.names)}, [*chain(*_design_columns(file, args))]
     referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
     declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
-    same = {key: getattr(settings, key) for key in ("family", "levels", *COMPANIONS)}
-    reading, dot = Settings(categorical=declared, interactions="none", **same), []
+    reading, dot = (
+        Settings(categorical=declared, interactions="none", family=settings.family_name),
+        [],
+    )
     if has_dot(args.formula):  # it stands for what would be used without a formula
         frame = _read(file, target, args, reading).predictors.drop(columns=design)
         dot = usable_columns(frame, Question.of(reading, [*frame], named=True).choices)

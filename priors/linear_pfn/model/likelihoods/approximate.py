@@ -41,7 +41,7 @@ from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.pilot import Pilot
 from linear_pfn.model.noise.residuals import GroupedResiduals, residuals
-from linear_pfn.model.noise.sandwich import discounted, score_variance
+from linear_pfn.model.noise.sandwich import discounted, score_variance, usual_information
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.mixture import Parameters
@@ -159,9 +159,7 @@ def _pilot(law: Law, passes: Passes, prior: ModelPrior) -> tuple[Passes, Point]:
 def _mode(law: Law, passes: Passes, prior: ModelPrior, start: Point, grow: bool) -> Point:
     y, precision = _working(law, passes, start)
     sums, terms = passes.sums(y, precision * passes.data.weights), passes.terms
-    problem = _problem(
-        passes, prior, sums, _usual(passes, prior, y, precision) if passes.fixed else None
-    )
+    problem = _problem(passes, prior, sums, _usual(passes, prior, y, precision))
     slab, used = Slab(problem), Pilot.of(problem, grow).is_in[terms.owner]
     members = members_of(used[None])
     first = slab.integrate(members, Quadratic.of(sums, members))
@@ -202,7 +200,7 @@ def _stand_in(
     law: Law, passes: Passes, prior: ModelPrior, at: Point, robust: bool
 ) -> tuple[StandIn, Clusters | None]:
     data, (y, precision) = passes.data, _working(law, passes, at)
-    usual = _usual(passes, prior, y, precision) if data.groupings or data.absorbed else None
+    usual = _usual(passes, prior, y, precision)
     if not robust and data.survey is None and not data.groupings:
         sums = passes.sums(y, precision * data.weights)
         return StandIn(at, sums - _explained_by_own(law, passes, at), None, usual), None
@@ -211,13 +209,16 @@ def _stand_in(
     clusters = None
     if isinstance(fit, GroupedResiduals) and not data.absorbed:
         clusters = fit.clusters(law.unit)
+        usual = usual_information(*(_problem(passes, prior, own) for own in (fit.sums, sums)))
     tempering = Tempering(worst, sums - fit.sums / worst)
     return StandIn(at, sums - _explained_by_own(law, passes, at, worst), tempering, usual), clusters
 
 
-def _usual(passes: Passes, prior: ModelPrior, y: Floats, precision: Floats) -> Floats:
-    """The information on each term, were there no groups and no fixed effects."""
-    whole = Passes(passes.terms, passes.data) if passes.fixed else passes
+def _usual(passes: Passes, prior: ModelPrior, y: Floats, precision: Floats) -> Floats | None:
+    """The information on each term without the fixed effects, if there are any."""
+    if passes.fixed is None:
+        return None
+    whole = Passes(passes.terms, passes.data)
     return _problem(whole, prior, whole.sums(y, precision * passes.data.weights)).information()
 
 

@@ -224,14 +224,17 @@ class Surface:
         constant += (np.vecdot(step, rise) + np.linalg.slogdet(variance)[1]) / 2
 
         covariance = _inverse(here.curvature[:, :k, :k])  # given the own parameters
-        leaning = leverage = _leverage(covariance, design)
+        leverage = _leverage(covariance, design)
+        lean = whole = _times(design, here.third * leverage) / -2
         if held.any():  # Jeffreys' prior, under which the controls' mean is the likelihood's mode
             among = held[:, :, None] & held[:, None]
             theirs = _inverse(np.where(among, here.curvature[:, :k, :k], np.eye(k))) * among
-            leaning = leverage - _leverage(theirs, design)
-        lean = _times(design, here.third * leaning) / -2
+            lean = whole + _times(design, here.third * _leverage(theirs, design)) / 2
         skew = _times(covariance, lean)
-        skew /= np.sqrt(np.maximum(np.vecdot(skew, lean) / k, 1))[:, None]  # to one sd
+        # The intercept keeps its whole lean, so that predictions keep the outcome's mean.
+        skew[:, 0] += (whole - lean)[:, 0] / here.curvature[:, 0, 0]
+        size = np.vecdot(skew, _times(here.curvature[:, :k, :k], skew))
+        skew /= np.sqrt(np.maximum(size / k, 1))[:, None]  # to one sd
         return Mode(gram, slope + bend, constant, *own, skew, leverage.max(1))
 
 

@@ -23,7 +23,7 @@ from linear_pfn.model.likelihoods.least_squares import LeastSquares
 from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals, residuals
-from linear_pfn.model.noise.sandwich import discounted, score_variance
+from linear_pfn.model.noise.sandwich import discounted, score_variance, usual_information
 from linear_pfn.model.noise.variance import VarianceModel
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
@@ -66,13 +66,14 @@ def reduce_least_squares(
             sums, unit = fit.whitened, 1 + effects.total
         else:
             noise += effects.noise * effects.total
-    usual = None
-    if robust or data.survey is not None:
+    if has_sandwich := robust or data.survey is not None:
         sums, _ = discounted(sums, score_variance(fit, whitened=whitened) / noise)
-        usual = from_sums(terms, prior, data.n, fit.sums).information() if clusters else None
 
     likelihood = LeastSquares(shift, factor, sd, plain, clusters, None, variance, effects)
-    problem = replace(from_sums(terms, prior, data.n, unit * sums), usual_information=usual)
+    problem = from_sums(terms, prior, data.n, unit * sums)
+    if has_sandwich and clusters:
+        usual = usual_information(from_sums(terms, prior, data.n, fit.sums), problem)
+        problem = replace(problem, usual_information=usual)
     return Reduction(likelihood, problem)
 
 

@@ -19,9 +19,11 @@ from scipy.linalg import eigh
 from linear_pfn.model.levels import Levels
 from linear_pfn.model.noise.passes import group_products
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals
-from linear_pfn.model.problem import Blocks, cross_products
+from linear_pfn.model.problem import Blocks, Problem, cross_products
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
+
+_MOST_TWICE = 5.0
 
 
 def discounted(sums: Floats, meat: Floats) -> tuple[Floats, float]:
@@ -31,6 +33,15 @@ def discounted(sums: Floats, meat: Floats) -> tuple[Floats, float]:
     inflation = inflation.clip(1)
     along = directions.T @ sums[:-1] * np.sqrt(1 - 1 / inflation)[:, None]
     return sums - along.T @ along, float(inflation.max())
+
+
+def usual_information(plain: Problem, clustered: Problem) -> Floats:
+    """For `controls.py`. The share that clusters take counts twice.
+
+    A term with the evidence of only a few groups is the easiest to select by chance.
+    """
+    usual = plain.information()
+    return usual * np.clip(usual / (clustered.information() + 1e-300), 1, _MOST_TWICE)
 
 
 def score_variance(

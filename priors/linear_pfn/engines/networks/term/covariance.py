@@ -18,7 +18,12 @@ class Covariance:
         self._slab = 1 / found.c + 1e-12 * self._gram.diagonal()
         self._precision = np.maximum(1 / (variance + 1e-9 * if_in) - 1 / if_in, 0) + self._slab
 
-    def leverage(self, z: Floats) -> Floats:
+    def leverage(self, x: Floats) -> Floats:
+        """The variance of the mean outcome of new rows (m, p), in units of s2."""
+        problem = self._problem
+        return self.along(problem.centred_design(x)) + 1 / problem.intercept_precision
+
+    def along(self, z: Floats) -> Floats:
         """The variance of z @ coef for z (m, d), in units of s2."""
         problem, terms = self._problem, self._problem.terms
         z = terms.times_root(z.T, transposed=True)

@@ -76,13 +76,12 @@ class TermPosterior(NetworkPosterior, MarginalPosterior):
         return CoefficientLaws(df, loc[:, None], scale[:, None])
 
     def leverage(self, z: Floats) -> Floats:
-        return self._covariance.leverage(z)
+        return self._covariance.along(z)
 
     def _predictive(self, x: Floats, spread: Floats) -> Predictive:
         problem, found = self.problem, self._found
         parts = np.array_split(x, 1 + len(x) // _ROWS_AT_ONCE)
-        leverage = np.concatenate([self.leverage(problem.centred_design(part)) for part in parts])
-        leverage += 1 / problem.intercept_precision
+        leverage = np.concatenate([self._covariance.leverage(part) for part in parts])
         # The corrections vanish with the uncertainty about the coefficients, as they should.
         room = np.sqrt(leverage / (1 + leverage))
         scale = np.sqrt(found.noise * (spread + leverage)) * np.exp(room * found.stretch)
