@@ -9,6 +9,7 @@ model by importance sampling. It shares only the prior's constants with the prod
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -18,6 +19,7 @@ from scipy import optimize, special, stats
 
 from linear_pfn import LinearPFN
 from linear_pfn.estimators.base import result_of
+from linear_pfn.model.likelihoods.law import Law
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, z_score
 from linear_pfn.model.types import Floats
@@ -31,7 +33,7 @@ OPTIONS: dict[str, dict[str, Any]] = {
 UNITS = {"ordinal": 1.814, "censored": 1.0, "survival": 1.283, "trials": 1.814}
 
 
-def study(kind: str, rng: np.random.Generator, x: Floats, signal: Floats) -> tuple[Any, Floats]:
+def study(kind: str, rng: np.random.Generator, x: Floats, signal: Floats) -> tuple[Any, Any]:
     """A table and its outcome, for a signal in units of the latent noise."""
     n, eta, frame = len(x), UNITS[kind] * signal, pd.DataFrame(x).add_prefix("x")
     if kind == "ordinal":
@@ -77,6 +79,7 @@ def reference(
     kind: str, fit: LinearPFN, frame: pd.DataFrame, y: Floats, size: int = 3000
 ) -> Floats:
     family, terms, beside = result_of(fit).family, result_of(fit).terms, frame.get("beside", y)
+    assert isinstance(family, Law)
     z, (own_mean, own_sd) = terms.design(frame.filter(like="x").to_numpy()), family.own_prior(y)
     c = np.geomspace(0.01, 1.5, 40)
     c_mass = special.log_softmax(stats.norm.logpdf(np.log(c), np.log(0.15), 0.6))
@@ -92,7 +95,7 @@ def reference(
     every = np.array([*product([False, True], repeat=len(terms))])
     models = every[(every[:, terms.mains :] <= terms.eligible(every[:, : terms.mains])).all(axis=1)]
     evidence = [
-        integral(lambda t, m=m: log_joint(t, m), 1 + len(own_sd) + m.sum(), size) for m in models
+        integral(partial(log_joint, model=m), 1 + len(own_sd) + m.sum(), size) for m in models
     ]
     return special.softmax(evidence + ModelPrior().active.log_probability(terms, models)) @ models
 

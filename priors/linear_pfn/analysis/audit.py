@@ -17,7 +17,7 @@ from linear_pfn.analysis.settings import PARTS
 from linear_pfn.model.notes import Note
 
 _REASONS = {
-    "prior": "its evidence is too weak for the wide prior, which is warier of pairs",
+    "prior": "its evidence is too weak under the wide prior",
     "factors": "it is not supported for the factor as a whole",
     "curves": "curves can explain it",
     "noise": "unequal variance or a few extreme rows can explain it",

@@ -10,19 +10,22 @@ from typing import NamedTuple
 import numpy as np
 
 from linear_pfn.analysis.question import Question
-from linear_pfn.analysis.screening import FORMED_WHOLE, screen
+from linear_pfn.analysis.screening import FORMED_WHOLE, screen, working_rows
 from linear_pfn.data.tables.coding import Scaling
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.curves import Curve
+from linear_pfn.model.families.family import Family
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
+from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import MAX_INTERACTING, Role, Term, Terms, factor_root
 from linear_pfn.model.types import Mask
 from pfnkit.errors import InputError, require
 
 MAX_EFFECTS = 4000  # of main terms and pairs
 MAX_PAIRS = math.comb(MAX_INTERACTING, 2)
+_CURVING_ROWS = 30  # the fewest that get curves unasked
 _KNOT_ROWS = 20_000  # that place a curve's knots
 
 
@@ -35,7 +38,9 @@ class Rules(NamedTuple):
     alone: tuple[str, ...]  # columns that are in no pair
 
 
-def terms_for(question: Question, table: Prepared) -> tuple[Terms, list[Note]]:
+def terms_for(
+    question: Question, table: Prepared, family: Family, prior: ModelPrior
+) -> tuple[Terms, list[Note]]:
     scaling, data, notes = table.scaling, table.observed, list[Note]()
     named = *question.moderators, *sum(question.pairs or (), ()), *sum(question.named, ())
     named += question.curves or ()
@@ -61,14 +66,16 @@ def terms_for(question: Question, table: Prepared) -> tuple[Terms, list[Note]]:
     else:
         terms, sources = _by_predictor(scaling.predictors, scaling.sources, rules), scaling.sources
 
+    straight = {*means, *table.absorbed}
+    curves = {} if question.curves == () else _curves(question, data, terms, sources, straight)
     if terms.allowed is not None:
-        terms, notes = screen(terms.predictors, terms.items, terms.allowed, data)
+        working = working_rows(family, terms.with_curves(curves), prior, data)
+        terms, notes = screen(terms.predictors, terms.items, terms.allowed, working)
     if pairs:
         terms = terms.with_named(_among_mains(pairs, sources))
-    if question.curves != ():
-        straight = {*means, *table.absorbed}
-        terms = terms.with_curves(_curves(question, data, terms, sources, straight))
-    is_new = question.curves != () or terms.allowed is not None or pairs
+    if curves:
+        terms = terms.with_curves(curves)
+    is_new = curves or terms.allowed is not None or pairs
     return _unambiguous(terms) if is_new else terms, notes
 
 
@@ -114,8 +121,9 @@ def _with_pairs(
         f"{len(mains):,} predictors have {len(first):,} pairs, over the limit of those of "
         f"{MAX_INTERACTING}; set the interactions to 'none', name some, or choose fewer predictors",
     )
-    is_wide = len(first) > FORMED_WHOLE
-    count = widths.sum() + (0 if is_wide else widths[first] @ widths[second])
+    count = widths.sum() + widths[first] @ widths[second]
+    is_wide = len(first) > FORMED_WHOLE or (count > MAX_EFFECTS / 2 and rules.listed is None)
+    count = widths.sum() if is_wide else count
     require(
         count <= MAX_EFFECTS,
         f"the factors' levels and their pairs make {count:,} coefficients, over the limit of "
@@ -158,6 +166,8 @@ def _curves(
     straight: Collection[str],
 ) -> dict[int, Curve]:
     count = len(sources if question.curves is None else question.curves)
+    if not question.asks_curves and (count > MAX_INTERACTING or data.n < _CURVING_ROWS):
+        return {}
     problem = f"{count:,} predictors may curve, over the limit of {MAX_INTERACTING}"
     require(count <= MAX_INTERACTING, f"{problem}; name the curves to try")
     x, curves = data.x[data.sample(_KNOT_ROWS)], {}

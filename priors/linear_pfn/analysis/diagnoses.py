@@ -4,15 +4,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.linalg.lapack import dposv
+from scipy.special import ndtri
 
 from linear_pfn.analysis.result import Result
+from linear_pfn.analysis.settings import Settings
 from linear_pfn.model.controls import free_problem
+from linear_pfn.model.curves import mid_ranks
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.posteriors.mixture import Mixture
 from linear_pfn.model.posteriors.pooled import Pooled
-from linear_pfn.model.types import Ints
+from linear_pfn.model.posteriors.posterior import Posterior
+from linear_pfn.model.types import Floats, Ints
 
 _CONFLICT = 1.5  # the posterior's noise sd over that of least squares
 _FEWEST_ROWS = 20  # among which one can stand out
@@ -20,6 +24,7 @@ _MOST_ODD = 0.05  # of the rows
 _FAR = 4  # sd of a predictor, which that many equal rows just pass
 _SAMPLE = 5000  # rows
 _LOOSE = 0.1  # a PIP's standard error
+_SKEWED = 0.5
 _SWING = 0.25  # in a PIP, beyond any method's own error
 
 
@@ -50,21 +55,48 @@ def prior_conflict(result: Result) -> list[Note]:
     return [Note.warning("prior_conflict", text)]
 
 
+def loose_pips(posterior: Posterior, settings: Settings) -> list[int]:
+    """The terms whose PIP other imputations could well move across one half, or far."""
+    if not isinstance(posterior, Pooled):
+        return []
+    pip, error = posterior.pip, posterior.pip_error
+    is_close = (np.abs(pip - 0.5) < 2 * error) & (error > settings.tolerance)
+    return np.flatnonzero(is_close | (error > _LOOSE)).tolist()
+
+
 def imputation_error(result: Result) -> list[Note]:
-    """If other imputations could well move a PIP across one half, or far."""
-    if not isinstance(result.posterior, Pooled):
+    """Only a user's own count is worth a warning. Otherwise the fit has drawn enough."""
+    posterior, settings = result.posterior, result.settings
+    if settings.imputations is None or not (close := loose_pips(posterior, settings)):
         return []
-    pip, error = result.posterior.pip, result.posterior.pip_error
-    is_close = (np.abs(pip - 0.5) < 2 * error) & (error > result.settings.tolerance)
-    close = np.flatnonzero(is_close | (error > _LOOSE))
-    if not len(close):
-        return []
+    assert isinstance(posterior, Pooled)
+    pip, error = posterior.pip, posterior.pip_error
     names = [f"{result.terms.names[j]!r} ({pip[j]:.2f} ± {error[j]:.2f})" for j in close]
     text = (
         f"With {result.account.imputations} imputations, chance has a large part in these "
         f"PIPs: {listing(names, 6, str)}. More --imputations lower that standard error."
     )
     return [Note.warning("few_imputations", text)]
+
+
+def is_skewed(data: Observed) -> bool:
+    mean, sd = data.moments
+    return bool(abs(np.average(((data.y - mean) / sd) ** 3, weights=data.weights)) > _SKEWED)
+
+
+def other_scales(y: Floats) -> list[Floats]:
+    """The normal scores of its ranks and, if it has a long upper tail, its logarithm."""
+    has_log = y.min() > 0 and y.mean() > np.median(y)
+    return [ndtri(np.interp(y, *mid_ranks(y))), *([np.log(y)] if has_log else [])]
+
+
+def scale_note(result: Result, pairs: Sequence[int]) -> list[Note]:
+    names = listing([result.terms.names[j] for j in pairs])
+    text = (
+        f"Depends on the scale, so is not selected: {names}. The outcome is skewed, and in its "
+        "logarithm or its ranks that interaction is gone."
+    )
+    return [Note.warning("scale_dependent", text)]
 
 
 def odd_rows(result: Result, data: Observed) -> Ints:

@@ -30,6 +30,8 @@ class Question:
     moderators: tuple[str, ...]
     pairs: tuple[tuple[str, str], ...] | None  # those listed, or None if any is allowed
     curves: tuple[str, ...] | None  # those listed, or None if any column may curve
+    asks_curves: bool  # or else they only come with the robust model
+    time: str | None
     absorb: Sequence[tuple[str, ...]]  # the columns of each grouping
     companion: Companion | None
 
@@ -71,16 +73,37 @@ class Question:
             outcome_reference=outcome_reference,
             outcome_levels=None if settings.levels is None else [*settings.levels],
             paired=paired,
-            imputes=settings.missing == "impute",
+            missing="drop"
+            if settings.missing == "auto" and not settings.is_robust
+            else settings.missing,
             imputations=settings.imputations,
             most_predictors=MAX_INTERACTING if is_open else MAX_PREDICTORS,
         )
+        time = settings.time
+        is_off = time is None or (folded(str(time)) == "none" and str(time) not in columns)
+        time = None if is_off else find_column(time, columns)
         words = several(settings.absorb, "absorb")
         words = [word if isinstance(word, str) else find_column(word, columns) for word in words]
         given = ((role, getattr(settings, role)) for role in COMPANIONS)
         companions = (Companion(r, find_column(n, columns)) for r, n in given if n is not None)
         design = named_groupings(words, columns), next(companions, None)
-        return cls(columns, choices, roles, moderators, None if is_open else pairs, curves, *design)
+        return cls(
+            columns,
+            choices,
+            roles,
+            moderators,
+            None if is_open else pairs,
+            curves,
+            settings.curves is not None,
+            time,
+            *design,
+        )
+
+    @property
+    def named_columns(self) -> set[str]:
+        """Those that the user has given a part."""
+        companion = [self.companion.column] if self.companion else []
+        return {*self.choices.asked, *self.choices.factors, *companion}
 
     def terms_in(self, role: Role) -> list[Any]:
         """As `always` and `test` take them."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count
 
 import numpy as np
 
@@ -29,7 +30,7 @@ _MOST_REPEATED = 10**6  # cases that frequency weights stand for
 def reductions(
     family: Family, terms: Terms, prior: ModelPrior, table: Prepared, seed: int
 ) -> Iterator[tuple[Observed, Reduction]]:
-    """Each complete version of the table, and its reduction.
+    """Complete versions of the table, as many as are wanted if it has gaps, and their reductions.
 
     Gaps are filled by data augmentation: in turn, draw a model and its parameters given the filled
     table, and fill the gaps given those.
@@ -44,7 +45,7 @@ def reductions(
     # The more of a column is missing, the more a round depends on the one before.
     share = max(len(own.rows) for own in gaps) / len(x)
     spacing = min(math.ceil(2 * share / (1 - share)), _WIDEST_SPACING)
-    for number in range((_WARM_UP + table.account.imputations) * spacing):
+    for number in count():
         filled = replace(data, x=x.copy())
         reduction = family.reduce(terms, prior, filled)
         if number >= _WARM_UP * spacing and number % spacing == 0:

@@ -32,7 +32,7 @@ from linear_pfn.model.posteriors.predictive import Predictive
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.types import Floats, Ints, Mask
 from pfnkit.errors import require
 
 
@@ -51,6 +51,7 @@ class Result:
     engine: Engine
     posterior: Posterior
     case_notes: Sequence[Note]  # those that hold whichever engine answers
+    scale_dependent: tuple[int, ...] = ()  # the pairs that another scale of the outcome removes
 
     @property
     def likelihood(self) -> Likelihood:
@@ -98,6 +99,10 @@ class Result:
         return None if self.trace.weights is None else self.settings.weight_type
 
     @property
+    def imputes(self) -> bool:
+        return self.settings.missing == "impute" or self.account.imputations > 0
+
+    @property
     def is_checkable(self) -> bool:
         """Whether the network can answer this question."""
         return not self.engines.objection(self.engines.network, self.problem)
@@ -106,6 +111,11 @@ class Result:
     def pip(self) -> Floats:
         """By effect, (d,), like the next two. An effect has its term's."""
         return self.posterior.pip[self.terms.owner]
+
+    @property
+    def is_selected(self) -> Mask:
+        """By term, (T,)."""
+        return (self.posterior.pip > 0.5) & ~np.isin(range(len(self.terms)), self.scale_dependent)
 
     @cached_property
     def units(self) -> Floats:
@@ -171,13 +181,15 @@ class Result:
             bayes_factor=bayes_factor,
             coef=self.coef,
             coef_std=self.standardized(self.coef),
-            selected=self.pip > 0.5,
+            selected=self.is_selected[self.terms.owner],
             **self._roles(self.terms.owner),
         )
 
     def _roles(self, terms: Ints) -> dict[str, np.ndarray]:
-        """A column, if the question names any term."""
-        return {} if self.terms.is_counted.all() else {"role": self.terms.roles[terms]}
+        """The columns that only some fits have."""
+        roles = {} if self.terms.is_counted.all() else {"role": self.terms.roles[terms]}
+        scaled = {"scale_dependent": np.isin(terms, self.scale_dependent)}
+        return roles | scaled if self.scale_dependent else roles
 
     def predict(self, X: Any) -> Floats:
         return np.concatenate(
@@ -203,17 +215,19 @@ class Result:
 
     @property
     def needed_columns(self) -> list[str]:
-        """For a prediction, which is all the fitted ones but an event."""
-        companion = self.question.companion
-        event = companion.column if companion and companion.role == "event" else None
-        return [name for name in self._fitted_columns if name != event]
+        """For a prediction."""
+        question = self.question
+        names = [coding.column for coding in self.scaling.given.codings]
+        names += [name for columns in question.absorb for name in columns]
+        if question.companion and question.companion.role != "event":
+            names.append(question.companion.column)
+        return [*dict.fromkeys(names)]
 
     @property
     def _fitted_columns(self) -> list[str]:
-        names = [coding.column for coding in self.scaling.given.codings]
-        names += [name for columns in self.question.absorb for name in columns]
         companion = self.question.companion
-        return [*dict.fromkeys([*names, companion.column] if companion else names)]
+        names = *self.needed_columns, companion and companion.column, self.question.time
+        return [name for name in dict.fromkeys(names) if name is not None]
 
     def frame(self, X: Any) -> pd.DataFrame:
         """X under the fitted names. Columns match by name if both have names, or by position."""
@@ -256,11 +270,14 @@ class Result:
             "reference": {coding.column: coding.levels[0] for coding in codings if coding.levels},
             **dict([question.companion] if question.companion else []),
             "absorb": [":".join(columns) for columns in question.absorb],
+            "family": self.settings.family_name,
+            "time": question.time or "none",
+            "missing": "impute" if self.account.imputations else "drop",
             "always": question.terms_in("control"),
             "test": question.terms_in("hypothesis"),
             "moderators": question.moderators,
             "interactions": "all" if question.pairs is None else question.pairs,
-            "curves": True if question.curves is None else question.curves,
+            "curves": self.settings.curves if question.curves is None else question.curves,
         }
         return replace(self.settings, **same | changes)
 
@@ -268,7 +285,7 @@ class Result:
         companion, settings = self.question.companion, self.settings
         is_needed = companion and companion.column in self.needed_columns
         companions = {companion.role: self.companion(X)} if companion and is_needed else {}
-        fit, fill = (self.likelihood, self.posterior), fill or settings.missing == "impute"
+        fit, fill = (self.likelihood, self.posterior), fill or self.imputes
         return new_rows(self.frame(X), self.scaling, fit, companions, settings.unseen_levels, fill)
 
     @cached_property

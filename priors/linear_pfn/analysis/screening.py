@@ -2,16 +2,21 @@
 
 Every allowed pair is weighed against the residuals of a good model, by three products of the table
 with itself. That needs no marginal effect of its parents. The likeliest pairs are formed, the model
-is fitted again with them, and so on until it stays the same.
+is fitted again with them, and so on until it stays the same. All that is on a working outcome, from
+which the family's link and any exposure, groups and curves have been taken out.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from linear_pfn.engines.networks.term.subproblem import Subproblem
+from linear_pfn.model.families.family import Family
+from linear_pfn.model.noise.passes import Passes
+from linear_pfn.model.noise.residuals import GroupedResiduals, residuals
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.prior import ModelPrior
@@ -32,17 +37,31 @@ class Screen(NamedTuple):
     notes: list[Note]
 
 
+def working_rows(family: Family, additive: Terms, prior: ModelPrior, data: Observed) -> Observed:
+    """With an outcome that is linear in the main terms, and weights. Any gap counts as the mean."""
+    data = replace(data, x=np.nan_to_num(data.x)) if isinstance(data.x, np.ndarray) else data
+    passes, y, precision = family.linearized(additive, prior, data)
+    if data.groupings or data.absorbed or additive.is_curve.any():
+        fit = residuals(passes, y, precision, slopes=False)
+        (_, coef, intercept, *_), is_main = fit.pilot, ~additive.is_curve[additive.owner]
+        blocks = fit.within() if isinstance(fit, GroupedResiduals) else passes.blocks(y)
+        errors = np.concatenate([np.r_[-intercept, -coef, 1] @ a for _, a in blocks])
+        y = errors + Passes(additive, data).signal(coef * is_main)
+    weights = precision * data.weights
+    return Observed(data.x, y, weights * data.n / weights.sum())
+
+
 def screen(
     predictors: Sequence[str], mains: Sequence[Term], allowed: Mask, data: Observed
 ) -> Screen:
-    """`allowed` is (mains, mains). Any outcome counts as Gaussian here, and any gap as the mean."""
+    """`allowed` is (mains, mains). `data` are `working_rows`."""
     prior, terms = ModelPrior().widened(), Terms.with_pairs(predictors, mains, [], allowed)
-    y, widths = (data.y - data.y.mean()) / data.y.std(), np.diff(terms.starts)
+    y, widths = (data.y - data.moments[0]) / data.moments[1], np.diff(terms.starts)
     weights = data.weights
     sizes = _product_variances(data)
     model: set[str] | None = None
     for _ in range(_ROUNDS):
-        problem = summarize(terms, prior, map(np.nan_to_num, data.chunks()), y, weights)
+        problem = summarize(terms, prior, data.chunks(), y, weights)
         found = Subproblem.of(problem)
         earlier, model = model, {terms.names[j] for j in np.flatnonzero(found.average.best)}
         if model == earlier:
@@ -69,14 +88,14 @@ def _product_variances(data: Observed) -> Floats:
 
 def _scores(terms: Terms, coef: Floats, data: Observed, y: Floats) -> Floats:
     """Each product's sum with the residuals, (p, p)."""
-    errors = y - np.concatenate([terms.signal(np.nan_to_num(x), coef) for x in data.chunks()])
+    errors = y - np.concatenate([terms.signal(x, coef) for x in data.chunks()])
     errors = data.weights * (errors - np.average(errors, weights=data.weights))
     return np.sum([(x.T * own) @ x for x, own in _rows(data, errors)], axis=0)
 
 
 def _rows(data: Observed, values: Floats) -> zip:
     parts = np.split(values, range(ROWS_AT_ONCE, len(values), ROWS_AT_ONCE))
-    return zip(map(np.nan_to_num, data.chunks()), parts, strict=True)
+    return zip(data.chunks(), parts, strict=True)
 
 
 def _chances(terms: Terms, found: Subproblem, scores: Floats, sizes: Floats) -> Floats:

@@ -5,6 +5,7 @@ Each field is an argument of the estimators, with its documentation, and a flag 
 
 import math
 import os
+from argparse import BooleanOptionalAction
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -128,31 +129,38 @@ class Settings:
     )
     weight_type: str = option(
         "frequency",
-        one_of(["survey", "frequency"]),
+        one_of(["auto", "survey", "frequency"]),
         "the rows",
         "What a row's weight means: 'frequency' counts it so many times, and 'survey' is the "
-        "inverse of its chance to be sampled.",
-        # scikit-learn's `sample_weight` repeats rows, but a file's weights are mostly a survey's.
-        command_default="survey",
+        "inverse of its chance to be sampled. 'auto' goes by the weights' name and values.",
+        command_default="auto",  # whereas scikit-learn's `sample_weight` repeats rows
     )
     missing: str = option(
-        "drop",
-        one_of(["drop", "impute"]),
+        "auto",
+        one_of(["auto", "drop", "impute"]),
         "the rows",
         "'drop' leaves out the rows with a gap in a predictor. 'impute' fills the gaps several "
-        "times, and averages the posteriors.",
+        "times, and averages the posteriors. 'auto' leaves out mostly empty columns, and then "
+        "imputes if gaps would cost over a tenth of the rows.",
     )
     imputations: int | None = option(
         None,
         number(int, "a whole number from 2 to 200", lambda n: 2 <= n <= 200),
         "the rows",
-        "How many times to impute. By default 10, or more if gaps are many.",
+        "How many times to impute. By default 10, or more if gaps are many or a PIP is unsure.",
     )
     absorb: ColumnChoice = option(
         None,
         COLUMNS,
         "the rows",
         "Take out a fixed effect for each level of these columns, or of each combination 'a:b'.",
+    )
+    time: str | int | None = option(
+        None,
+        COLUMN,
+        "the rows",
+        "The dates or times along which the noise may be autocorrelated, or 'none'. By default "
+        "any such column along which it is.",
     )
     test: str | int | Sequence[Any] | None = option(
         None,
@@ -184,7 +192,7 @@ class Settings:
         one_of(["auto", *FAMILIES]),
         "the model",
         "The kind of outcome. It sets the scale of the coefficients, such as the log odds. 'auto' "
-        "is the one that any of the next five options implies, or else 'gaussian'.",
+        "is the one that any of the next five options implies, or that the outcome's values suit.",
         in_classifier=False,
     )
     exposure: str | int | None = option(
@@ -229,11 +237,17 @@ class Settings:
         "limit. By default the ends where it piles up.",
         in_classifier=False,
     )
-    robust: bool = option(
-        False,
-        SWITCH,
+    robust: bool | str = option(
+        "auto",
+        Values(
+            {"action": BooleanOptionalAction},
+            "True or False",
+            lambda on: is_switch(on) or on == "auto",
+        ),
         "the model",
-        "The model for real data. It turns on each of the next four that is not set.",
+        "The model for real data. It turns on each of the next four that is not set. Without it "
+        "the model is the paper's, and nothing is chosen unasked. 'auto' turns it on, except for "
+        "weights that know only the paper's model.",
     )
     factors: str | None = option(
         None,
@@ -337,11 +351,15 @@ class Settings:
     def outcome_family(self) -> "Family":
         return family_class(self.family_name).of(self)
 
+    @property
+    def is_robust(self) -> bool:
+        return bool(self.robust)
+
     def has(self, key: str) -> bool:
         """Whether one of the `PARTS` is on."""
         value = _prior_name(self.prior) if key == "prior" else getattr(self, key)
         if value is None:
-            return bool(self.robust)
+            return self.is_robust
         if key == "curves":
             return bool(value) if is_switch(value) else np.size(value) > 0
         return bool(value == PARTS[key])

@@ -46,8 +46,10 @@ class Method(NamedTuple):
 
 
 def fit(
-    x: Floats, y: Floats, rng: np.random.Generator, groups: Ints | None = None, **settings: Any
+    x: Any, y: Floats, rng: np.random.Generator, groups: Ints | None = None, **settings: Any
 ) -> Result:
+    """Under the paper's model, unless the settings say otherwise."""
+    settings = {"robust": False, **settings}
     analysis = Analysis(Settings(random_state=int(rng.integers(2**32)), **settings))
     return analysis.fit(UserData(x, y, groups=groups))
 

@@ -54,7 +54,7 @@ def compare(
 def _ours(
     x: Floats, y: Floats, held: np.ndarray, seed: int, own: Mapping[str, Any]
 ) -> dict[str, Any]:
-    analysis = Analysis(Settings(scale_y=False, random_state=seed, **own))
+    analysis = Analysis(Settings(robust=False, scale_y=False, random_state=seed, **own))
     whole, rest = analysis.fit(UserData(x, y)), analysis.fit(UserData(x[~held], y[~held]))
     trained = rest.is_joint or "predictive" not in analysis.network.trained.losses_off
     density = rest.predictive(x[held]).logpdf(y[held]) if trained else np.nan * y[held]

@@ -58,8 +58,13 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add("--decimal", choices=[".", ","], metavar="MARK", help="'.' or ',', if the file is unclear.")
 
     add = adders["the rows"]
-    text = "Rows with one value here form a group, as in a school. Several columns are crossed"
-    add("--cluster", **words(), help=f"{text} groups, and a:b is b numbered within a.")
+    add(
+        "--cluster",
+        **words(),
+        help="Rows with one value here form a group, as in a school. Several columns are crossed "
+        "groups, and a:b is b numbered within a. By default any identifier within which residuals "
+        "agree; 'none' turns that off.",
+    )
     add("--case-weights", metavar="NAME", help="The column with each row's weight.")
 
     add = adders["the output"]

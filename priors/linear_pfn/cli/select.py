@@ -31,7 +31,9 @@ def run(args: Namespace) -> None:
         UserData(table.predictors, table.outcome, args.case_weights, args.cluster or None)
     )
     account = replace(result.account, columns=[*result.account.columns, *table.unread])
-    result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
+    as_numbers = result.family.takes_any_numbers
+    notes = [note for note in table.notes if as_numbers or note.kind != "labelled_outcome"]
+    result = replace(result, account=account, case_notes=[*notes, *result.case_notes])
     found = _findings(result, given, args)
 
     files: dict[Path, bytes] = {}
@@ -67,7 +69,7 @@ def _check(args: Namespace) -> None:
         args.predict or not args.predictions, "--predictions needs the new rows: --predict FILE"
     )
     require(args.case_weights or not args.weight_type, "--weight-type needs --case-weights NAME")
-    imputes = args.missing == "impute"
+    imputes = args.missing == "impute" or (args.missing != "drop" and args.robust is not False)
     require(imputes or args.imputations is None, "--imputations needs --missing impute")
     taken = [Path(path) for path in (args.table, args.predict, args.weights) if path]
     endings = {"report": (".html", ".htm"), "csv": (".csv",), "predictions": (".csv",)}
@@ -88,7 +90,7 @@ def _findings(result: Result, given: Input, args: Namespace) -> Findings:
     if args.predict:
         found.predictions = _predictions(result, given, args)
         if gaps := found.predictions["prediction"].isna().sum():
-            cause = "have gaps" + " that cannot be imputed" * (args.missing == "impute")
+            cause = "have gaps" + " that cannot be imputed" * result.imputes
             text = f"No prediction for {gaps} of {len(found.predictions)} new rows, which {cause}."
             found.later_notes.append(Note.warning("incomplete_new_rows", text))
     if args.check_network and not result.is_checkable:

@@ -93,7 +93,13 @@ def _read(
 
     as_text = [name for name in labels if name not in named]
     codes, family = file.source.value_labels.get(target, {}), choices.family
-    if family.has_levels and not codes.keys() <= {0, 1} and target not in numeric:
+    has_levels = family.has_levels or (
+        settings.family == "auto"
+        and settings.is_robust
+        and len(codes) == 2
+        and max(codes) - min(codes) == 1
+    )
+    if has_levels and not codes.keys() <= {0, 1} and target not in numeric:
         as_text.append(target)
     choices = choices._replace(
         asked={*choices.asked, *design},
@@ -107,6 +113,9 @@ def _design_columns(file: DataFile, args: Namespace) -> tuple[list[str], list[st
     groupings = (named_groupings(words, file.names) for words in (args.cluster, args.absorb))
     labels = [name for own in groupings for columns in own for name in columns]
     typed = (getattr(args, key) for key in ("case_weights", *COMPANIONS))
+    labels += (
+        [find_name(args.time, file.names)] if args.time and folded(args.time) != "none" else []
+    )
     return labels, [find_name(name, file.names) for name in typed if name is not None]
 
 
@@ -119,7 +128,9 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     referenced = [name for name in settings.reference or {} if folded(name) != folded(target)]
     declared = [name for name in (*args.categorical, *referenced) if folded(name) in in_file]
     reading, dot = (
-        Settings(categorical=declared, interactions="none", family=settings.family_name),
+        Settings(
+            categorical=declared, interactions="none", robust=False, family=settings.family_name
+        ),
         [],
     )
     if has_dot(args.formula):  # it stands for what would be used without a formula
@@ -142,7 +153,8 @@ def _by_formula(args: Namespace, settings: Settings) -> Input:
     computed = [name for variable in variables if variable.tree for name in variable.columns]
     table = _read(file, target, args, reading, computed)
     frame = table.predictors.assign(**{target: table.outcome})
-    predictors = formula.table(frame).assign(**{name: frame[name] for name in design})
+    spare = [name for name in table.predictors if name not in sources]
+    predictors = formula.table(frame).assign(**{name: frame[name] for name in (*design, *spare)})
     table = table._replace(predictors=predictors, outcome=formula.outcome.read(frame))
 
     asked: dict[str, Any] = {

@@ -15,6 +15,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 
 MAIN, PAIR, CURVE = range(3)
+_ALL_MAINS_UP_TO = 60
 RULED_OUT = -1e12  # a log probability; finite, so that differences are numbers
 
 
@@ -98,6 +99,27 @@ def _model_space(terms: Terms, prior: ModelPrior) -> ModelSpace:
             math.log(high),
         ),
     )
+
+
+def broad_model(space: ModelSpace, sums: Sums) -> Mask:
+    """A start from which effects show that do so only together, (T,).
+
+    It holds every main term or, of too many, those that a ridge regression on all of them needs.
+    """
+    p, model = len(space.allowed), space.forced.copy()
+    if p <= _ALL_MAINS_UP_TO:
+        model[:p] = True
+        return model
+    own = slice(space.starts[p])
+    inverse = np.linalg.inv(sums.gram[own, own] + np.diag(1e-2 + 1e-9 * sums.gram.diagonal()[own]))
+    coef = inverse @ sums.moment[own]
+    gains = np.maximum.reduceat(coef**2 / inverse.diagonal(), space.starts[:p])
+    noise = sums.noise.known or (sums.total - coef @ sums.moment[own]) / max(
+        sums.noise.df - len(coef), 1
+    )
+    needed = np.argsort(-gains)[: min(_ALL_MAINS_UP_TO, int(sums.noise.df // 3))]
+    model[needed[gains[needed] > 6 * noise]] = True
+    return model
 
 
 @helper

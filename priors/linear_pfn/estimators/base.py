@@ -43,7 +43,10 @@ class BaseLinearPFN(BaseEstimator):
             self.feature_names_in_ = np.array(result.question.columns, dtype=object)
         self.effect_names_ = np.array(result.terms.effect_names, dtype=object)
         self.pip_, self.coef_, self.intercept_ = result.pip, result.coef, result.intercept
-        self.center_, self.selected_ = result.scaling.center, self.effect_names_[self.pip_ > 0.5]
+        self.center_, self.selected_ = (
+            result.scaling.center,
+            self.effect_names_[result.is_selected[result.terms.owner]],
+        )
         self.method_, self.converged_ = result.engine.name, result.posterior.converged
         self.pip_error_, self.family_ = result.posterior.expected_error, result.settings.family_name
         self.account_, self.n_rows_ = result.account, result.account.rows_used

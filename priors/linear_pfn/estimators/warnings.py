@@ -33,7 +33,7 @@ class ModelWarning(LinearPFNWarning):
     """The model or its prior may not suit the data."""
 
     kinds = """count_outcome extreme_weights few_groups mostly_imputed outcome_scale overdispersion
-        prior_conflict separation two_valued_outcome"""
+        prior_conflict scale_dependent separation two_valued_outcome"""
 
 
 class AccuracyWarning(LinearPFNWarning):

@@ -23,12 +23,15 @@ from linear_pfn.model.types import Floats
 from pfnkit.errors import InputError, require
 
 _EMPTY = 1e6  # a term that has lost this factor of its information is as good as constant
+_BARRED = 1e7  # the information with which a barred term's column shows no effect
 _PINNED = 1e12  # the precision of an absorbed coefficient, which holds it at 0
 
 
 def has_controls(problem: Problem) -> bool:
     """Or anything else that this module allows for."""
-    return problem.usual_information is not None or (problem.terms.roles != "candidate").any()
+    terms = problem.terms
+    is_special = (terms.roles != "candidate") | terms.is_barred
+    return problem.usual_information is not None or bool(is_special.any())
 
 
 def free_problem(problem: Problem) -> Problem:
@@ -73,11 +76,12 @@ class Controls:
         usual = (problem.information() if usual is None else usual).clip(1e-6)
         self.loss = np.minimum(usual / left.information().clip(1e-100), _EMPTY)  # (T,)
         self.widening = _widening(problem, usual, self.loss)[terms.owner]  # (d,)
-        self._scale = np.sqrt(self.widening) * ~self.held
+        barred = terms.is_barred[terms.owner]
+        self._scale = np.sqrt(self.widening) * ~(self.held | barred)
         self._tilt = -self.root @ across * self._scale
         self.free = replace(
             left,
-            gram=left.gram * np.outer(self._scale, self._scale),
+            gram=left.gram * np.outer(self._scale, self._scale) + np.diag(_BARRED * barred),
             moment=left.moment * self._scale,
             noise_unit=float(np.clip(2 * left.total / _whole(problem), 1e-12, 1)),
         )

@@ -16,6 +16,9 @@ from linear_pfn.model.types import Floats
 SPLINES = 12
 SHAPES = 6
 DECAY = 1.5  # the k-th cosine has a prior sd of k to the minus this
+_KNOTS = np.pad(np.linspace(0, 2, SPLINES - 2), 3, mode="edge")
+_SPEEDS = np.arange(1, SPLINES)
+_COSINES = np.cos(np.outer(np.linspace(0, np.pi, SPLINES), _SPEEDS)) / _SPEEDS**DECAY
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +37,15 @@ class Curve:
         if len(values) < 3:
             return None
         places = sum((own - own[0]) / np.ptp(own) for own in (values, ranks))
-        knots = np.pad(np.interp(np.linspace(0, 2, SPLINES - 2), places, values), 3, mode="edge")
-        speeds = np.arange(1, SPLINES)
-        cosines = np.cos(np.outer(np.linspace(0, np.pi, SPLINES), speeds)) / speeds**DECAY
-        shapes, line = BSpline(knots, cosines, 3)(x), np.column_stack([x, np.ones_like(x)])
-        straight = np.linalg.lstsq(line, shapes)[0]
-        _, sizes, turns = np.linalg.svd(shapes - line @ straight, full_matrices=False)
-        width = min(SHAPES, len(values) - 2)
-        mix = turns[:width].T * np.sqrt(len(x)) / np.linalg.norm(sizes[:width])
-        spline = BSpline(knots, cosines @ mix, 3)
-        return cls(BSpline(knots, spline.c - spline(0), 3), straight[0] @ mix)
+        knots = np.interp(_KNOTS, places, values)
+        shapes = BSpline.construct_fast(knots, _COSINES, 3)(np.append(x, 0))
+        at_zero, shapes, line = shapes[-1], shapes[:-1] - shapes[:-1].mean(axis=0), x - x.mean()
+        slope = line @ shapes / (line @ line)
+        shapes -= line[:, None] * slope
+        sizes, turns = np.linalg.eigh(shapes.T @ shapes)
+        kept = slice(None, -1 - min(SHAPES, len(values) - 2), -1)
+        mix = turns[:, kept] * np.sqrt(len(x) / sizes[kept].sum())
+        return cls(BSpline.construct_fast(knots, (_COSINES - at_zero) @ mix, 3), slope @ mix)
 
     @property
     def width(self) -> int:
@@ -52,7 +54,8 @@ class Curve:
     def __call__(self, x: Floats) -> Floats:
         inside = x.clip(self.spline.t[0], self.spline.t[-1])
         shapes, beyond = self.spline(inside) - x[:, None] * self.slope, x != inside
-        shapes[beyond] += self.spline(inside[beyond], 1) * (x - inside)[beyond, None]
+        if beyond.any():
+            shapes[beyond] += self.spline(inside[beyond], 1) * (x - inside)[beyond, None]
         return shapes
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -11,6 +11,7 @@ import numpy as np
 from linear_pfn.model.types import Floats, Ints
 
 ROWS_AT_ONCE = 2**15
+_FEWEST_PERIODS = 6
 
 
 def slices(count: int, size: int = ROWS_AT_ONCE) -> list[slice]:
@@ -37,6 +38,7 @@ class Observed:
     absorbed: Mapping[str, Ints] = field(default_factory=dict)  # likewise, with fixed effects
     log_exposure: Floats | None = None
     companion: Floats | None = None  # another part of the outcome: its trials, or its event
+    time: Floats | None = None  # along which the noise may be autocorrelated
 
     @property
     def groups(self) -> Ints | None:
@@ -45,7 +47,9 @@ class Observed:
     @property
     def is_plain(self) -> bool:
         """Whether its rows are independent and equal in weight, or are so many copies."""
-        return self.survey is None and not self.groupings and not self.absorbed
+        return (
+            self.survey is None and self.time is None and not self.groupings and not self.absorbed
+        )
 
     def repeated(self) -> "Observed":
         """With a row for each case, if the frequency weights are whole."""
@@ -57,7 +61,39 @@ class Observed:
             absorbed={name: own[rows] for name, own in self.absorbed.items()},
             log_exposure=None if self.log_exposure is None else self.log_exposure[rows],
             companion=None if self.companion is None else self.companion[rows],
+            time=None if self.time is None else self.time[rows],
         )
+
+    def previous(self, groups: Ints | None = None) -> Ints:
+        """The row before each one in time and in its group, or -1."""
+        assert self.time is not None
+        groups = np.zeros(len(self.y), int) if groups is None else groups
+        order, previous = np.lexsort([self.time, groups]), np.full(len(self.y), -1)
+        follows = (np.diff(groups[order]) == 0) & ~np.isnan(self.time[order[1:]])
+        previous[order[1:][follows]] = order[:-1][follows]
+        return previous
+
+    @property
+    def units(self) -> Ints | None:
+        """Of a panel: the largest grouping whose groups go on in time."""
+        assert self.time is not None
+        every = sorted(
+            [*self.groupings.values(), *self.absorbed.values()], key=np.max, reverse=True
+        )
+        ranks = np.unique(self.time, return_inverse=True)[1]
+        return next(
+            (own for own in every if len(np.unique(own * len(own) + ranks)) > own.max() + 1), None
+        )
+
+    def clustered_in_time(self) -> "Observed":
+        """For a sandwich to cover autocorrelation: by a panel's units, or else by long periods."""
+        if self.time is None or self.groupings:
+            return self
+        groups, rows = self.units, len(self.y)
+        if groups is None or groups.max() < _FEWEST_PERIODS:
+            periods = min(max(int(0.75 * math.sqrt(rows)), _FEWEST_PERIODS), rows // 2 + 1)
+            groups = self.time.argsort(kind="stable").argsort() * periods // rows
+        return replace(self, groupings={"time": groups})
 
     @cached_property
     def n(self) -> float:

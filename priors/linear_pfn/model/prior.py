@@ -96,17 +96,17 @@ class ModelPrior:
     def widened(self) -> "ModelPrior":
         """Vague about the noise and the size of effects, so that any R^2 is plausible.
 
-        It is also warier of pairs, since on real data they take up what any model leaves out.
+        It expects many main effects, as a table of chosen predictors has. And some pair among them
+        has even odds, however few or many they are.
         """
-        pairs = replace(self.active.interactions, none_probability=0.75, rate=(0.02, 0.3))
+        main = replace(self.active.main, mean_count=8.0)
         return replace(
             self,
             noise_shape=0.5,
             noise_scale=1e-4,
             intercept_variance=1e6,
-            slab_log_sd=2.5,
-            interaction_ratio=1.0,
-            active=replace(self.active, interactions=pairs),
+            slab_log_sd=1.8,
+            active=replace(self.active, count_scheme_probability=0.98, main=main),
             slab_range=(min(0.01, self.slab_range[0]), 1e5),
         )
 

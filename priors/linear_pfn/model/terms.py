@@ -39,6 +39,7 @@ class Term(NamedTuple):
     root: Floats | None = None  # the coefficients are this matrix times independent ones
     curve: Curve | None = None  # which gives the effects, in place of a product
     role: Role = "candidate"
+    is_barred: bool = False  # from every model, since it only stands in for additive terms
 
     def named(self, role: Role) -> "Term":
         return self._replace(role=role, forced=role in ("control", "absorbed"))
@@ -81,6 +82,13 @@ class Terms:
         named = [_pair(mains, *parents).named(role) for parents, role in pairs.items()]
         ordered = sorted([*others, *named], key=lambda term: term.parents)
         return Terms(self.predictors, [*mains, *ordered], self.allowed)
+
+    def barring(self, barred: Mask) -> "Terms":
+        items = [
+            term._replace(is_barred=own)
+            for term, own in zip(self.items, barred.tolist(), strict=True)
+        ]
+        return Terms(self.predictors, items, self.allowed)
 
     def with_curves(self, curves: Mapping[int, Curve]) -> "Terms":
         """For these main terms, each of one predictor."""
@@ -130,6 +138,10 @@ class Terms:
     @cached_property
     def is_control(self) -> Mask:
         return (self.roles == "control") | (self.roles == "absorbed")
+
+    @cached_property
+    def is_barred(self) -> Mask:
+        return np.array([term.is_barred for term in self.items])
 
     @cached_property
     def is_counted(self) -> Mask:
@@ -266,7 +278,7 @@ class Terms:
         p = len(self.predictors)
         matrix, (leads, others) = np.zeros((p, p + 1)), self._factors
         matrix[others, leads] = coef[: len(leads)]
-        bends = sum(curve(x[:, j]) @ coef[own] for own, j, curve in self._curves)
+        bends = sum(curve(x[:, j]) @ coef[own] for own, j, curve in self._curves if coef[own].any())
         return np.einsum("jn,nj->n", matrix[:, :p] @ x.T + matrix[:, p:], x) + bends
 
     @cached_property

@@ -69,7 +69,9 @@ def term_cells(
             "pip": share(first["pip"]) if first["bound"] else probability(first["pip"]),
             "BF": first["bound"] + number(first["bayes_factor"]),
             "pip_reference": share(reference[j]) if reference else "",
-            "selected": "*" if first["selected"] else "",
+            "selected": "scale"
+            if j in found.result.scale_dependent
+            else "*" * int(first["selected"]),
         }
         if name in audited:
             row["robust"] = "holds" if audited[name]["holds"] else "FAILS"

@@ -33,7 +33,7 @@ class MainTable(NamedTuple):
     def of(cls, found: Findings) -> "MainTable":
         result = found.result
         pip, estimate = result.posterior.pip, (result.family.ratio or "estimate").capitalize()
-        selected = [j for j in found.pips.index if pip[j] > 0.5 or j in found.hypotheses]
+        selected = [j for j in found.pips.index if result.is_selected[j] or j in found.hypotheses]
         shown, given = selected or notable(found.pips)[:5].tolist(), found.with_intervals
         rows = [row for j in shown for row in _rows(given, j, formatting.chance(pip[j]))]
         if found.controls:
@@ -109,6 +109,7 @@ def _note(found: Findings, estimate: str) -> str:
     factors = [coding for coding in result.scaling.codings if coding.levels]
     references = ", ".join(f"{coding.levels[0]} for {coding.column}" for coding in factors)
     failed, named = found.failed_audit, ", ".join(result.terms.names[j] for j in found.hypotheses)
+    scaled = ", ".join(result.terms.names[j] for j in result.scale_dependent)
     absorbed = ", ".join(map(":".join, result.question.absorb))
     sentences = [
         f"N = {result.account.rows_used:,}. PIP = posterior inclusion probability; of "
@@ -119,6 +120,7 @@ def _note(found: Findings, estimate: str) -> str:
         f"Named beforehand, at even odds: {named}." if named else "",
         "Controls are in every model, and are not shrunk." if found.controls else "",
         f"With fixed effects for {absorbed}." if absorbed else "",
+        f"Only on the outcome's own scale, and so not selected: {scaled}." if scaled else "",
         f"Reference levels: {references}." if factors else "",
         f"Not supported under the robust model: {', '.join(failed)}." if failed else "",
         "" if result.posterior.converged else "The sampler has NOT CONVERGED.",

@@ -48,7 +48,7 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         whole=whole,
         wording=wording,
         words=wording.words(result),
-        selected=(found.pips > 0.5).sum(),
+        selected=result.is_selected[found.pips.index].sum(),
         sentences=prose.sentences(found),
         main_table=MainTable.of(found),
         numeric=descriptives.numeric_cells(result, frame, outcome),

@@ -44,7 +44,10 @@ def _claim(found: Findings, j: int) -> str:
         return f"{target} follows a curve along {terms.names[term.parents[0]]}, not a straight line"
     if terms.is_pair[j]:
         first, second = (terms.names[parent] for parent in term.parents)
-        return f"How {target} goes with {first} depends on {second}"
+        claim = f"{target} goes with {first} depends on {second}"
+        if j in result.scale_dependent:
+            return f"Only on its own scale, and not in its logarithm or ranks, how {claim}"
+        return f"How {claim}"
     if len(term.effects) > 1:
         return f"{target} differs between the levels of {term.name}"
 

@@ -19,7 +19,7 @@ def as_json(found: Findings) -> str:
     result, account = found.result, found.result.account
     rows = {
         key: getattr(account, key)
-        for key in ("rows_read", "rows_dropped", "rows_used", "imputations")
+        for key in ("rows_read", "rows_dropped", "rows_used", "imputations", "choices")
     }
     record = {
         "format_version": FORMAT_VERSION,

@@ -33,7 +33,7 @@ def as_text(found: Findings) -> str:
         title = "Controls, which are in every model and not shrunk:"
         lines += ["", title, *_aligned(formatting.control_cells(found))]
     if found.audit is not None:
-        title = "The selected interactions under the robust model (--robust):"
+        title = "The selected interactions under the robust model:"
         lines += ["", title, *_aligned(formatting.audit_cells(found.audit))]
     means = (f"{n} {c:.6g}" for n, c in found.centers.items())
     lines += [
@@ -56,6 +56,8 @@ def _legend(found: Findings) -> Iterator[str]:
     if found.result.posterior.has_intervals:
         yield "if in: the mean and its credible interval, over only the models with the effect."
     yield from wording.scale_legend(found.result)
+    if found.result.scale_dependent:
+        yield "scale: an interaction in the outcome's own units, but not in its logarithm or ranks."
     if found.result.terms.is_curve.any():
         yield "curve(a): the slope of a changes along its range. --report draws it."
 

@@ -5,6 +5,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import orth
 from scipy.special import stdtr
 
@@ -12,7 +13,7 @@ from linear_pfn.analysis.audit import audit, selected_pairs
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.baselines.susie import susie
 from linear_pfn.bench.methods import Method, fit
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 
 ROBUST = "robust"
 
@@ -22,8 +23,13 @@ def _pips(*data: Any, **settings: Any) -> Floats:
     return result.posterior.pip[result.terms.is_pair]
 
 
+def _with_an_identifier(x: Floats, y: Floats, rng: np.random.Generator, groups: Ints) -> Floats:
+    """Nothing tells the fit of the groups but a column of the table."""
+    return _pips(pd.DataFrame(x).add_prefix("x").assign(id=groups), y, rng, robust=True)
+
+
 def _audited(x: Floats, y: Floats, rng: np.random.Generator) -> Floats:
-    """The lesser of a pair's two PIPs, if the default fit selects it."""
+    """The lesser of a pair's two PIPs, if the paper's model selects it."""
     result = fit(x, y, rng)
     scores, table = np.zeros(len(result.terms)), audit(result, x, y, explain=False)[0]
     scores[selected_pairs(result)] = table[["pip", "robust_pip"]].min(axis=1)
@@ -62,6 +68,7 @@ METHODS = [
     Method("paper_mcmc", partial(_pips, method="mcmc")),
     Method("grouped", _pips, takes_groups=True),
     Method("robust_grouped", partial(_pips, robust=True), takes_groups=True),
+    Method("robust_identifier", _with_an_identifier, takes_groups=True),
     Method("audited", _audited),
     Method("susie", lambda x, y, rng: susie(x, y, rng).score[x.shape[1] :]),
     Method("hc3", lambda x, y, _: holm(hc3(x, y))),

@@ -1,7 +1,8 @@
 """Outcomes with a real column's curvature, unequal variance and tails, and one pair or none.
 
 One column of a table is fitted by an additive model of the others. Its smoother is deliberately not
-the product's: a line plus an unpenalized polynomial in the predictor's ranks.
+the product's: a line plus an unpenalized polynomial in the predictor's ranks. Further variants see
+that model's score as a binary outcome, a rating, a count or with a ceiling.
 """
 
 import zlib
@@ -20,6 +21,8 @@ from linear_pfn.model.types import Floats, Ints
 
 CLUSTERED = "clustered", "clustered_slopes", "planted_cross_level"
 VARIANTS = "null", "skewed_null", "clean", "planted", "planted_clean", *CLUSTERED
+SCALES = "binary", "rating", "count", "ceiling"
+ON_REQUEST = (*SCALES, *(f"planted_{scale}" for scale in SCALES))  # since they take longer
 _DEGREE = 4
 _PLANTED_T = 5
 _GROUPS, _GROUPED_ROWS = 40, 400
@@ -59,6 +62,8 @@ class Source(NamedTuple):
         x, n = fit.x, len(fit.x)
         if variant in CLUSTERED:
             return _clustered(fit, variant, rng)
+        if variant in ON_REQUEST:
+            return _on_a_scale(fit, variant, rng)
         if variant.endswith("clean"):
             line = x @ np.linalg.lstsq(x, fit.y)[0]
             mean, sd = line, np.full(n, (fit.y - line).std(ddof=x.shape[1] + 1))
@@ -76,6 +81,40 @@ class Source(NamedTuple):
         size = rng.choice([-1, 1]) * _PLANTED_T * np.linalg.norm(new * sd) / (new @ new)
         place = [*combinations(range(x.shape[1]), 2)].index((a, b))
         return Outcome(x, mean + size * x[:, a] * x[:, b] + sd * noise, place)
+
+
+def _on_a_scale(fit: "_Additive", variant: str, rng: np.random.Generator) -> Outcome:
+    """A linear score of variance 1, seen through noise. A pair has its t in what is seen."""
+    x, n, scale = fit.x, len(fit.x), variant.removeprefix("planted_")
+    score, place = z_score(x @ np.linalg.lstsq(x, fit.y)[0]), None
+    if scale != variant:
+        a, b = fit.pairs[rng.integers(len(fit.pairs))]
+        root = np.sqrt(_information(scale, score))
+        new, known = root * x[:, a] * x[:, b], orth(root[:, None] * fit.basis, 1e-8)
+        size = _PLANTED_T / np.linalg.norm(new - known @ (known.T @ new))
+        score = score + rng.choice([-1, 1]) * size * x[:, a] * x[:, b]
+        place = [*combinations(range(x.shape[1]), 2)].index((a, b))
+    if scale == "count":
+        return Outcome(x, rng.poisson(_rate(score) * rng.gamma(5, 0.2, n)).astype(float), place)
+    latent = score + rng.standard_normal(n)
+    if scale == "ceiling":
+        return Outcome(x, np.minimum(latent, np.quantile(latent, 0.7)), place)
+    shares = [0.7] if scale == "binary" else [0.05, 0.15, 0.35, 0.65]
+    return Outcome(x, np.digitize(latent, np.quantile(latent, shares)).astype(float), place)
+
+
+def _rate(score: Floats) -> Floats:
+    return np.exp(np.minimum(0.7 + 0.6 * score, 9))
+
+
+def _information(scale: str, score: Floats) -> Floats:
+    """Roughly each row's, about its score."""
+    if scale == "count":
+        return 0.36 / (1 / _rate(score) + 0.2)
+    near = np.exp(-((score - 0.75) ** 2) / 2.6) * 0.64  # as a probit's, around its cut
+    return {"binary": near, "rating": 0.8 / (1 + np.exp(2 * score - 3))}.get(
+        scale, np.maximum(near, score < 0)
+    )
 
 
 def _clustered(fit: "_Additive", variant: str, rng: np.random.Generator) -> Outcome:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 from pyarrow.parquet import ParquetFile
 
-from linear_pfn.data.files.source import DATE, Request, Source, numbered, reading
+from linear_pfn.data.files.source import Request, Source, numbered, reading
+from linear_pfn.data.tables.columns import DATE
 
 
 def open_parquet(request: Request) -> Source:

@@ -1,6 +1,7 @@
 """A data file's chosen columns, with its spelling of numbers and its value labels resolved."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,12 +15,13 @@ from linear_pfn.data.files.source import UNDECODED, Source
 from linear_pfn.data.files.totals import refuse_computed
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.coding import Coding
-from linear_pfn.data.tables.columns import IDENTIFIER, UNNAMED, as_label, distinct_labels
+from linear_pfn.data.tables.column_names import may_describe_rows
+from linear_pfn.data.tables.columns import DATE, IDENTIFIER, UNNAMED, as_label, distinct_labels
 from linear_pfn.data.tables.missing import TEXT, is_word
 from linear_pfn.data.tables.prepare import MAX_COLUMNS, Choices, require_width, usable_columns
 from linear_pfn.model.names import find_name, folded
 from linear_pfn.model.notes import Note
-from pfnkit.errors import require
+from pfnkit.errors import InputError, require
 
 _GLANCED_ROWS = 100
 
@@ -51,6 +53,7 @@ class DataFile:
         if choices.predictors is not None:
             unread, notes = {name: "not chosen" for name in self.names if name not in named}, []
         unread |= {name: "dropped" for name in self.names if name in dropped and name != target}
+        spare = self._spare_columns(unread)
         names = [name for name in self.names if name not in unread and name != target]
         require_width(sum(not UNNAMED.fullmatch(name) for name in names), MAX_COLUMNS)
         require(names, f"the table has no column beside {target!r} to use as a predictor")
@@ -63,8 +66,10 @@ class DataFile:
         for name in (name for name in frame if source.marks_gaps or name in self.gaps.kept):
             frame[name] = _keeping_words(frame[name])
         blank = [name for name in names if UNNAMED.fullmatch(name) and frame[name].isna().all()]
-        outcome, uses = frame.pop(target), [Use(n, "left out", why) for n, why in unread.items()]
-        return Contents(frame.drop(columns=blank), outcome, uses, [*source.notes, *notes])
+        notes = [note for note in notes if note not in (_left_out(name, DATE) for name in spare)]
+        uses = [Use(name, "left out", why) for name, why in unread.items() if name not in spare]
+        frame, outcome = frame.drop(columns=blank).assign(**spare), frame[target]
+        return Contents(frame.drop(columns=target), outcome, uses, [*source.notes, *notes])
 
     def level(self, column: str, typed: str) -> str:
         """A level that a user typed, by its label or by its code."""
@@ -90,6 +95,19 @@ class DataFile:
                 frame[name] = labelled(frame[name], labels)
         rows = frame[list(own)].set_axis([c.column for c in own.values()], axis=1)
         return rows, frame[ids].map(as_label, na_action="ignore")
+
+    def _spare_columns(self, unread: Mapping[str, str]) -> dict[str, pd.Series]:
+        """No predictors, but they may show that the rows are clustered or in order of time."""
+        spare = {}
+        for name, why in unread.items():
+            is_date = self.source.unsuited.get(name) == DATE and why != "dropped"
+            if is_date or (why == "not chosen" and may_describe_rows(name)):
+                with suppress(InputError):  # since nobody asked for it
+                    column = self.source.read(self._positions([name])).iloc[:, 0]
+                    spare[name] = (
+                        pd.to_timedelta(column.rank(method="dense"), "s") if is_date else column
+                    )
+        return spare
 
     def _refuse_wide(self, names: Sequence[str], choices: Choices) -> None:
         """If the first rows alone show too many columns of numbers."""

@@ -11,7 +11,6 @@ from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from pfnkit.errors import InputError, require
 
-DATE = "a date or time"
 UNDECODED = "text that cannot be decoded (name its encoding with --encoding)"
 
 

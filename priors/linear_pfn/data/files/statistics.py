@@ -7,7 +7,8 @@ from functools import partial
 import pandas as pd
 import pyreadstat
 
-from linear_pfn.data.files.source import DATE, UNDECODED, Request, Source, numbered, reading
+from linear_pfn.data.files.source import UNDECODED, Request, Source, numbered, reading
+from linear_pfn.data.tables.columns import DATE
 
 _LOADERS: dict[str, tuple[Callable, str]] = {
     ".sav": (pyreadstat.read_sav, "SPSS file"),

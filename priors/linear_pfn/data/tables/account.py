@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from linear_pfn.model.names import listing
 
-DESIGN_ROLES = "weight", "cluster", "absorbed", "exposure", "trials", "event"
+DESIGN_ROLES = "weight", "cluster", "absorbed", "time", "exposure", "trials", "event"
 
 
 class Use(NamedTuple):
@@ -23,6 +23,7 @@ class Account:
     rows_used: int
     columns: Sequence[Use]  # the outcome first
     imputations: int = 0
+    choices: Sequence[str] = ()  # what was chosen unasked: why, and how to change it
 
     @property
     def rows_dropped(self) -> int:
@@ -41,6 +42,7 @@ class Account:
         outcome, *others = self.columns
         numeric = [use.column for use in others if use.role == "numeric"]
         lines = [
+            *self.choices,
             f"Rows: {self.rows_read} read, {self.rows_dropped} dropped, {self.rows_used} used.",
             f"Outcome {outcome.column!r}: {outcome.detail}.",
             *([f"Numeric: {listing(numeric, most=60)}."] if numeric else []),

@@ -16,7 +16,9 @@ _SCREENED_ROWS, _GLANCED_ROWS = 2000, 48
 _FEW_GROUPS, _FEW_ROWS = 15, 30
 
 
-def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[Note]:
+def table_cautions(
+    data: Observed, scaling: Scaling, problem: Problem, has_sandwich: bool
+) -> list[Note]:
     names, codings, n, notes = scaling.predictors, scaling.codings, problem.n, []
     p, step = len(names), 1 + len(data.y) // _SCREENED_ROWS
     x, y = data.x[::step].T, data.y
@@ -28,11 +30,12 @@ def table_cautions(data: Observed, scaling: Scaling, problem: Problem) -> list[N
         text = f"The outcome is an exact function of {listing(sources)}, or has its order."
         notes.append(Note.warning("determined_outcome", text))
 
-    if data.groupings and (count := min(map(np.max, data.groupings.values())) + 1) < _FEW_GROUPS:
+    count = min((own.max() + 1 for own in data.groupings.values()), default=_FEW_GROUPS)
+    if count < _FEW_GROUPS and not has_sandwich:  # whose degrees of freedom allow for that
         text = (
             f"There are only {count} groups. With fewer than {_FEW_GROUPS}, their variance is "
             "poorly known, and the evidence for what differs between groups may be overstated. "
-            "Consider the groups as a factor instead."
+            "Use the robust model, or the groups as a factor."
         )
         notes.append(Note.warning("few_groups", text))
 

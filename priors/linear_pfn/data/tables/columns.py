@@ -15,6 +15,12 @@ from pfnkit.errors import InputError, require
 
 LARGEST = 1e100  # of a number, so that products stay finite
 MAX_LEVELS = 20  # of text that is taken for a factor unasked
+# Reasons to leave a column out.
+DATE, LABEL, MANY_VALUES = (
+    "a date or time",
+    "a name or identifier",
+    "text with too many different values",
+)
 UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
 IDENTIFIER = re.compile(
     r"(?i:(.*[ _.])?(id|uuid|name|surname)|id[ _.].*|index|row[ _.]?names?|[efips]id|seqn"
@@ -51,7 +57,7 @@ def interpret(
     if guess and not asked and UNNAMED.fullmatch(name):
         raise Unusable("unnamed")
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.PeriodDtype):
-        raise Unusable("a date or time")
+        raise Unusable(DATE)
     if column.dtype == object and pd.api.types.infer_dtype(column) == "bytes":
         raise Unusable("binary data")
     if (numbers := _numbers_if_any(column)) is not None:
@@ -64,13 +70,13 @@ def interpret(
     count, filled = judged.nunique(), judged.count()
     if not asked and len(labels):
         if labels.str.fullmatch(_DATE).mean() > 0.5:
-            raise Unusable("a date or time")
+            raise Unusable(DATE)
         if count > 2 and (IDENTIFIER.fullmatch(name) or _DATE_NAME.fullmatch(name)):
-            raise Unusable("a name or identifier")
+            raise Unusable(LABEL)
         if count > min(MAX_LEVELS, max(2, copies * filled / 2)):
             if labels.str.fullmatch(_WITH_UNIT).mean() > 0.5:
                 raise Unusable(f"numbers with a unit, such as {labels[0]!r}; remove it to use them")
-            raise Unusable("text with too many different values")
+            raise Unusable(MANY_VALUES)
         if 0 < 2 * filled <= len(judged):
             raise Unusable("text that is mostly missing")
     return levels
@@ -169,16 +175,16 @@ def _reject_numeric_labels(name: str, values: Floats) -> None:
     if len(values) < 3 or np.isin(values, (values.min(), values.max())).all():
         return  # as a column "patient" of 0 and 1 is
     if _DATE_NAME.fullmatch(name):
-        raise Unusable("a date or time")
+        raise Unusable(DATE)
     if (values % 1).any():
         return
     low, high = values.min(), values.max()
     if 19000101 <= low <= high <= 21001231 and np.isin(values // 100 % 100, range(1, 13)).all():
-        raise Unusable("a date or time")  # as 20260301
+        raise Unusable(DATE)  # as 20260301
     is_plain = low in (0, 1) or (low > 100 and not 1500 < low <= high < 2200)  # no age or year
     counts_rows = len(values) >= 10 and is_plain and high - low == len(values) - 1
     if IDENTIFIER.fullmatch(name) or (counts_rows and len(np.unique(values)) == len(values)):
-        raise Unusable("a name or identifier")
+        raise Unusable(LABEL)
 
 
 def as_label(value: object) -> str:

@@ -11,6 +11,7 @@ from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.arrays import as_column
 from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.data.tables.groupings import Absorbed, Grouping, given_groupings
+from linear_pfn.data.tables.times import read_times
 from linear_pfn.model.families.family import refuse_any
 from linear_pfn.model.names import find_name, folded
 from linear_pfn.model.notes import Note
@@ -18,7 +19,7 @@ from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
 _MOST_CASES = 1e12
-_MOST_GROUPINGS, _MOST_CROSSED = 3, 2000  # the latter of groups, beside the largest grouping's
+MOST_GROUPINGS, MOST_CROSSED = 3, 2000  # the latter of groups, beside the largest grouping's
 _ANSWERS = {"no": "0", "yes": "1"}
 COMPANIONS = {
     "exposure": "the counts are modelled per unit of it",
@@ -49,26 +50,27 @@ class Design(NamedTuple):
     groups: Sequence[Grouping]
     absorbed: Sequence[Grouping]
     companions: dict[str, pd.Series]  # by role; at most one
+    time: pd.Series | None
 
     @classmethod
     def of(
         cls,
         frame: pd.DataFrame,
-        weights: Any,
+        weights: pd.Series | None,
         is_survey: bool,
         groups: Any,
         absorb: Sequence[Sequence[str]],
         companion: Companion | None,
+        time: str | None,
     ) -> "Design":
-        """Weights and groups name columns, or are values for each row."""
-        if isinstance(weights, Real):
-            weights = np.full(len(frame), weights)
+        """The groups name columns, or are labels for each row."""
         design = cls(
-            None if weights is None else _weights(_column(frame, weights)),
+            weights,
             is_survey,
             given_groupings(frame, groups),
             [Grouping.of([frame[name] for name in columns]) for columns in absorb],
             {companion.role: companion.read(frame)} if companion else {},
+            None if time is None else pd.Series(read_times(frame[time]), name=time),
         )
         roles: dict[Any, str] = {}
         for role, column in design.roles():
@@ -76,7 +78,7 @@ class Design(NamedTuple):
             is_fine = other == role or {other, role} == {"cluster", "absorbed"}
             require(is_fine, f"{column.name!r} can be only one of the {other} and the {role}")
         count = len(design.groups)
-        require(count <= _MOST_GROUPINGS, f"{count} groupings are over the limit of three")
+        require(count <= MOST_GROUPINGS, f"{count} groupings are over the limit of three")
         return design
 
     def roles(self) -> Iterator[tuple[str, pd.Series]]:
@@ -103,7 +105,8 @@ class Design(NamedTuple):
     def uses(self, rows: Ints) -> list[Use]:
         return [
             Use(str(own.name), role, self._describe(role, own.iloc[rows]), int(own.isna().sum()))
-            for role, own in self.roles()
+            for role, own in (*self.roles(), ("time", self.time))
+            if own is not None
         ]
 
     def levels(self, rows: Ints) -> list[Absorbed]:
@@ -117,6 +120,8 @@ class Design(NamedTuple):
             fields["survey" if self.is_survey else "counts"] = weights
         fields["groupings"] = _clusters(self.groups, rows, fields.get("counts"))
         fields["absorbed"] = {own.name: own.on_rows(rows)[0] for own in self.absorbed}
+        if self.time is not None:
+            fields["time"] = floats(self.time)[rows]
         for role, column in self.companions.items():
             values = floats(column)[rows]
             fields |= (
@@ -129,6 +134,8 @@ class Design(NamedTuple):
             return f"{column.nunique()} groups"
         if role == "absorbed":
             return f"a fixed effect for each of {column.nunique()} levels"
+        if role == "time":
+            return "the noise may be autocorrelated along it"
         if role in COMPANIONS:
             return COMPANIONS[role]
         weights = floats(column)
@@ -160,20 +167,20 @@ def _clusters(groups: Sequence[Grouping], rows: Ints, counts: Floats | None) -> 
         require(sizes.max() > 1, f"{name!r} differs in every row, so it makes no clusters")
     crossed = sum(codes.max() + 1 for _, codes in found[1:])
     require(
-        crossed <= _MOST_CROSSED,
+        crossed <= MOST_CROSSED,
         f"{crossed:,} groups beside the largest grouping's are over the limit of "
-        f"{_MOST_CROSSED:,}; absorb those instead",
+        f"{MOST_CROSSED:,}; absorb those instead",
     )
     return dict(found)
 
 
-def _column(frame: pd.DataFrame, given: Any) -> pd.Series:
+def read_weights(frame: pd.DataFrame, given: Any) -> pd.Series:
+    """From the name of a column, or a value for each row."""
     if isinstance(given, str):
-        return frame[find_name(given, [*frame.columns])]
-    return as_column(given, len(frame), "sample_weight").set_axis(frame.index)
-
-
-def _weights(column: pd.Series) -> pd.Series:
+        column = frame[find_name(given, [*frame.columns])]
+    else:
+        given = np.full(len(frame), given) if isinstance(given, Real) else given
+        column = as_column(given, len(frame), "sample_weight").set_axis(frame.index)
     numbers = as_numbers(column)
     refuse_any(numbers, lambda values: values < 0, "a weight cannot be negative")
     require((floats(numbers) > 0).any(), f"every weight in {column.name!r} is zero or missing")

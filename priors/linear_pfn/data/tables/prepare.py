@@ -19,6 +19,7 @@ from linear_pfn.data.tables.columns import (
     is_factor,
 )
 from linear_pfn.data.tables.design import Design
+from linear_pfn.data.tables.gaps import MOST_LOST, gaps, plan_for_gaps
 from linear_pfn.data.tables.readings import HARMLESS_LOSS, reading_notes
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.levels import Levels
@@ -47,7 +48,7 @@ class Choices(NamedTuple):
     outcome_reference: object = None
     outcome_levels: Sequence[object] | None = None  # in their order
     paired: Collection[str] = ()  # named as part of a pair, which fixed effects may then absorb
-    imputes: bool = False  # or else a gap in a predictor drops its row
+    missing: str = "drop"  # as in `Settings`
     imputations: int | None = None
     most_predictors: int = MAX_PREDICTORS
 
@@ -120,7 +121,7 @@ def _prepare(
     given, outcome = outcome, read_outcome(outcome, choices)
     for column in design.companions.values():
         choices.family.check_companion(column, outcome)
-    cases = ~is_gap if (is_gap := _gaps(outcome)).any() and not is_gap.all() else None
+    cases = ~is_gap if (is_gap := gaps(outcome)).any() and not is_gap.all() else None
     frame = frame[names] if special else frame
     columns, reasons = _interpret_all(frame, choices, design.copies, cases)
     columns, reasons = (
@@ -128,7 +129,13 @@ def _prepare(
         {**reasons, **excluded},
     )
     needed = [outcome, *(column for role, column in design.roles() if role != "weight")]
-    rows, notes = _usable_rows(needed + ([] if choices.imputes else [*columns.values()]), design)
+    imputes, chosen = choices.missing == "impute", list[str]()
+    if choices.missing == "auto":
+        empty, imputes, chosen = plan_for_gaps(needed, columns, choices.asked)
+        columns = {name: column for name, column in columns.items() if name not in empty}
+        reasons |= dict.fromkeys(empty, "mostly empty")
+    harmless = MOST_LOST if choices.missing == "auto" else HARMLESS_LOSS
+    rows, notes = _usable_rows(needed + ([] if imputes else [*columns.values()]), design, harmless)
     fields = design.on_rows(rows)
     weights = fields.get("counts", fields.get("survey"))
 
@@ -160,9 +167,11 @@ def _prepare(
     notes += [Note.routine("coding", f"Coded {c.column!r} as {c}.") for c in factors]
     detail = str(y_coding) if y_coding.levels else choices.family.numbers
     detail = f"ordered as {' < '.join(y_coding.levels)}" if is_ranked else detail
-    target = Use(y_coding.column, "outcome", detail, int(_gaps(outcome).sum()))
+    target = Use(y_coding.column, "outcome", detail, int(gaps(outcome).sum()))
     imputations = _imputations(uses, len(rows), choices.imputations)
-    account = Account(len(frame), len(rows), [target, *uses, *design.uses(rows)], imputations)
+    account = Account(
+        len(frame), len(rows), [target, *uses, *design.uses(rows)], imputations, chosen
+    )
 
     read = [
         c.read(columns[name].cat.set_categories(c.levels)) if c.levels else columns[name]
@@ -200,12 +209,16 @@ def usable_columns(frame: pd.DataFrame, choices: Choices) -> list[str]:
     return [*_interpret_all(frame, choices)[0]]
 
 
-def read_outcome(given: pd.Series, choices: Choices) -> pd.Series:
-    family, listed = choices.family, choices.outcome_levels
+def interpret_outcome(given: pd.Series) -> pd.Series:
     try:
-        column = interpret(given, asked=True, guess=False) if listed is None else as_levels(given)
+        return interpret(given, asked=True, guess=False)
     except Unusable as reason:
         raise InputError(f"the outcome {given.name!r} holds {reason}, not numbers") from reason
+
+
+def read_outcome(given: pd.Series, choices: Choices) -> pd.Series:
+    family, listed = choices.family, choices.outcome_levels
+    column = interpret_outcome(given) if listed is None else as_levels(given)
     if family.is_ordered and is_factor(column):
         require(choices.outcome_reference is None, "ordered levels take `levels`, and no reference")
         column = in_order(column, given, listed)
@@ -239,7 +252,9 @@ def _interpret_all(
     return columns, reasons
 
 
-def _usable_rows(columns: list[pd.Series], design: Design) -> tuple[Ints, list[Note]]:
+def _usable_rows(
+    columns: list[pd.Series], design: Design, harmless: float
+) -> tuple[Ints, list[Note]]:
     """Those with a value in each of these columns, and with some weight."""
     read, notes = len(columns[0]), []
     counts, complete = [], np.ones(read, dtype=bool)
@@ -250,13 +265,13 @@ def _usable_rows(columns: list[pd.Series], design: Design) -> tuple[Ints, list[N
             notes.append(Note.routine("weightless_rows", text))
     weighted = complete.copy()
     for column in columns:
-        is_gap = _gaps(column) & weighted
+        is_gap = gaps(column) & weighted
         complete &= ~is_gap
         counts.append(int(is_gap.sum()))
     if lost := weighted.sum() - complete.sum():
         most = pd.Series(counts, [column.name for column in columns]).nlargest(5)
         where = ", ".join(f"{count} in {name!r}" for name, count in most[most > 0].items())
-        note = Note.warning if lost > HARMLESS_LOSS * read else Note.routine
+        note = Note.warning if lost > harmless * read else Note.routine
         notes.append(
             note("dropped_rows", f"Dropped {lost} of {read} rows for missing values: {where}.")
         )
@@ -280,7 +295,7 @@ def _use(
 ) -> Use:
     if column is None:
         return Use(name, "left out", reasons[name])
-    is_gap = _gaps(column)
+    is_gap = gaps(column)
     missing = int(np.count_nonzero(is_gap))
     if coding is None:
         return Use(name, "left out", reasons[name], missing)
@@ -293,7 +308,7 @@ def _coding(
 ) -> Coding | None:
     """From its values in these rows, unless it has only one."""
     column = _on(column, rows)
-    if (is_gap := _gaps(column)).any():
+    if (is_gap := gaps(column)).any():
         column, weights = column[~is_gap], None if weights is None else weights[~is_gap]
     if not _varies(column):
         return None
@@ -304,10 +319,6 @@ def _coding(
 
 def _on(column: pd.Series, rows: Ints) -> pd.Series:
     return column if len(rows) == len(column) else column.iloc[rows]
-
-
-def _gaps(column: pd.Series) -> Mask:
-    return column.isna().to_numpy() if is_factor(column) else np.isnan(floats(column))
 
 
 def _varies(column: pd.Series) -> bool:

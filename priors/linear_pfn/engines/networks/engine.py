@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -33,6 +33,7 @@ class Trained(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Network(Engine):
     name, title = "pfn", "the network"
+    only_the_paper: ClassVar[bool] = False  # whether it knows no other model
 
     trained: Trained
     # Every installation has the shipped weights, so a pickle holds only the way to load them.

@@ -21,6 +21,8 @@ _SETTLED = 0.1
 
 @dataclass(frozen=True, eq=False)
 class PaperQuestionEngine(Network):
+    only_the_paper = True
+
     runner: Runner
 
     def keeps_rows(self, n: float) -> bool:

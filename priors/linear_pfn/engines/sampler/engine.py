@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from linear_pfn.engines.engine import Engine
-from linear_pfn.engines.model_space import ModelSpace
+from linear_pfn.engines.model_space import ModelSpace, Sums, broad_model
 from linear_pfn.engines.sampler.chain import Chain
 from linear_pfn.engines.sampler.convergence import diagnose
 from linear_pfn.engines.sampler.state import State
@@ -44,10 +44,10 @@ class Sampler(Engine):
 
     def solve(self, problem: Problem) -> "SampledPosterior":
         """No chain starts from a network's answer, so that it stays a check on those."""
-        rng, terms = np.random.default_rng(self.seed), problem.terms
-        plain = terms.forced | (np.arange(len(terms)) < terms.mains) & (terms.mains <= _UNTHINNED)
+        rng = np.random.default_rng(self.seed)
+        broad = broad_model(ModelSpace.of(problem), Sums.of(problem))
         drawn = [_from_the_prior(problem, rng) for _ in range(self.chains // 2)]
-        starts = [plain] * len(drawn) + drawn
+        starts = [broad] * len(drawn) + drawn
         return SampledPosterior(problem, starts, rng, self.tolerance, self.budget)
 
     def for_part(self, number: int, count: int) -> "Sampler":

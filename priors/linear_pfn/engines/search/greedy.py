@@ -1,6 +1,6 @@
 """The search for a shortlist of the likeliest models. It draws no random numbers.
 
-1. Climb, by the best flip each time, from the empty model and from that of all main terms.
+1. Climb, by the best flip each time, from the empty model and from a broad one.
 2. Kick the best model: force one term in or out, and climb again. That finds stand-ins for it, and
    pairs whose parents do nothing alone.
 3. List the likeliest neighbour of any listed model, until the room is used.
@@ -12,7 +12,7 @@ import numpy as np
 
 from linear_pfn.engines.arithmetic import copy
 from linear_pfn.engines.jit.loops import each, entry, helper, inlined
-from linear_pfn.engines.model_space import MAIN, ModelSpace, Sums
+from linear_pfn.engines.model_space import MAIN, ModelSpace, Sums, broad_model
 from linear_pfn.engines.search.averaging import ModelAverage, average
 from linear_pfn.engines.search.fits import Fits
 from linear_pfn.engines.search.shortlist import (
@@ -29,7 +29,6 @@ from linear_pfn.model.types import Floats, Mask
 
 _FEWEST, _MOST, _PER_MAIN = 160, 800, 24  # models
 _MOST_CELLS = 1_500_000  # models times effects
-_ALL_MAINS_UP_TO = 60
 _KICKING = 0.6  # the share of the room
 _HOPELESS = 5.0  # in log odds, for a kick of a child
 _NEGLIGIBLE = 7.0  # in log weight, under the best model's
@@ -41,19 +40,18 @@ def search(space: ModelSpace, sums: Sums, compiled: bool = False) -> ModelAverag
     """`compiled` waits for the compiler if it must."""
     room = max(min(_PER_MAIN * len(space.allowed), _MOST, _MOST_CELLS // len(space.scale)), _FEWEST)
     run = _search.compiled if compiled else _search
-    return run(space, Fits.empty(space, sums, room), Shortlist.empty(space, room))
+    fits, short = Fits.empty(space, sums, room), Shortlist.empty(space, room)
+    return run(space, fits, short, broad_model(space, sums))
 
 
 @entry(plain_seconds=lambda space, *_: 0.06 + len(space.kind) / 400)
-def _search(space: ModelSpace, fits: Fits, short: Shortlist) -> ModelAverage:
-    p, (middle, sd, _, high) = len(space.allowed), space.log_c
+def _search(space: ModelSpace, fits: Fits, short: Shortlist, broad: Mask) -> ModelAverage:
+    middle, sd, _, high = space.log_c
     model = space.forced.copy()
     _climb(space, fits, short, start_at(space, fits, short, model, math.exp(middle)), ABSENT)
-    if p <= _ALL_MAINS_UP_TO and fullness(fits, short) < _KICKING:
+    if fullness(fits, short) < _KICKING:
         # Under a large c, since only then do two near copies show what their difference explains.
-        for j in range(p):
-            model[j] = True
-        start = start_at(space, fits, short, model, math.exp(min(middle + 4 * sd, high)))
+        start = start_at(space, fits, short, broad, math.exp(min(middle + 4 * sd, high)))
         _climb(space, fits, short, start, ABSENT)
 
     kicked = ABSENT

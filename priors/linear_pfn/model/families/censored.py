@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from linear_pfn.model.families.choosing import piled_ends
 from linear_pfn.model.families.family import Words, refuse_any, refuse_text
 from linear_pfn.model.families.generalized import Generalized
 from linear_pfn.model.families.ranked import latent_r2
@@ -162,13 +163,3 @@ class Censored(Generalized):
     def _side(self, y: Floats) -> Floats:
         """1 at the floor, -1 at the ceiling, and 0 between them."""
         return 1.0 * (y <= self.limits[0]) - (y >= self.limits[1])
-
-
-def piled_ends(values: Floats, masses: Floats) -> tuple[float | None, float | None]:
-    """Of these ascending values: each end that is clearly commoner than the next few."""
-
-    def is_piled(end: Floats) -> bool:
-        beside = end[1:4].max()
-        return bool(end[0] > 1.5 * beside and end[0] - beside > 1.5 * math.sqrt(end[0] + beside))
-
-    return values[0] if is_piled(masses) else None, values[-1] if is_piled(masses[::-1]) else None

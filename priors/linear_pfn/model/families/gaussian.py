@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass, replace
 from typing import Self
 
-import numpy as np
 import pandas as pd
 
 from linear_pfn.model.families.family import Family, Words, refuse_text, sandwich_words
@@ -14,15 +13,14 @@ from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats
 
 _PLAIN_LIMIT = (
     "It assumes Gaussian noise of one variance, which binary, count and strongly skewed outcomes "
     "do not have."
 )
 _ROBUST_LIMIT = (
-    "It models the outcome's mean on its own scale, which suits binary and count outcomes poorly. "
-    "An interaction on this scale may vanish on another, such as the log."
+    "It models the outcome's mean on its own scale. An interaction on this scale may vanish on "
+    "another, such as the log."
 )
 
 
@@ -41,7 +39,7 @@ class Gaussian(Family):
         return replace(self, absorbs=True) if data.absorbed else self
 
     def cautions(self, data: Observed, prior: ModelPrior) -> list[Note]:
-        return _other_family(data.y) + ([] if self.scale_y else _other_scale(data, prior))
+        return [] if self.scale_y else _other_scale(data, prior)
 
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
         return reduce_least_squares(terms, prior, data, self.scale_y, self.has_robust_noise)
@@ -71,28 +69,6 @@ class Gaussian(Family):
             prior=f"The noise variance s² was inverse-gamma with shape {prior.noise_shape:g} and "
             f"scale {prior.noise_scale:g}.",
         )
-
-
-def _other_family(y: Floats) -> list[Note]:
-    """Signs that the outcome is binary or a count."""
-    low, high = y.min(), y.max()
-    if ((y == low) | (y == high)).all():
-        text = "The outcome takes only two values, but the model assumes Gaussian noise."
-        advice = "Use --family binomial (in Python, LinearPFNClassifier)."
-        return [Note.warning("two_valued_outcome", f"{text} {advice}")]
-    if low < 0 or y[0] % 1 or (y % 1).any():
-        return []
-    mean, sd = y.mean(), y.std()
-    is_skewed = np.mean(((y - mean) / sd) ** 3) > 0.25
-    # Ratings start at 1 and end by 10, and sums of money are large.
-    starts_low = mean < 100 and (low == 0 or (low == 1 and high > 10))
-    if not (is_skewed and (starts_low or (high > 10 and 0.7 < sd**2 / mean < 2))):
-        return []
-    text = (
-        "The outcome looks like a count, but the model assumes Gaussian noise. If it is one, use "
-        "--family negative_binomial or poisson (in Python, `family`)."
-    )
-    return [Note.warning("count_outcome", text)]
 
 
 def _other_scale(data: Observed, prior: ModelPrior) -> list[Note]:

@@ -134,3 +134,16 @@ class Ordinal(Ranked):
         cuts = np.exp(own) @ self.heights.T
         cuts = np.hstack([np.full((len(own), 1), -_BEYOND), cuts, cuts[:, -1:] + _BEYOND])
         return cuts[:, places], cuts[:, places + 1]
+
+
+class TwoNumbers(Ordinal):
+    """A binomial outcome, such as 1 or 2, whose predictions stay in its own units."""
+
+    title, numbers, own_prior_sentence = (
+        "logistic",
+        "two numbers, of which the larger is the event",
+        "",
+    )
+
+    def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
+        return Ranked.words(self, prior, is_survey, has_groups)

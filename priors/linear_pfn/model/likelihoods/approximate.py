@@ -124,16 +124,26 @@ class Approximate(Likelihood):
         return self.law.center + data.offset + self.factor * (posterior.intercept + linear)
 
 
+def linearized(
+    law: Law, terms: Terms, prior: ModelPrior, data: Observed
+) -> tuple[Passes, Floats, Floats]:
+    """As `Family.linearized`."""
+    passes, point = _pilot(law, Passes(terms, data), prior)
+    return passes, *_working(law, passes, point)
+
+
 def reduce_approximately(
     terms: Terms, prior: ModelPrior, data: Observed, law: Law, robust: bool
 ) -> Reduction:
-    data = replace(data, x=data.x[:])
+    has_groups, data = bool(data.groupings), replace(data, x=data.x[:]).clustered_in_time()
     passes, point = _pilot(law, Passes(terms, data), prior)
     stand_in, clusters = _stand_in(law, passes, prior, point, robust)
     mains = Terms.singles(terms.predictors, pairs=())
     plain = summarize(mains, prior, data.chunks(), data.y, data.weights)
     scales = law.center - data.typical_log_exposure, law.unit, law.standard
-    likelihood = Approximate(*scales, plain, clusters, passes.fixed, law, data, robust, stand_in)
+    likelihood = Approximate(
+        *scales, plain, clusters if has_groups else None, passes.fixed, law, data, robust, stand_in
+    )
     return Reduction(likelihood, _problem(passes, prior, stand_in.sums, stand_in.usual_information))
 
 
@@ -205,7 +215,7 @@ def _stand_in(
         sums = passes.sums(y, precision * data.weights)
         return StandIn(at, sums - _explained_by_own(law, passes, at), None, usual), None
     fit = residuals(passes, y, precision, slopes=robust and not data.absorbed)
-    sums, worst = discounted(fit.sums, score_variance(fit, emphasis=precision))
+    sums, worst = discounted(fit.sums, score_variance(fit, emphasis=precision), fit)
     clusters = None
     if isinstance(fit, GroupedResiduals) and not data.absorbed:
         clusters = fit.clusters(law.unit)

@@ -11,7 +11,8 @@ The problem's noise variance is that of an average row, its group's part include
 means the same with and without groups.
 
 Fixed effects give least squares within their levels, as their users expect. So robust noise and
-groups then enter by the sandwich alone.
+groups then enter by the sandwich alone. A single series in time is whitened first. In groups or
+under fixed effects, a cluster sandwich covers the autocorrelation instead.
 """
 
 from dataclasses import replace
@@ -24,6 +25,7 @@ from linear_pfn.model.likelihoods.likelihood import Reduction
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals, residuals
 from linear_pfn.model.noise.sandwich import discounted, score_variance, usual_information
+from linear_pfn.model.noise.serial import whitened
 from linear_pfn.model.noise.variance import VarianceModel
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
@@ -44,7 +46,9 @@ def reduce_least_squares(
     shift, factor = (mean, sd) if scale_y else (0.0, 1.0)
     y, variance = (data.y - shift) / factor, None
     if data.absorbed:
-        plain, within, problem, fixed = _within(Passes(terms, data), prior, y, robust)
+        plain, within, problem, fixed = _within(
+            Passes(terms, data.clustered_in_time()), prior, y, robust
+        )
         return Reduction(
             LeastSquares(shift, factor, sd, plain, None, fixed, within=within), problem
         )
@@ -52,22 +56,28 @@ def reduce_least_squares(
         problem = summarize(terms, prior, data.chunks(), y, data.counts)
         return Reduction(LeastSquares(shift, factor, sd, problem, None, None), problem)
 
-    fit = residuals(Passes(terms, data), y, np.ones(len(y)), robust)
-    plain = from_sums(terms, prior, data.n, fit.sums)
+    passes = Passes(terms, data)
+    if data.time is not None and not data.groupings:
+        plain = from_sums(terms, prior, data.n, passes.sums(y, data.weights))
+        passes = whitened(passes, y)
+        fit = residuals(passes, passes.whiten(y), np.ones(len(y)), robust)
+    else:
+        fit = residuals(passes, y, np.ones(len(y)), robust)
+        plain = from_sums(terms, prior, data.n, fit.sums)
     if robust:
         variance, fit = _reweighted(fit)
 
     noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
-    effects, clusters, sums, unit, whitened = None, None, fit.sums, 1.0, False
+    effects, clusters, sums, unit, is_gls = None, None, fit.sums, 1.0, False
     if isinstance(fit, GroupedResiduals):
-        effects, clusters, whitened = fit.effects, fit.clusters(factor), data.survey is None
+        effects, clusters, is_gls = fit.effects, fit.clusters(factor), data.survey is None
         noise = max(noise, effects.noise)
-        if whitened:
+        if is_gls:
             sums, unit = fit.whitened, 1 + effects.total
         else:
             noise += effects.noise * effects.total
-    if has_sandwich := robust or data.survey is not None:
-        sums, _ = discounted(sums, score_variance(fit, whitened=whitened) / noise)
+    if has_sandwich := robust or data.survey is not None or (clusters and data.time is not None):
+        sums, _ = discounted(sums, score_variance(fit, whitened=is_gls) / noise, fit)
 
     likelihood = LeastSquares(shift, factor, sd, plain, clusters, None, variance, effects)
     problem = from_sums(terms, prior, data.n, unit * sums)
@@ -90,7 +100,7 @@ def _within(
     if robust or data.groupings or data.survey is not None:
         squares = within.residual_squares(fit.pilot.coef, fit.pilot.intercept) + 1e-300
         noise = squares / max(data.n - spent - 1 - fit.pilot.is_in[terms.owner].sum(), 1)
-        sums, _ = discounted(fit.sums, score_variance(fit) / noise)
+        sums, _ = discounted(fit.sums, score_variance(fit) / noise, fit)
         problem = from_sums(terms, prior, data.n, sums)
     share, usual = within.total / plain.total, plain.information()
     problem = replace(problem, spent=spent, noise_unit=share, usual_information=usual)
@@ -104,7 +114,7 @@ def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
     has_bulk = (y == np.median(y)).mean() < 0.5  # or else the outliers are all that there is
     for _ in range(_ROUNDS):
         variance = VarianceModel.fit(passes.terms, fit.pilot.coef, x, fit.errors[sample])
-        precision = 1 / np.concatenate([*map(variance, data.chunks())])
+        precision = 1 / (modelled := np.concatenate([*map(variance, data.chunks())]))
         if has_bulk:
             precision /= np.maximum(_excess(precision * fit.errors**2, data.copies), 1)
         mean = float(np.average(precision, weights=data.weights))
@@ -112,7 +122,7 @@ def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
         if not has_bulk or _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
             break
     squares = fit.precision * fit.errors**2 * data.weights / data.copies + 1e-300
-    return variance.scaled(mean, x, squares[sample]), fit
+    return variance.scaled(mean, modelled, squares), fit
 
 
 def _excess(squares: Floats, copies: Floats) -> Floats:

@@ -1,9 +1,10 @@
 """One sweep of a chain that fills the gaps in predictors, column by column.
 
-A gap is drawn given the row's other predictors and its outcome. A regression on the other columns
-offers candidates, and the likelihood of the row's outcome chooses among them. That likelihood is
-the analysis model's own, so its pairs and curves carry over into the filled values (Bartlett et al.
-2015). Each regression weighs the rows at random, which stands for the doubt about its coefficients.
+A gap is drawn given the row's other predictors and its outcome. A regression on the other columns,
+and on any squares and products of them that clearly help, offers candidates. The likelihood of the
+row's outcome chooses among them. That likelihood is the analysis model's own, so its pairs and
+curves carry over into the filled values (Bartlett et al. 2015). Each regression weighs the rows at
+random, which stands for the doubt about its coefficients.
 
 A column that is constant within groups is drawn once for each group, given all of its rows.
 """
@@ -18,6 +19,7 @@ from linear_pfn.model.types import Floats, Ints
 
 _CANDIDATES = 16
 _NEIGHBOURS = 0.1  # the share of rows, nearest in fitted value, whose residuals a gap may take
+_MOST_PRODUCTS, _CHOOSING_ROWS = 8, 2000
 _CELLS = 2**20  # of candidate rows at a time
 # The log-likelihood (m, K) of these m rows' outcomes, were their predictors (m, K, p).
 RowEvidence = Callable[[Ints, Floats], Floats]
@@ -136,9 +138,32 @@ def _offer(
 ) -> tuple[Floats, Floats]:
     """Candidates (m, K, w) for the gaps in these values, and their log masses (m, K)."""
     weights = weights * rng.exponential(size=len(weights))
+    others = _with_products(others, values, np.delete(np.arange(len(values)), gaps.rows))
     if gaps.levels is None:
         return _offer_numbers(values, others, weights, gaps, rng)
     return _offer_levels(values, others, weights, gaps.rows, gaps.levels)
+
+
+def _with_products(others: Floats, values: Floats, seen: Ints) -> Floats:
+    """Chosen one at a time on the rows that were seen. A product may then be a factor in turn."""
+    seen = seen[:: 1 + len(seen) // _CHOOSING_ROWS]
+    factors, hurdle = others.shape[1], 9 + 4 * np.log(others.shape[1])
+    while others.shape[1] - factors < _MOST_PRODUCTS and 3 * others.shape[1] < len(seen):
+        own = others[seen]
+        basis = np.linalg.qr(np.column_stack([np.ones(len(own)), own]))[0]
+        errors = values[seen] - basis @ (basis.T @ values[seen])
+        errors = errors @ np.linalg.svd(errors, full_matrices=False)[2][0]
+        scores = ((own.T * errors) @ own[:, :factors]) ** 2 / (
+            (own**2).T @ own[:, :factors] ** 2 + 1e-9
+        )
+        a, b = np.unravel_index(scores.argmax(), scores.shape)
+        new = own[:, a] * own[:, b]
+        new -= basis @ (basis.T @ new)
+        if (new @ errors) ** 2 <= hurdle * (new @ new + 1e-6) * (np.mean(errors**2) + 1e-9):
+            break
+        product = others[:, a] * others[:, b]
+        others = np.column_stack([others, product / product.std()])
+    return others
 
 
 def _offer_numbers(

@@ -15,6 +15,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.linalg import eigh
+from scipy.linalg.lapack import dpstrf
 
 from linear_pfn.model.levels import Levels
 from linear_pfn.model.noise.passes import group_products
@@ -24,15 +25,27 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
 _MOST_TWICE = 5.0
+_FEW_ROWS, _CHANCE = 500, 3.0  # the latter in standard errors, at which half an excess counts
 
 
-def discounted(sums: Floats, meat: Floats) -> tuple[Floats, float]:
+def discounted(sums: Floats, meat: Floats, fit: Residuals) -> tuple[Floats, float]:
     """What stands in place of A'WA, and the largest k."""
-    gram = sums[:-1, :-1]
-    inflation, directions = eigh(meat[:-1, :-1], gram + 1e-9 * np.diag(gram.diagonal() + 1e-3))
-    inflation = inflation.clip(1)
-    along = directions.T @ sums[:-1] * np.sqrt(1 - 1 / inflation)[:, None]
+    _, pivots, rank, _ = dpstrf(sums[:-1, :-1], tol=1e-9 * sums[0, 0])
+    own = pivots[:rank] - 1  # columns that span all, which are few if the rows are
+    inflation, directions = eigh(meat[np.ix_(own, own)], sums[np.ix_(own, own)])
+    inflation, data = inflation.clip(1), fit.passes.data
+    if data.n <= _FEW_ROWS and data.survey is None and not data.groupings:
+        inflation = 1 + (inflation - 1) * _beyond_chance(fit, own, directions, inflation - 1)
+    along = directions.T @ sums[own] * np.sqrt(1 - 1 / inflation)[:, None]
     return sums - along.T @ along, float(inflation.max())
+
+
+def _beyond_chance(fit: Residuals, columns: Ints, directions: Floats, excess: Floats) -> Floats:
+    """How much of each direction's excess to believe. A few rows can show one by chance."""
+    weights = fit.precision**2 * fit.passes.data.weights
+    blocks = fit.passes.blocks(fit.y)
+    chance = 2 * sum(((directions.T @ a[columns]) ** 2) ** 2 @ weights[rows] for rows, a in blocks)
+    return excess**4 / (excess**4 + _CHANCE**4 * chance**2)
 
 
 def usual_information(plain: Problem, clustered: Problem) -> Floats:

@@ -48,10 +48,10 @@ class VarianceModel:
         coef = np.linalg.solve(gram + np.eye(len(gram)) / variance, moment)
         return replace(model, coef=coef, intercept=-means @ coef, power=power)
 
-    def scaled(self, unit: float, x: Floats, squares: Floats) -> "VarianceModel":
-        """So that `of_new_rows` keeps the mean of these rows' squared residuals over variance."""
-        model = replace(self, unit=unit)
-        return replace(model, level=np.average(model(x) ** (1 - self.power), weights=squares))
+    def scaled(self, unit: float, variances: Floats, squares: Floats) -> "VarianceModel":
+        """So that `of_new_rows` keeps the mean of the squared residuals over their variances."""
+        level = np.average((unit * variances) ** (1 - self.power), weights=squares)
+        return replace(self, unit=unit, level=level)
 
     def of_new_rows(self, x: Floats) -> Floats:
         """Weights may be too even at little cost, but intervals must follow the variance."""
