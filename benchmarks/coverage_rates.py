@@ -33,7 +33,9 @@ if __name__ == "__main__":
         for _ in range(DATASETS):
             n, p = int(rng.integers(20, 500)), int(rng.integers(2, widest + 1))
             x, truth = Columns().draw(rng, n, p), ModelPrior().draw(rng, p)
-            fit = LinearPFN(method, scale_y=False).fit(x, truth.outcome(rng, design(x)))
+            fit = LinearPFN(method, scale_y=False, robust=False).fit(
+                x, truth.outcome(rng, design(x))
+            )
             intervals += interval_hits(fit, truth)
             sets += set_hits(fit, truth)
         for name, hits in (("intervals", intervals), ("sets", sets)):

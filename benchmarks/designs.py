@@ -65,7 +65,9 @@ def gaps(seed: int, datasets: int = 200) -> None:
         y = truth.outcome(rng, design(x))
         holes = with_gaps(rng, x, y)
         cases = (x, "drop"), (holes, "drop"), (holes, "impute")
-        fits = [LinearPFN("mcmc", missing=missing).fit(own, y) for own, missing in cases]
+        fits = [
+            LinearPFN("mcmc", missing=missing, robust=False).fit(own, y) for own, missing in cases
+        ]
         if all(len(fit.pip_) == 36 for fit in fits):  # unless dropping left a column constant
             pips.append([fit.pip_ for fit in fits])
             truths.append(truth.active)
@@ -96,7 +98,9 @@ def _fits(rng: np.random.Generator, n: int) -> dict[str, Callable[[], Any]]:
         "survey weights": ({"weight_type": "survey"}, (x, y, weights)),
         "imputation": ({"missing": "impute"}, (with_gaps(rng, x, y), y)),
     }
-    fits: dict[str, Callable[[], Any]] = {"gaussian by mcmc": partial(LinearPFN("mcmc").fit, x, y)}
+    fits: dict[str, Callable[[], Any]] = {
+        "gaussian by mcmc": partial(LinearPFN("mcmc", robust=False).fit, x, y)
+    }
     for name, (settings, data) in cases.items():
         fits[name] = partial(LinearPFN(**settings).fit, *data)
         fits[f"{name}, robust"] = partial(LinearPFN(robust=True, **settings).fit, *data)

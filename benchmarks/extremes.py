@@ -30,8 +30,8 @@ def prior_outcome(rng: np.random.Generator, x: Floats) -> Floats:
 def error(x: Floats, y: Floats, weights: str | None) -> float:
     """NaN if the sampler has not converged."""
     method = "exact" if x.shape[1] <= 5 else "mcmc"
-    reference = LinearPFN(method, scale_y=False, budget=BUDGET).fit(x, y)
-    network = LinearPFN("pfn", weights, scale_y=False).fit(x, y)
+    reference = LinearPFN(method, scale_y=False, budget=BUDGET, robust=False).fit(x, y)
+    network = LinearPFN("pfn", weights, scale_y=False, robust=False).fit(x, y)
     return float(np.abs(network.pip_ - reference.pip_).max()) if reference.converged_ else np.nan
 
 

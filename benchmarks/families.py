@@ -96,7 +96,10 @@ def against_the_reference(seed: int, datasets: int = 12) -> None:
         rng, errors = np.random.default_rng(seed), []
         for n in [60, 200] * (datasets // 2):
             x, y, *_ = simulate(rng, family, n, 4, events)
-            fits = [LinearPFN(method, family=family).fit(x, y) for method in ("exact", "mcmc")]
+            fits = [
+                LinearPFN(method, family=family, robust=False).fit(x, y)
+                for method in ("exact", "mcmc")
+            ]
             errors.append(np.abs([fit.pip_ for fit in fits] - reference_pips(family, x, y)).max(1))
         exact, sampled = np.quantile(errors, [0.5, 0.9, 1], axis=0).T.round(4)
         print(f"{family}, {events}: exact {exact}, mcmc {sampled}", flush=True)
@@ -108,7 +111,7 @@ def calibration(seed: int, datasets: int = 600) -> None:
         for events in ["common", "common", "rare"] * (datasets // 3):
             n, p = int(np.exp(rng.uniform(np.log(60), np.log(1000)))), int(rng.integers(2, 11))
             x, y, active, coef = simulate(rng, family, n, p, events)
-            fit = LinearPFN(family=family).fit(x, y)
+            fit = LinearPFN(family=family, robust=False).fit(x, y)
             ends = fit.intervals(given_inclusion=True)
             hits += [*((ends["lower"] <= coef) & (coef <= ends["upper"]))[active]]
             pips, truths = [*pips, *fit.pip_], [*truths, *active]

@@ -39,7 +39,7 @@ def compare(x: Floats, y: Floats, active: list[int]) -> dict[str, float | bool]:
         start = time.perf_counter()
         runs.append(SampledPosterior(problem, starts, rng, 0.01, BUDGET).pip)
         seconds.append(time.perf_counter() - start)
-    default = LinearPFN("mcmc", scale_y=False).fit(x, y)
+    default = LinearPFN("mcmc", scale_y=False, robust=False).fit(x, y)
     return {
         "prior to truth": np.abs(runs[0] - runs[1]).max(),
         "slower run, s": max(seconds),
@@ -50,7 +50,7 @@ def compare(x: Floats, y: Floats, active: list[int]) -> dict[str, float | bool]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    LinearPFN("mcmc").fit(np.eye(3), [1, 2, 4])  # compiles
+    LinearPFN("mcmc", robust=False).fit(np.eye(3), [1, 2, 4])  # compiles
     rows = []
     with threadpool_limits(1):
         for case in json.loads(Path(sys.argv[2]).read_text()):

@@ -48,7 +48,7 @@ def exact_posteriors(prior: Any) -> dict[str, LinearPFN]:
     choices = {"own": np.ones_like(inflation), "fitted": inflation}
     return {
         f"exact, {noise} noise, {name} constants": LinearPFN(
-            "exact", prior=constants(prior, own), noise=noise, scale_y=False
+            "exact", prior=constants(prior, own), noise=noise, scale_y=False, robust=False
         )
         for noise in ("gaussian", "robust")
         for name, own in choices.items()

@@ -21,7 +21,9 @@ def pooled_pips(tables: Path, reference: Path, weights: str | None = None) -> Fl
     pairs = []
     for name, expected in json.loads(reference.read_text()).items():
         table = pd.read_csv(tables / f"{name}.csv")
-        fit = LinearPFN(method="pfn", weights=weights).fit(table.drop(columns="y"), table["y"])
+        fit = LinearPFN(method="pfn", weights=weights, robust=False).fit(
+            table.drop(columns="y"), table["y"]
+        )
         pairs.append([fit.pip_, expected["pip"]])
     return np.concatenate(pairs, axis=1)
 

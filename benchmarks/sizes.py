@@ -30,10 +30,10 @@ def peak_megabytes() -> float:
 
 def fit(n: int, p: int, method: str) -> str:
     warnings.simplefilter("ignore")
-    LinearPFN("mcmc").fit(np.eye(3), [1, 2, 4])  # loads the libraries and the sampler
+    LinearPFN("mcmc", robust=False).fit(np.eye(3), [1, 2, 4])  # loads the libraries and the sampler
     frame = table(n, p)
     y, before, start = frame.pop("y"), peak_megabytes(), time.perf_counter()
-    fitted = LinearPFN(method).fit(frame, y)
+    fitted = LinearPFN(method, robust=False).fit(frame, y)
     seconds, extra = time.perf_counter() - start, peak_megabytes() - before
     if fitted.method_ != "pfn":
         fitted.intervals(), fitted.credible_sets()

@@ -36,7 +36,7 @@ def draw(rng: np.random.Generator, n: int, p: int) -> Simulation:
 
 
 def main() -> None:
-    rng, model = np.random.default_rng(0), LinearPFN()
+    rng, model = np.random.default_rng(0), LinearPFN(robust=False)
     config = Config.from_dict(merge_layers(["linearpfn_paper"]))
     paper = cast(CellNetwork, config.network.build(config.prior)).runner()
     one, many = draw(rng, 758, 9), [draw(rng, 200, 10) for _ in range(DATASETS)]
@@ -46,7 +46,7 @@ def main() -> None:
     frame = pd.DataFrame(table).add_prefix("x")
 
     compile_engines()
-    alone = LinearPFN("pfn")
+    alone = LinearPFN("pfn", robust=False)
     others = (model.fit_many(X, y).method != "pfn").mean()
     calls: dict[str, tuple[Callable[[], object], int, int]] = {  # with repeats and datasets
         "the paper-size network, 758 x 9": (lambda: paper.infer(as_inputs([one])), 1, 1),

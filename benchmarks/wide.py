@@ -34,7 +34,7 @@ def with_pairs(seed: int, p: int) -> str:
     y += 0.4 * x[:, 0] * x[:, 10] + 0.4 * x[:, 95] * x[:, 155]
     start = time.perf_counter()
     with threadpool_limits(1):
-        fit = LinearPFN().fit(x, y)
+        fit = LinearPFN(robust=False).fit(x, y)
     seconds, pairs = time.perf_counter() - start, [name for name in fit.selected_ if ":" in name]
     return f"600 by {p}, {fit.method_}: {seconds:.1f} s, {peak_megabytes():.0f} MB, pairs {pairs}"
 
@@ -44,7 +44,7 @@ def without_pairs(p: int) -> None:
     for seed in range(DRAWS):
         x, y = table(seed, 600, p)
         start = time.perf_counter()
-        fit = LinearPFN(interactions="none").fit(x, y)
+        fit = LinearPFN(interactions="none", robust=False).fit(x, y)
         ours, (theirs, _, *numbers) = time.perf_counter() - start, ask("susieR", x, y)
         for seconds, pip in ((ours, fit.pip_), (theirs, np.array(numbers[:p]))):
             rows.append([seconds, (pip[is_active] > 0.5).sum(), (pip[~is_active] > 0.5).sum()])

@@ -7,7 +7,7 @@ network. Release 93b29af wrote those of `auto` to stored/v1-auto-answers.json.
 import numpy as np
 import pandas as pd
 
-from linear_pfn import LinearPFN
+from support import paper
 
 TOLERANCE = 0.003  # the sampler's
 LATER_NOTES = "prior_conflict", "deciding_rows", "imputable"
@@ -78,14 +78,14 @@ def _released(fit):
 
 def notes_of_auto(case, weights):
     make, question, _ = CASES[case]
-    return _released(LinearPFN(weights=weights, **question).fit(*make()))
+    return _released(paper(weights=weights, **question).fit(*make()))
 
 
 def answers(case, method, weights=None):
     """Texts, probabilities, and amounts in standard deviations of y."""
     make, question, _ = CASES[case]
     X, y = make()
-    fit = LinearPFN(method, weights, tolerance=TOLERANCE, **question).fit(X, y)
+    fit = paper(method, weights, tolerance=TOLERANCE, **question).fit(X, y)
     summary, law, sd = fit.summary(), fit.predict_dist(X[:3]), np.nanstd(y)
     per_unit = (summary["coef_std"] / summary["coef"]).to_numpy()
     texts = {"names": [*fit.effect_names_], "notes": _released(fit), "account": str(fit.account_)}

@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import json
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+from linear_pfn import LinearPFN, LinearPFNClassifier
 from linear_pfn.cli import main as select_main
 from linear_pfn.model.names import position_names
 from linear_pfn.model.prior import ModelPrior
@@ -19,6 +21,9 @@ from pfnkit.config.run import Config
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+# For tests of the paper's model, or of one change to it.
+paper = partial(LinearPFN, robust=False)
+paper_classifier = partial(LinearPFNClassifier, robust=False)
 # A few steps of a tiny network on narrow tables.
 TINY = (
     "run_dir=run",

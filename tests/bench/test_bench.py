@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN
 from linear_pfn.bench import command, methods, running, tables
 from linear_pfn.bench.baselines import r
 from linear_pfn.bench.datasets import Design
 from linear_pfn.bench.store import Store
 from linear_pfn.cli import main
 from linear_pfn.model.terms import z_score
-from support import ROOT, refusal, snapshot, table
+from support import ROOT, paper, refusal, snapshot, table
 
 BENCH = ["bench", "--tables=tables", "--out=out", "--jobs=1", "--per-cell=1"]
 SMALL = [*BENCH, "--variants=control", "--methods", "network", "exact"]
@@ -79,14 +78,14 @@ def test_a_whole_run(capsys):
     gap = sheet("differences").query("slice == 'all' and other == 'lasso' and metric == 'f1'")
     assert gap["difference"].item() == pytest.approx(f1[name] - f1["lasso"])
 
-    fits = [LinearPFN(method).fit(x, y) for method in ("pfn", "exact")]
+    fits = [paper(method).fit(x, y) for method in ("pfn", "exact")]
     pooled = sheet("real_outcomes").query("table == 'pooled'").set_index("method")
     r = np.corrcoef([fit.pip_ for fit in fits])[0, 1]
     assert pooled.loc[name, "pip_r"] == pytest.approx(r, abs=0.002)
     assert pooled.loc["reference", "log_density"] > pooled.loc["gaussian", "log_density"]
 
     t4 = z_score(pd.read_csv("tables/t4.csv").to_numpy())
-    pips = [LinearPFN(method).fit(t4[:, 1:], t4[:, 0]).pip_ for method in ("pfn", "exact")]
+    pips = [paper(method).fit(t4[:, 1:], t4[:, 0]).pip_ for method in ("pfn", "exact")]
     error = results.query("variant == 'first_column' and table == 't4' and method == @name")
     assert error["pip_error"].item() == pytest.approx(np.abs(pips[0] - pips[1]).max(), abs=0.01)
 
@@ -161,7 +160,7 @@ def test_the_published_records_belong_to_the_papers_tables(shared):
     narrow = {number: data for number, data in first.items() if data.x.shape[1] <= 5}
     assert narrow
     for number, data in narrow.items():
-        exact = LinearPFN("exact", scale_y=False).fit(data.x, data.y).pip_
+        exact = paper("exact", scale_y=False).fit(data.x, data.y).pip_
         assert records["control", number, "reference"]["pip"] == pytest.approx(exact, abs=0.012)
 
 

@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 from designs import SLOPES, informative_sample
 
-from linear_pfn import LinearPFN
 from pfnkit import InputError
-from support import outcomes
+from support import outcomes, paper
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -53,8 +52,8 @@ def test_whole_weights_are_repeated_rows(settings, extra):
     if "robust" in settings:
         y[counts.argmax()] = 30
     rows = np.repeat(np.arange(90), counts)
-    weighted = LinearPFN(**settings).fit(X, y, counts, groups)
-    repeated = LinearPFN(**settings).fit(
+    weighted = paper(**settings).fit(X, y, counts, groups)
+    repeated = paper(**settings).fit(
         X.iloc[rows], y[rows], groups=groups if groups is None else groups[rows]
     )
     np.testing.assert_allclose(answers(weighted, X), answers(repeated, X), atol=1e-6, rtol=0)
@@ -62,7 +61,7 @@ def test_whole_weights_are_repeated_rows(settings, extra):
 
 def test_a_table_of_counts_stands_for_millions_of_cases():
     X = pd.DataFrame({"arm": list("aabbccdd"), "n": np.array([9, 1, 8, 2, 5, 5, 9, 2]) * 10**6})
-    fit = LinearPFN(family="binomial", reference={"arm": "a"}).fit(X, [0, 1] * 4, "n")
+    fit = paper(family="binomial", reference={"arm": "a"}).fit(X, [0, 1] * 4, "n")
     np.testing.assert_allclose(fit.ratios()["ratio"], [9 / 4, 9, 2], rtol=1e-4)
     assert "frequencies, which stand for 41000000 cases" in str(fit.account_)
 
@@ -70,7 +69,7 @@ def test_a_table_of_counts_stands_for_millions_of_cases():
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
 def test_survey_weights_give_the_design_based_errors_at_any_scale(family):
     x, y, weights = informative_sample(np.random.default_rng(0), family, n=5000)
-    model = LinearPFN(family=family, always=range(5), interactions="none", weight_type="survey")
+    model = paper(family=family, always=range(5), interactions="none", weight_type="survey")
     rescaled = answers(model.fit(x, y, 1e6 * weights), x)
     np.testing.assert_allclose(answers(model.fit(x, y, weights), x), rescaled, atol=1e-8)
 
@@ -89,7 +88,7 @@ def test_survey_weights_and_groups_give_the_errors_of_a_cluster_sample():
     x = np.c_[rng.standard_normal(4000), rng.standard_normal(400)[groups]]
     y = x.sum(axis=1) + rng.standard_normal(400)[groups] + rng.standard_normal(4000)
     weights = rng.lognormal(0, 0.4, 400)[groups] * rng.lognormal(0, 0.4, 4000)
-    fit = LinearPFN(interactions="none", weight_type="survey").fit(x, y, weights, groups)
+    fit = paper(interactions="none", weight_type="survey").fit(x, y, weights, groups)
     a = np.c_[np.ones(4000), x]
     bread = np.linalg.inv(a.T * weights @ a)
     np.testing.assert_allclose(fit.coef_, (bread @ (a.T * weights) @ y)[1:], atol=0.01)
@@ -114,13 +113,13 @@ def test_survey_weights_and_groups_give_the_errors_of_a_cluster_sample():
 )
 def test_bad_weights_are_refused(weights, message):
     with pytest.raises(InputError, match=message):
-        LinearPFN().fit(*outcomes("gaussian", n=5, p=2), sample_weight=weights)
+        paper().fit(*outcomes("gaussian", n=5, p=2), sample_weight=weights)
 
 
 def test_a_row_without_an_outcome_needs_no_weight():
     x, y = outcomes("gaussian", n=50, p=2)
     y[0], weights = np.nan, np.append(np.nan, np.arange(49))
-    fit = LinearPFN().fit(x, y, weights)
+    fit = paper().fit(x, y, weights)
     assert (fit.n_rows_, fit.notes()["kind"].tolist()) == (48, ["weightless_rows", "dropped_rows"])
 
 
@@ -135,5 +134,5 @@ def test_a_row_without_an_outcome_needs_no_weight():
     ],
 )
 def test_weights_that_overstate_the_evidence_get_a_warning(kind, weights, notes):
-    fit = LinearPFN("exact", weight_type=kind).fit(*outcomes("gaussian"), weights)
+    fit = paper("exact", weight_type=kind).fit(*outcomes("gaussian"), weights)
     assert fit.notes()["kind"].tolist() == notes

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from scipy import optimize, special
 
-from linear_pfn import LinearPFN
 from linear_pfn.estimators.base import result_of
 from linear_pfn.model.terms import design, z_score
 from pfnkit import InputError
+from support import paper
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -29,7 +29,7 @@ def top_pair(fit):
 
 def test_the_problem_is_generalized_least_squares_at_the_reml_variances():
     x, y, school = schools(0, n=300)
-    fit = LinearPFN().fit(x, y, groups=school)
+    fit = paper().fit(x, y, groups=school)
     share, same = fit.clusters_.share, school[:, None] == school
     a = np.c_[np.ones(300), design(z_score(x)), z_score(y)]
     sums = a.T @ np.linalg.solve(share * same + (1 - share) * np.eye(300), a)
@@ -51,7 +51,7 @@ def test_the_problem_is_generalized_least_squares_at_the_reml_variances():
 def test_groups_do_not_pass_for_interactions():
     ignored, modelled = zip(
         *(
-            (top_pair(LinearPFN().fit(x, y)), top_pair(LinearPFN().fit(x, y, groups=school)))
+            (top_pair(paper().fit(x, y)), top_pair(paper().fit(x, y, groups=school)))
             for x, y, school in map(schools, range(40))
         ),
         strict=True,
@@ -61,10 +61,10 @@ def test_groups_do_not_pass_for_interactions():
 
 
 def test_robust_noise_tells_random_slopes_from_a_cross_level_pair():
-    model, plain, robust = LinearPFN(noise="robust"), [], []
+    model, plain, robust = paper(noise="robust"), [], []
     for seed in range(10):
         x, y, school = schools(seed, slope_sd=0.6)
-        plain.append(top_pair(LinearPFN().fit(x, y, groups=school)))
+        plain.append(top_pair(paper().fit(x, y, groups=school)))
         robust.append(top_pair(model.fit(x, y, groups=school)))
     assert np.sum(np.array(plain) > 0.5) >= 5
     assert np.sum(np.array(robust) > 0.5) <= 1
@@ -78,7 +78,7 @@ def test_other_families_get_the_cluster_sandwich(family):
     x, eta, school = schools(0, groups=300, n=6000)
     rng, is_binary = np.random.default_rng(0), family == "binomial"
     y = rng.binomial(1, special.expit(eta)) if is_binary else rng.poisson(np.exp(eta / 2))
-    model = LinearPFN(family=family, always=range(4), interactions="none")
+    model = paper(family=family, always=range(4), interactions="none")
     mean, a = model.fit(x, y, groups=school).predict(x), np.c_[np.ones(len(x)), x]
     bread = np.linalg.inv(a.T * (mean * (1 - mean) if is_binary else mean) @ a)
     scores = pd.DataFrame(a * (y - mean)[:, None]).groupby(school).sum().to_numpy()
@@ -90,7 +90,7 @@ def test_other_families_get_the_cluster_sandwich(family):
 
 def test_predictions_are_for_a_new_group():
     x, y, school = schools(0, groups=400, n=4000)
-    fit = LinearPFN().fit(x[school < 200], y[school < 200], groups=school[school < 200])
+    fit = paper().fit(x[school < 200], y[school < 200], groups=school[school < 200])
     lower, upper = fit.predict_dist(x[school >= 200][:600]).interval(0.8)
     new = y[school >= 200][:600]
     assert np.mean((lower < new) & (new < upper)) == pytest.approx(0.8, abs=0.05)
@@ -99,33 +99,33 @@ def test_predictions_are_for_a_new_group():
 def test_groups_can_be_a_name_a_column_or_labels():
     x, y, school = schools(0, n=200)
     X = pd.DataFrame(x, columns=list("abcd"))
-    expected = LinearPFN().fit(X, y, groups=school)
+    expected = paper().fit(X, y, groups=school)
     X["ward"] = school
     for groups in ("Ward", X["ward"], X["ward"].map("s{}".format), X["ward"] + 10**17):
-        fit = LinearPFN().fit(X, y, groups=groups)
+        fit = paper().fit(X, y, groups=groups)
         np.testing.assert_allclose(fit.pip_, expected.pip_)
         assert "Cluster 'ward': 40 groups." in str(fit.account_)
     assert "source of the weights or groups: 'ward'" in fit.notes_[0]
-    assert LinearPFN().fit(X, y, groups=X["ward"]).notes_ == []
+    assert paper().fit(X, y, groups=X["ward"]).notes_ == []
     X.loc[:4, "ward"] = np.nan
-    assert LinearPFN().fit(X, y, groups="ward").n_rows_ == 195
+    assert paper().fit(X, y, groups="ward").n_rows_ == 195
 
 
 def test_too_few_groups_are_a_warning_and_none_an_error():
     x, y, school = schools(0, groups=6, n=120)
-    assert LinearPFN().fit(x, y, groups=school).notes()["kind"].tolist() == ["few_groups"]
+    assert paper().fit(x, y, groups=school).notes()["kind"].tolist() == ["few_groups"]
     for groups, message in (
         (np.ones(120), "one group"),
         (range(120), "differs in every row"),
         ([1], "120 rows"),
     ):
         with pytest.raises(InputError, match=message):
-            LinearPFN().fit(x, y, groups=groups)
+            paper().fit(x, y, groups=groups)
 
 
 def test_the_audit_keeps_the_groups():
     x, y, school = schools(1, slope_sd=0.6)
-    fit = LinearPFN().fit(x, y, groups=school)
+    fit = paper().fit(x, y, groups=school)
     audit = fit.audit(x, y)
     assert len(audit)
     assert not audit["holds"].any()
@@ -138,7 +138,7 @@ def test_the_audit_keeps_the_groups():
 def test_an_outcome_that_is_its_groups_own_has_the_evidence_of_one_row_each(robust):
     x, _, school = schools(0)
     y = (x[:40, 2] + np.random.default_rng(0).standard_normal(40))[school]
-    model = LinearPFN(always=[0, 1], interactions="none", noise="robust" if robust else None)
+    model = paper(always=[0, 1], interactions="none", noise="robust" if robust else None)
     expected = model.fit(x[:40, 2:], y[:40]).intervals()["sd"]
     np.testing.assert_allclose(
         model.fit(x[:, 2:], y, groups=school).intervals()["sd"], expected, rtol=0.2

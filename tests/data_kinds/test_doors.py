@@ -8,9 +8,9 @@ import pyreadstat
 import pytest
 from matplotlib.figure import Figure
 
-from linear_pfn import LinearPFN, LinearPFNClassifier, plots, write_report
+from linear_pfn import LinearPFN, plots, write_report
 from linear_pfn.cli import main
-from support import outcomes, refusal, select
+from support import outcomes, paper_classifier, refusal, select
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SELECT = "select", "t.csv", "--target", "score"
@@ -114,7 +114,7 @@ def test_the_event_is_the_second_level_unless_the_reference_says_otherwise(capsy
 def test_plots_of_a_classifier_show_probabilities():
     frame = study("binomial").dropna()
     X, y = frame[["a", "b"]], frame["score"].map({0: "no", 1: "yes"})
-    fit = LinearPFNClassifier(curves=True).fit(X, y)
+    fit = paper_classifier(curves=True).fit(X, y)
     for figure in (plots.slopes(fit, X, "a", "b", Figure()), plots.curves(fit, X, Figure())):
         heights = np.concatenate([line.get_ydata() for line in figure.axes[0].lines])
         assert 0 < heights.min() < 0.5 < heights.max() < 1

@@ -15,7 +15,7 @@ from linear_pfn.model.likelihoods.law import Outcomes
 from linear_pfn.model.likelihoods.reweighted import _thinned
 from linear_pfn.model.observed import Observed
 from pfnkit import InputError
-from support import outcomes, table
+from support import outcomes, paper, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LAWS = {
@@ -59,18 +59,18 @@ def test_a_family_has_scipys_law_and_its_derivatives(name):
 def test_pips_match_a_reference_that_integrates_each_model(family, events):
     x, y, *_ = reference.simulate(np.random.default_rng(5), family, 60, 3, events)
     expected = reference.reference_pips(family, x, y, draws=1500)
-    assert np.abs(LinearPFN(family=family).fit(x, y).pip_ - expected).max() < 0.025
-    sampled = LinearPFN("mcmc", family=family, tolerance=0.004).fit(x, y)
+    assert np.abs(paper(family=family).fit(x, y).pip_ - expected).max() < 0.025
+    sampled = paper("mcmc", family=family, tolerance=0.004).fit(x, y)
     assert np.abs(sampled.pip_ - expected).max() < 0.03
 
 
 def test_the_correction_repairs_a_stand_in_that_is_far_off(monkeypatch):
     x, _ = outcomes("poisson", n=80, p=3)
     y = np.random.default_rng(0).poisson(np.exp(x[:, 0] + 0.4 * x[:, 1]))
-    expected = LinearPFN(family="poisson").fit(x, y)
+    expected = paper(family="poisson").fit(x, y)
     null = approximate.Point.null
     monkeypatch.setattr(approximate, "_pilot", lambda f, p, _: (p, null(f, p.terms, p.data)))
-    fit = LinearPFN(family="poisson").fit(x, y)
+    fit = paper(family="poisson").fit(x, y)
     assert np.abs(result_of(fit).posterior.answers[0].pip - expected.pip_).max() > 0.3
     np.testing.assert_allclose(fit.pip_, expected.pip_, atol=0.01)
 
@@ -90,7 +90,7 @@ def test_thinning_keeps_each_models_mass_on_average():
 )
 def test_with_many_rows_it_is_maximum_likelihood(family, peer):
     x, y = outcomes(family, n=20_000, p=3)
-    fit = LinearPFN(family=family, always=[0, 1, 2], interactions="none").fit(10 + 3 * x, y)
+    fit = paper(family=family, always=[0, 1, 2], interactions="none").fit(10 + 3 * x, y)
     peer.fit(x - x.mean(axis=0), y)
     np.testing.assert_allclose(3 * fit.coef_, peer.coef_.ravel(), atol=0.005)
     assert fit.intercept_ == pytest.approx(np.ravel(peer.intercept_)[0], abs=0.005)
@@ -108,15 +108,15 @@ def test_rare_events_are_predicted_at_their_rate():
     rng = np.random.default_rng(0)
     x = rng.standard_normal((300, 4))
     y = np.arange(300) < 6
-    assert LinearPFN(family="binomial", always=range(4)).fit(x, y).predict(
-        x
-    ).sum() == pytest.approx(6, rel=0.08)
+    assert paper(family="binomial", always=range(4)).fit(x, y).predict(x).sum() == pytest.approx(
+        6, rel=0.08
+    )
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])
 def test_predictions_of_counts_are_a_calibrated_discrete_law(family):
     x, y = outcomes(family, n=3000, p=3)
-    fit = LinearPFN(family=family).fit(x[:2500], y[:2500])
+    fit = paper(family=family).fit(x[:2500], y[:2500])
     assert fit.dispersion_ == (None if family == "poisson" else pytest.approx(0.5, abs=0.08))
     law, grid = fit.predict_dist(x[:3]), np.arange(400)[:, None]
     mass = np.exp(law.logpdf(grid))
@@ -137,7 +137,7 @@ def test_an_exposure_multiplies_the_rate_in_any_unit():
     X = pd.DataFrame({"a": rng.standard_normal(500), "b": rng.standard_normal(500)})
     X["years"] = rng.lognormal(X["b"], 0.3)
     y = rng.poisson(X["years"] * np.exp(1 + 0.4 * X["a"]))
-    model = LinearPFN(family="poisson", exposure="years")
+    model = paper(family="poisson", exposure="years")
     in_days = model.fit(X.assign(years=365 * X["years"]), y).coef_
     fit = model.fit(X, y)
     assert list(fit.selected_) == ["a"]
@@ -165,20 +165,20 @@ def test_separation_gives_finite_answers_and_a_note(kind, robust):
 
 @pytest.mark.parametrize("family", ["gaussian", *LAWS])
 def test_ordinary_data_get_no_note(family):
-    assert kinds(LinearPFN(family=family).fit(*outcomes(family))) == []
+    assert kinds(paper(family=family).fit(*outcomes(family))) == []
 
 
 def test_overdispersed_counts_get_a_warning_or_a_sandwich():
     x, y = outcomes("negative_binomial", n=600, p=3)
-    plain, robust = (LinearPFN(family="poisson", noise=n).fit(x, y) for n in ("gaussian", "robust"))
+    plain, robust = (paper(family="poisson", noise=n).fit(x, y) for n in ("gaussian", "robust"))
     assert (kinds(plain), kinds(robust)) == (["overdispersion"], [])
     assert robust.intervals()["sd"][0] > 1.4 * plain.intervals()["sd"][0]
 
 
 def test_sensitivity_is_a_refit_under_that_prior():
     x, y = outcomes("binomial", n=80, p=3)
-    table = LinearPFN(family="binomial").fit(x, y).sensitivity({"big": {"slab_median": 1.0}})
-    refit = LinearPFN(family="binomial", prior={"slab_median": 1.0}).fit(x, y)
+    table = paper(family="binomial").fit(x, y).sensitivity({"big": {"slab_median": 1.0}})
+    refit = paper(family="binomial", prior={"slab_median": 1.0}).fit(x, y)
     np.testing.assert_allclose(table["big"], refit.pip_, atol=0.005)
     assert np.abs(table["big"] - table["fitted"]).max() > 0.03
 
@@ -201,13 +201,13 @@ def test_sensitivity_is_a_refit_under_that_prior():
 )
 def test_an_outcome_that_does_not_suit_is_refused(settings, y, message):
     with pytest.raises(InputError, match=message):
-        LinearPFN(**settings).fit(np.eye(4)[:, :2], np.array(y))
+        paper(**settings).fit(np.eye(4)[:, :2], np.array(y))
 
 
 def test_huge_counts_lose_no_precision():
     x, _ = outcomes("poisson", n=300, p=2)
     mean = 1e8 * np.exp(0.5 * x[:, 0])
-    fit = LinearPFN(family="poisson").fit(x, np.random.default_rng(0).poisson(mean))
+    fit = paper(family="poisson").fit(x, np.random.default_rng(0).poisson(mean))
     np.testing.assert_allclose(fit.predict(x), mean, rtol=1e-4)
     assert (kinds(fit), list(fit.selected_)) == ([], ["x0"])
 
@@ -215,7 +215,7 @@ def test_huge_counts_lose_no_precision():
 def test_the_measure_of_fit_is_that_of_the_rows_as_they_were_fitted():
     x, score = table(0, 100, 2)
     y, weights = (score > 0).astype(float), np.arange(100.0) % 3 + 1
-    fit = LinearPFN(family="binomial").fit(x, y, weights)
+    fit = paper(family="binomial").fit(x, y, weights)
     expected = fit.score(x, y, weights)
     x[:], y[:], weights[:] = 0, 1, 1
     assert fit.r2_ == pytest.approx(expected)

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN
-from support import named_table
+from support import named_table, paper
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RNG = np.random.default_rng(0)
@@ -20,7 +19,7 @@ SKEWED, CODES, GROUPS = RNG.lognormal(8, 0.4, 150), RNG.integers(1, 5, 150), np.
 
 
 def hints(X, y, settings=None, **arguments):
-    notes = LinearPFN(**settings or {}).fit(X, y, **arguments).notes()
+    notes = paper(**settings or {}).fit(X, y, **arguments).notes()
     return notes[notes["kind"].isin(HINTS)]["text"].tolist()
 
 

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 import torch
 
-from linear_pfn import LinearPFN
 from pfnkit import InputError, load_network
 from pfnkit.batches import draw
 from pfnkit.cli import main
 from pfnkit.formats.network import load_weights
-from support import ROOT, configure, refusal, table
+from support import ROOT, configure, paper, refusal, table
 
 
 def check(capsys, *words):
@@ -36,7 +35,7 @@ def test_the_example_trains_and_predicts(capsys):
         law = load_network("runs/sine")(x, np.sin(2 * x[..., 0]), [[[-0.6], [0.6]]])
     np.testing.assert_allclose(law.mean[0], np.sin([-1.2, 1.2]), atol=0.4)
     with pytest.raises(InputError, match="not for linear_pfn"):
-        LinearPFN(weights="runs/sine").fit(*table(0))
+        paper(weights="runs/sine").fit(*table(0))
 
 
 def test_a_file_in_the_working_folder_is_all_it_takes():

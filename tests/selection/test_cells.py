@@ -9,12 +9,11 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 
-from linear_pfn import LinearPFN
 from linear_pfn.cli import main
 from linear_pfn.data.tables.columns import as_numbers
 from linear_pfn.data.tables.gap_codes import undeclared_codes
 from pfnkit import InputError
-from support import assert_clean_result, named_table, refusal, select, survey, uses
+from support import assert_clean_result, named_table, paper, refusal, select, survey, uses
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 REGIONS = ["EU", "NA", "AS", "EU"] * 15
@@ -69,22 +68,20 @@ def test_values_under_a_detection_limit_are_refused_at_any_share(share, limit):
     x, y = named_table()
     lead = x["age"].round().astype(str).mask(np.arange(150) < 150 * share, limit)
     with pytest.raises(InputError, match="detection limit") as error:
-        LinearPFN().fit(x.assign(lead=lead), y)
+        paper().fit(x.assign(lead=lead), y)
     assert "empty" not in str(error.value)
 
 
 @pytest.mark.parametrize("levels", [["<18", "18-30", ">30"], ["<5", ">=5"], ["--", "-", "+"]])
 def test_classes_are_a_factor(levels):
     x, y = named_table()
-    fit = LinearPFN().fit(x.assign(kind=np.resize(levels, 150)), y)
+    fit = paper().fit(x.assign(kind=np.resize(levels, 150)), y)
     assert (fit.n_rows_, len(fit.center_)) == (150, 2 + len(levels))
 
 
 def test_numbers_with_an_unknown_unit_are_left_out_as_that():
     x, y = named_table()
-    assert (
-        "with a unit" in LinearPFN().fit(x.assign(mass=x["age"].astype(str) + " kg"), y).notes_[0]
-    )
+    assert "with a unit" in paper().fit(x.assign(mass=x["age"].astype(str) + " kg"), y).notes_[0]
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
@@ -109,7 +106,7 @@ def test_na_is_a_level_where_the_format_or_the_user_says_so(frame, capsys):
     assert "--keep-na region" in notes(bare := select(capsys, "bare.csv"))
     assert bare["n_rows"] == select(capsys, "t.parquet", "--na-values=region=NA")["n_rows"] == 45
     y = frame.pop("score")
-    assert LinearPFN().fit(frame.astype({"region": "category"}), y).n_rows_ == 60
+    assert paper().fit(frame.astype({"region": "category"}), y).n_rows_ == 60
 
 
 def test_r_tells_its_gaps_from_the_level_na(frame, capsys):
@@ -174,12 +171,12 @@ def test_only_codes_far_from_the_rest_get_the_warning(values, codes):
 @pytest.mark.parametrize("ordered", [False, True])
 def test_a_category_of_codes_stays_numbers_with_a_hint(ordered):
     x, y = named_table()
-    fit = LinearPFN().fit(x.assign(q=pd.Categorical([1, 2, 3] * 50, ordered=ordered)), y)
+    fit = paper().fit(x.assign(q=pd.Categorical([1, 2, 3] * 50, ordered=ordered)), y)
     assert "q" in fit.effect_names_
     assert "`categorical`" in fit.notes_[0]
 
 
 def test_an_arrow_table_and_a_legacy_generator_are_taken():
     x, y = named_table()
-    fit = LinearPFN(random_state=np.random.RandomState(0)).fit(pa.Table.from_pandas(x), y)
-    pd.testing.assert_frame_equal(fit.summary(), LinearPFN().fit(x, y).summary())
+    fit = paper(random_state=np.random.RandomState(0)).fit(pa.Table.from_pandas(x), y)
+    pd.testing.assert_frame_equal(fit.summary(), paper().fit(x, y).summary())

@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 import torch
 
-from linear_pfn import AccuracyWarning, LinearPFN
+from linear_pfn import AccuracyWarning
 from linear_pfn.engines.networks.loading import SHIPPED_EFFECT_NETWORK
 from pfnkit import InputError
 from pfnkit.formats.network import save_weights
-from support import configure, named_table, table
+from support import configure, named_table, paper, table
 
 both_methods = pytest.mark.parametrize("method", ["pfn", "exact"])
 
@@ -24,7 +24,7 @@ def data():
 
 
 def test_the_network_agrees_with_the_exact_posterior(data):
-    network, exact = LinearPFN().fit(*data), LinearPFN(method="exact").fit(*data)
+    network, exact = paper().fit(*data), paper(method="exact").fit(*data)
     assert (network.method_, exact.method_) == ("pfn", "exact")
     assert network.effect_names_[3:].tolist() == ["age:dose", "age:cost", "dose:cost"]
     assert network.selected_.tolist() == exact.selected_.tolist() == ["age", "cost", "age:cost"]
@@ -37,7 +37,7 @@ def test_the_network_agrees_with_the_exact_posterior(data):
 @both_methods
 def test_the_equation_reproduces_the_predictions(data, method):
     x, y = data
-    fit, centred = LinearPFN(method=method).fit(x, y), x - x.mean()
+    fit, centred = paper(method=method).fit(x, y), x - x.mean()
     terms = [centred[name.split(":")].prod(axis=1) for name in fit.effect_names_]
     expected = fit.intercept_ + fit.coef_ @ np.array(terms)
     np.testing.assert_allclose(fit.predict(x), expected)
@@ -50,8 +50,8 @@ def test_the_equation_reproduces_the_predictions(data, method):
 @pytest.mark.parametrize(("factor", "shift"), [(1e-9, 0), (1e9, 0), (1, 1e9), (-1, 0)])
 def test_units_change_only_the_coefficients(data, method, factor, shift):
     x, y = data
-    plain = LinearPFN(method=method).fit(x, y)
-    scaled = LinearPFN(method=method).fit(x.assign(age=x.age * factor + shift), 3 * y - 7)
+    plain = paper(method=method).fit(x, y)
+    scaled = paper(method=method).fit(x.assign(age=x.age * factor + shift), 3 * y - 7)
     np.testing.assert_allclose(scaled.pip_, plain.pip_, atol=1e-6)
     per_unit = np.where(["age" in name for name in plain.effect_names_], 3 / factor, 3)
     np.testing.assert_allclose(scaled.coef_, plain.coef_ * per_unit, rtol=1e-4)
@@ -60,16 +60,16 @@ def test_units_change_only_the_coefficients(data, method, factor, shift):
 def test_y_can_be_used_as_given(data):
     x, y = data
     unit = (y - y.mean()) / y.std()
-    scaled = LinearPFN().fit(x, y).pip_
-    np.testing.assert_allclose(LinearPFN(scale_y=False).fit(x, unit).pip_, scaled, atol=1e-9)
+    scaled = paper().fit(x, y).pip_
+    np.testing.assert_allclose(paper(scale_y=False).fit(x, unit).pip_, scaled, atol=1e-9)
     with pytest.warns(UserWarning, match="scale_y=True"):
-        assert np.abs(LinearPFN(scale_y=False).fit(x, y + 500).pip_ - scaled).max() > 0.1
+        assert np.abs(paper(scale_y=False).fit(x, y + 500).pip_ - scaled).max() > 0.1
 
 
 @both_methods
 def test_new_rows(data, method):
     x, y = data
-    fit, new = LinearPFN(method=method).fit(x, y), x.head(3).copy()
+    fit, new = paper(method=method).fit(x, y), x.head(3).copy()
     np.testing.assert_array_equal(fit.predict(new.iloc[:, ::-1]), fit.predict(new.to_numpy()))
     expected = fit.predict_dist(new).ppf(0.9)
     assert fit.predict_dist(new.head(1)).ppf(0.9) == pytest.approx(expected[:1])
@@ -92,7 +92,7 @@ def test_new_rows(data, method):
 def test_outside_the_trained_range_a_note_names_it(n, p, asked, used):
     x, y = table(0, n, p)
     with pytest.warns(AccuracyWarning, match="range of") if used == "pfn" else nullcontext():
-        fit = LinearPFN(method=asked).fit(x, y)
+        fit = paper(method=asked).fit(x, y)
     assert "range of 10 to 1,000,000 rows" in " ".join(fit.notes_)
     assert fit.method_ == used
     assert fit.pip_.shape == (p * (p + 1) // 2,)
@@ -115,7 +115,7 @@ def test_outside_the_trained_range_a_note_names_it(n, p, asked, used):
 )
 def test_bad_input_is_refused(data, change, message):
     with pytest.raises(InputError, match=message):
-        LinearPFN().fit(*change(*data))
+        paper().fit(*change(*data))
 
 
 @pytest.mark.parametrize("method", ["pfn", "mcmc"])
@@ -125,18 +125,18 @@ def test_a_fit_is_repeatable_and_leaves_no_trace(data, method):
 
     x, y = data
     before, states = x.copy(), random_states()
-    fit = LinearPFN(method).fit(x, y)
+    fit = paper(method).fit(x, y)
     assert x.equals(before)
     assert random_states() == states
-    np.testing.assert_array_equal(LinearPFN(method).fit(x, y).pip_, fit.pip_)
+    np.testing.assert_array_equal(paper(method).fit(x, y).pip_, fit.pip_)
 
 
 def test_pandas_labels_are_respected(data):
     x, y = data
     with pytest.warns(UserWarning, match="different orders"):
-        LinearPFN().fit(x.sort_values("dose"), y := pd.Series(y))
+        paper().fit(x.sort_values("dose"), y := pd.Series(y))
     numbered = pd.DataFrame(x.to_numpy()).drop(columns=0)
-    fit = LinearPFN().fit(numbered, y)
+    fit = paper().fit(numbered, y)
     assert fit.effect_names_.tolist() == ["1", "2", "1:2"]
     np.testing.assert_array_equal(fit.predict(numbered.iloc[:, ::-1]), fit.predict(numbered))
 
@@ -146,13 +146,13 @@ def test_the_effect_network_warns_of_skewed_columns_on_which_it_is_far_off():
     x = np.exp(1.5 * rng.normal(size=(300, 1)) + 0.5 * rng.normal(size=(300, 5)))
     y = (x[:, 0] + 0.5 * x[:, 1]) * np.exp(0.6 * rng.normal(size=300))
     with pytest.warns(UserWarning, match="may be far off here.*method 'exact'"):
-        LinearPFN(weights=SHIPPED_EFFECT_NETWORK).fit(x, y)
-    assert LinearPFN().fit(*table(0)).notes_ == []
+        paper(weights=SHIPPED_EFFECT_NETWORK).fit(x, y)
+    assert paper().fit(*table(0)).notes_ == []
 
 
 def test_the_score_is_that_of_the_complete_rows_whatever_the_names_case():
     X, y = named_table()
-    fit, gaps = LinearPFN().fit(X, y), X.rename(columns=str.upper)
+    fit, gaps = paper().fit(X, y), X.rename(columns=str.upper)
     gaps.iloc[0, 0] = np.nan
     errors = y[1:] - fit.predict(X[1:])
     assert fit.score(gaps, y) == pytest.approx(1 - np.mean(errors**2) / y[1:].var())
@@ -163,7 +163,7 @@ def test_the_score_is_that_of_the_complete_rows_whatever_the_names_case():
 @pytest.mark.parametrize("scale_y", [True, False])
 def test_r2_and_the_residual_sd_are_those_of_the_predictions(data, method, scale_y):
     x, y = data
-    fit = LinearPFN(method, scale_y=scale_y).fit(x, y)
+    fit = paper(method, scale_y=scale_y).fit(x, y)
     squares = ((y - fit.predict(x)) ** 2).sum()
     assert fit.r2_ == pytest.approx(1 - squares / (150 * y.var()))
     assert fit.noise_sd_ == pytest.approx(np.sqrt(squares / (149 - fit.pip_.sum())))
@@ -187,9 +187,9 @@ def test_weights_bring_their_prior_and_must_fit_their_config():
     config = configure("linearpfn_effect", "network.layers=1", "prior.model.slab_median=0.4")
     network, data = config.network.build(config.prior), table(0)
     save_weights(Path("own.safetensors"), network, config)
-    expected = LinearPFN("exact", prior={"slab_median": 0.4}).fit(*data).pip_
-    np.testing.assert_allclose(LinearPFN("exact", "own.safetensors").fit(*data).pip_, expected)
+    expected = paper("exact", prior={"slab_median": 0.4}).fit(*data).pip_
+    np.testing.assert_allclose(paper("exact", "own.safetensors").fit(*data).pip_, expected)
     for other in ("network.layers=2", "network.width=8"):
         save_weights(Path("own.safetensors"), network, configure("linearpfn_effect", other))
         with pytest.raises(InputError, match="do not fit the network"):
-            LinearPFN(weights="own.safetensors").fit(*data)
+            paper(weights="own.safetensors").fit(*data)

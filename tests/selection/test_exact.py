@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 from scipy import integrate, special, stats
 
-from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, design
 from linear_pfn.training.simulate.batches import LinearPrior
 from linear_pfn.training.validation.panel import draw_dataset
 from pfnkit import InputError
-from support import problem_of, table
+from support import paper, problem_of, table
 
 MODEL = ModelPrior()
 OTHER = ModelPrior(noise_shape=2, noise_scale=0.4, intercept_variance=3, interaction_ratio=0.2)
@@ -129,4 +128,4 @@ def test_copies_share_their_evidence():
 
 def test_refuses_seven_predictors():
     with pytest.raises(InputError, match="at most 6"):
-        LinearPFN("exact").fit(*table(0, p=7))
+        paper("exact").fit(*table(0, p=7))

@@ -5,9 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN
 from linear_pfn.cli import main
-from support import refusal, table
+from support import paper, refusal, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 EVIL = "__import__('pathlib').Path('ran').touch()"
@@ -42,7 +41,7 @@ def test_a_formula_gives_the_fit_and_predictions_of_the_edited_table(frame, caps
             "w": frame["log"] ** 2 / 2 - frame["my age"],
         }
     )
-    fit = LinearPFN(interactions="u:v").fit(edited, np.log(frame["Wage"]))
+    fit = paper(interactions="u:v").fit(edited, np.log(frame["Wage"]))
     assert found["target"] == "log(Wage)"
     assert names(found) == ["log(my age)", "a.b", "I(log^2 / 2 - my age)", "log(my age):a.b"]
     np.testing.assert_allclose([effect["coef"] for effect in found["effects"]], fit.coef_)

@@ -6,11 +6,10 @@ import pytest
 from coverage_rates import interval_hits, set_hits
 from scipy import stats
 
-from linear_pfn import LinearPFN
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
-from support import named_table, table
+from support import named_table, paper, table
 
 both_methods = pytest.mark.parametrize("method", ["exact", "mcmc"])
 
@@ -18,14 +17,14 @@ both_methods = pytest.mark.parametrize("method", ["exact", "mcmc"])
 @pytest.fixture(scope="module")
 def fits():
     x, y = named_table(n=60)
-    return {method: LinearPFN(method, tolerance=0.002).fit(x, y) for method in ("exact", "mcmc")}
+    return {method: paper(method, tolerance=0.002).fit(x, y) for method in ("exact", "mcmc")}
 
 
 def test_one_model_and_one_slab_scale_give_the_textbook_t_interval():
     x, y = table(0, 25, p=2)
     y = y + 3 * x.sum(axis=1)  # so that both are all but sure
     question = {"interactions": "none", "prior": {"slab_log_sd": 1e-6}}
-    fit = LinearPFN("exact", scale_y=False, **question).fit(x, y)
+    fit = paper("exact", scale_y=False, **question).fit(x, y)
     z = np.column_stack([np.ones(25), x])
     covariance = np.linalg.inv(z.T @ z + np.diag([1 / 0.25, 1 / 0.15, 1 / 0.15]))
     mean = covariance @ z.T @ y
@@ -95,7 +94,7 @@ def test_two_near_copies_are_one_finding(method):
     rng = np.random.default_rng(3)
     x = pd.DataFrame(rng.standard_normal((300, 4)), columns=["a", "a2", "b", "noise"])
     x["a2"] = x["a"] + 0.02 * x["a2"]
-    fit = LinearPFN(method).fit(x, 0.3 * x["a"] + 0.5 * x["b"] + rng.standard_normal(300))
+    fit = paper(method).fit(x, 0.3 * x["a"] + 0.5 * x["b"] + rng.standard_normal(300))
     assert fit.pip_[:2].max() < 0.8
     sets = fit.credible_sets()
     assert [{*effects} for effects in sets["effects"]] == [{"b"}, {"a", "a2"}]
@@ -109,7 +108,7 @@ def test_intervals_and_sets_cover_the_truth_on_prior_draws(method):
     rng, intervals, sets = np.random.default_rng(0), [], []
     for seed in range(300):
         x, truth = table(seed, 60, p=4)[0], ModelPrior().draw(rng, 4)
-        fit = LinearPFN(method, scale_y=False).fit(x, truth.outcome(rng, design(x)))
+        fit = paper(method, scale_y=False).fit(x, truth.outcome(rng, design(x)))
         intervals += interval_hits(fit, truth)
         sets += set_hits(fit, truth)
     assert min(len(intervals), len(sets)) > 100
@@ -121,7 +120,7 @@ def test_intervals_and_sets_cover_the_truth_on_prior_draws(method):
 @pytest.mark.parametrize(("p", "advice"), [(3, "method 'exact' or 'mcmc'"), (8, "method 'mcmc'")])
 def test_the_network_says_which_method_gives_joint_results(ask, p, advice):
     with pytest.raises(InputError, match=advice):
-        getattr(LinearPFN("pfn").fit(*table(0, p=p)), ask)()
+        getattr(paper("pfn").fit(*table(0, p=p)), ask)()
 
 
 @pytest.mark.parametrize(
@@ -143,9 +142,7 @@ def test_the_purest_set_is_preferred():
     rng = np.random.default_rng(0)
     shared, own = rng.standard_normal((120, 1)), rng.standard_normal((120, 3))
     x = shared + own * [0.7, 0.02, 0.02]
-    fit = LinearPFN("exact", interactions="none").fit(
-        x, x @ [0.3, 0.3, 0.3] + rng.standard_normal(120)
-    )
+    fit = paper("exact", interactions="none").fit(x, x @ [0.3, 0.3, 0.3] + rng.standard_normal(120))
     assert fit.pip_.argmax() == 0
     assert fit.pip_[0] < 0.95 < fit.probability_any(["x1", "x2"])
     assert [{*effects} for effects in fit.credible_sets()["effects"]] == [{"x1", "x2"}]

@@ -13,17 +13,17 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from linear_pfn import LinearPFN, plots, write_report, write_table
+from linear_pfn import plots, write_report, write_table
 from linear_pfn.reports.formatting import model_cells
 from pfnkit import InputError
-from support import named_table, outcomes, select, table, without_pictures
+from support import named_table, outcomes, paper, select, table, without_pictures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 LONG = "how_satisfied_were_you_overall_with_the_support_that_you_received_last_year_item_"
 
 
 def report(x, y, **settings):
-    fit = LinearPFN(**settings).fit(x, y)
+    fit = paper(**settings).fit(x, y)
     write_report(fit, x, y, "page.html")
     page = " ".join(Path("page.html").read_text("utf-8").split())
     return fit, html.unescape(re.sub("<(?!/?h2)[^>]*>", " ", page))
@@ -71,13 +71,13 @@ def test_an_interaction_without_support_gets_no_slopes(monkeypatch):
 
 
 def test_an_unlikely_top_model_keeps_its_digits():
-    models = LinearPFN("exact").fit(*table(0)).top_models(2).assign(probability=[3.1e-4, 2e-7])
+    models = paper("exact").fit(*table(0)).top_models(2).assign(probability=[3.1e-4, 2e-7])
     assert model_cells(models)["probability"].tolist() == ["0.000310", "2.00e-07"]
 
 
 def test_no_letter_is_drawn_as_a_box():
     x, y = named_table()
-    fit = LinearPFN().fit(x.set_axis(["年齢", "मात्रा", "\U00013000"], axis=1), y)
+    fit = paper().fit(x.set_axis(["年齢", "मात्रा", "\U00013000"], axis=1), y)
     with warnings.catch_warnings():
         warnings.filterwarnings("error", "Glyph")
         for plot in (plots.inclusion, plots.interactions):
@@ -102,7 +102,7 @@ def test_the_table_goes_to_latex_and_to_word(capsys):
     latex = Path("t.tex").read_text("utf-8")
     assert r"a\_1 \& 5\% $\times$ c\$ &" in latex
     assert r"\textbackslash{}input\{b\} &" in latex
-    fit = LinearPFN(always=1).fit(x, y)
+    fit = paper(always=1).fit(x, y)
     write_table(fit, "own.tex")
     assert latex.split("midrule")[1].split("bottomrule")[0] in Path("own.tex").read_text("utf-8")
     with pytest.raises(InputError, match="must end in"):

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from linear_pfn import DataWarning, LinearPFN, LinearPFNWarning, ModelWarning
+from linear_pfn import DataWarning, LinearPFNWarning, ModelWarning
 from linear_pfn.cli import main
-from support import ROOT, select, survey, without_pictures
+from support import ROOT, paper, select, survey, without_pictures
 
 WORDS = ["select", "city.csv", "--target", "score"]
 
@@ -54,7 +54,7 @@ def test_warnings_come_first_and_apart(frame, monkeypatch):
 
 def test_python_has_each_note_as_a_row_and_a_text_and_issues_only_warnings(frame):
     with pytest.warns(ModelWarning, match="only two values") as caught:
-        fit = LinearPFN().fit(frame.drop(columns="score"), frame["score"] > 0)
+        fit = paper().fit(frame.drop(columns="score"), frame["score"] > 0)
     notes = fit.notes()
     assert notes["text"].tolist() == fit.notes_
     assert notes["severity"].tolist() == ["routine"] * 3 + ["warning"]
@@ -77,7 +77,7 @@ def test_warnings_are_filtered_by_kind_or_by_group(frame, many):
     ):
         with warnings.catch_warnings(record=True, action="always") as caught:
             warnings.simplefilter("ignore", ignored)
-            LinearPFN("exact").fit_many(X, [y, y]) if many else LinearPFN("exact").fit(X, y)
+            paper("exact").fit_many(X, [y, y]) if many else paper("exact").fit(X, y)
         assert [warning.category for warning in caught] == left
 
 

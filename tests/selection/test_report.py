@@ -11,18 +11,18 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from linear_pfn import LinearPFN, plots, write_report
+from linear_pfn import plots, write_report
 from linear_pfn.engines.networks.loading import SHIPPED
 from linear_pfn.estimators.regressor import result_of
 from linear_pfn.reports.formatting import number
 from linear_pfn.reports.slopes import simple_slopes
 from pfnkit import InputError
-from support import named_table, select, without_pictures
+from support import named_table, paper, select, without_pictures
 
 
 @pytest.fixture(scope="module")
 def exact():
-    return LinearPFN("exact").fit(*named_table())
+    return paper("exact").fit(*named_table())
 
 
 def page_text():
@@ -41,7 +41,7 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
         f"seed 7; weights SHA-256 <code>{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()}" in page
     )
     assert "same selection for 6 of 6" in page
-    fit = LinearPFN().fit(x, y)
+    fit = paper().fit(x, y)
     assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}" in page
     assert 'class="warning"' not in page
     for part in ("Credible sets", "Top models", "sensitivity", "Clustered rows", "Causal claims"):
@@ -57,7 +57,7 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
 def test_the_page_of_an_unconverged_fit_with_a_factor_and_gaps():
     x, y = named_table()
     x = x.assign(city=["Ulm", "Bonn", "Kiel"] * 50, dose=x.dose.mask(x.dose > 2))
-    fit = LinearPFN("mcmc", always="age", budget=1e-4).fit(x, y)
+    fit = paper("mcmc", always="age", budget=1e-4).fit(x, y)
     write_report(fit, x, y, "page.html")
     for part in ("Do not report its figures", "Every model held age", "same selection for"):
         assert part in page_text()
@@ -92,9 +92,9 @@ def test_slopes_are_predictions_inside_the_observed_range(exact):
 
 def test_a_plot_with_bands_says_which_method_gives_them():
     x, y = named_table()
-    assert plots.slopes(LinearPFN().fit(x, y), x, "age", "cost", Figure()).axes
+    assert plots.slopes(paper().fit(x, y), x, "age", "cost", Figure()).axes
     with pytest.raises(InputError, match="'exact' or 'mcmc'"):
-        plots.slopes(LinearPFN("pfn").fit(x, y), x, "age", "cost")
+        plots.slopes(paper("pfn").fit(x, y), x, "age", "cost")
 
 
 def test_numbers_keep_their_significant_digits():
@@ -106,7 +106,7 @@ def test_numbers_keep_their_significant_digits():
 def test_the_methods_paragraph_states_the_question_and_the_data_must_be_the_fits(monkeypatch):
     without_pictures(monkeypatch)
     X, y = named_table()
-    fit = LinearPFN("exact", moderators="dose").fit(X, y)
+    fit = paper("exact", moderators="dose").fit(X, y)
     with pytest.raises(InputError, match="that were fitted"):
         write_report(fit, X, y[::-1], "page.html")
     write_report(fit, X, y, "page.html")

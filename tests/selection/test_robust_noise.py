@@ -16,7 +16,7 @@ from linear_pfn.model.noise.sandwich import discounted
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
-from support import named_table, problem_of, select, table, without_pictures
+from support import named_table, paper, problem_of, select, table, without_pictures
 
 
 def correlated(seed, n=400):
@@ -61,7 +61,7 @@ def test_unequal_variance_passes_for_no_interaction_and_hides_no_real_one():
     for seed in range(15):
         X, noise = correlated(seed)
         y = X.sum(axis=1) + noise * (0.3 + np.abs(X["a"] * X["b"]))
-        paper.append(pair_pips(LinearPFN("exact").fit(X, y)).max())
+        paper.append(pair_pips(paper("exact").fit(X, y)).max())
         ours.append(pair_pips(LinearPFN(robust=True).fit(X, y)).max())
         real.append(pair_pips(LinearPFN(robust=True).fit(X, y + X["a"] * X["b"]))["a:b"])
     assert np.sum(np.array(paper) > 0.5) >= 5
@@ -151,7 +151,7 @@ def with_a_code(column, n=300, code=999):
 @pytest.mark.parametrize("column", ["y", "c"])
 @pytest.mark.parametrize(("n", "code"), [(300, 999), (40_000, 1e8)])
 def test_a_row_that_decides_the_result_is_named(column, n, code):
-    notes = LinearPFN().fit(*with_a_code(column, n, code)).notes().set_index("kind")
+    notes = paper().fit(*with_a_code(column, n, code)).notes().set_index("kind")
     assert notes.loc["deciding_rows", "severity"] == "warning"
     assert "hangs on row 17, " in notes.loc["deciding_rows", "text"]
 
@@ -160,9 +160,9 @@ def test_a_row_that_decides_the_result_is_named(column, n, code):
 def test_a_code_in_many_rows_is_named_and_a_rare_category_is_not():
     X, y = with_a_code("a")
     X.loc[:12, "a"] = 999
-    assert "hangs on rows 2, 3, 4, " in LinearPFN().fit(X, y).notes_[-1]
+    assert "hangs on rows 2, 3, 4, " in paper().fit(X, y).notes_[-1]
     X["a"] = X["a"] == 999
-    assert "hangs" not in " ".join(LinearPFN().fit(X, y + 2 * X["a"]).notes_)
+    assert "hangs" not in " ".join(paper().fit(X, y + 2 * X["a"]).notes_)
 
 
 def test_robust_noise_survives_that_row_and_names_it():
@@ -180,7 +180,7 @@ def curved():
 
 
 def test_the_audit_tells_a_curve_from_a_real_interaction(curved):
-    fit = LinearPFN().fit(*curved)
+    fit = paper().fit(*curved)
     audit = fit.audit(*curved)
     assert audit[["name", "holds"]].to_numpy().tolist() == [["a:b", False], ["a:c", True]]
     assert audit["reason"].tolist() == ["curve(a) (PIP 1.00) can explain it", ""]
@@ -190,7 +190,7 @@ def test_the_audit_tells_a_curve_from_a_real_interaction(curved):
     )
     with pytest.raises(InputError, match="that were fitted"):
         fit.audit(curved[0], -curved[1])
-    assert LinearPFN(interactions="none", method="exact").fit(*curved).audit(*curved).empty
+    assert paper(interactions="none", method="exact").fit(*curved).audit(*curved).empty
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -198,7 +198,7 @@ def test_the_audit_judges_a_levels_pair_by_its_whole_factor():
     X, noise = correlated(2)
     X = X[["a"]].assign(g=np.resize([*"uvw"], 400))
     y = X["a"] * (1 + (X["g"] == "w")) + noise
-    audit = LinearPFN().fit(X, y).audit(X, y)
+    audit = paper().fit(X, y).audit(X, y)
     assert audit["name"].tolist() == ["a:g[w]"]
     assert audit["robust_pip"][0] == pytest.approx(
         pair_pips(LinearPFN(robust=True).fit(X, y))["a:g"]

@@ -14,6 +14,7 @@ from linear_pfn.model.curves import Curve
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import z_score
 from pfnkit import InputError
+from support import paper
 
 WIDE = ModelPrior().widened()
 
@@ -107,10 +108,10 @@ def test_data_that_say_nothing_leave_the_printed_prior():
 def test_a_factor_counts_as_one_predictor():
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.choice([*"abcdefghijklmnop"], (400, 7))), rng.standard_normal(400)
-    assert len(LinearPFN(factors="whole", interactions="none").fit(X, y).terms()) == 7
-    assert len(LinearPFN("pfn", interactions="none").fit(X, y).terms()) == 105
+    assert len(paper(factors="whole", interactions="none").fit(X, y).terms()) == 7
+    assert len(paper("pfn", interactions="none").fit(X, y).terms()) == 105
     with pytest.raises(InputError, match="4,830 coefficients, over the limit of 4,000"):
-        LinearPFN(factors="whole").fit(X, y)
+        paper(factors="whole").fit(X, y)
 
 
 @pytest.mark.parametrize("values", [3, 5, 400])
@@ -129,7 +130,7 @@ def test_a_curve_has_no_straight_part_and_continues_straight(values):
 def test_a_curve_is_found_and_drawn_with_its_band():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"u": rng.uniform(-3, 3, 400) + 10, "v": rng.standard_normal(400)})
-    fit = LinearPFN(curves=True).fit(X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400))
+    fit = paper(curves=True).fit(X, np.sin(X["u"]) + X["v"] + 0.3 * rng.standard_normal(400))
     assert fit.terms().query("pip > 0.5")["name"].tolist() == ["u", "v", "curve(u)"]
     assert fit.predict(X.mean().to_frame().T) == pytest.approx(fit.intercept_)
     (ax,) = plots.curves(fit, X, Figure()).axes
@@ -143,14 +144,14 @@ def test_a_curve_is_found_and_drawn_with_its_band():
 def test_each_part_can_be_set_alone():
     X, y = towns()
     X["b"] = np.cos(X["age"])
-    assert LinearPFN(curves=["B"]).fit(X, y).terms()["name"].tolist()[-2:] == [
+    assert paper(curves=["B"]).fit(X, y).terms()["name"].tolist()[-2:] == [
         "town[D]:b",
         "curve(b)",
     ]
     plain = LinearPFN(
         "exact", robust=True, curves=False, factors="levels", noise="gaussian", prior="paper"
     )
-    assert plain.fit(X, y).summary().equals(LinearPFN("exact").fit(X, y).summary())
+    assert plain.fit(X, y).summary().equals(paper("exact").fit(X, y).summary())
     changed = result_of(LinearPFN(robust=True, prior={"slab_median": 1}).fit(X, y)).problem.prior
     assert (changed.slab_median, changed.slab_range) == (1, WIDE.slab_range)
 
@@ -168,7 +169,7 @@ def test_each_part_can_be_set_alone():
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
-        LinearPFN(**settings).fit(*towns())
+        paper(**settings).fit(*towns())
 
 
 def test_the_wide_prior_agrees_with_least_squares_where_the_papers_conflicts():
@@ -179,8 +180,8 @@ def test_the_wide_prior_agrees_with_least_squares_where_the_papers_conflicts():
     expected = np.linalg.lstsq(np.c_[x, np.ones(300)], y)[0][:3]
     for method in ("pfn", "exact"):
         with pytest.warns(UserWarning, match=r"prior conflicts .* least squares finds 0\.099"):
-            assert LinearPFN(method).fit(x, y).coef_[1] > 0
+            assert paper(method).fit(x, y).coef_[1] > 0
     for settings in ({"prior": "wide"}, {"robust": True}):
-        fit = LinearPFN(**settings).fit(x, y)
+        fit = paper(**settings).fit(x, y)
         np.testing.assert_allclose(fit.coef_[:3], expected, atol=0.03)
         assert fit.notes_ == []

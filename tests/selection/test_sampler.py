@@ -11,14 +11,13 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.exceptions import ConvergenceWarning
 
-from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.engines.sampler.convergence import diagnose
 from linear_pfn.engines.sampler.engine import SampledPosterior
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Terms, z_score
 from linear_pfn.training.simulate.labels import sweep_averages
-from support import QUESTIONS, problem_of, table
+from support import QUESTIONS, paper, problem_of, table
 
 MODEL = ModelPrior()
 
@@ -61,14 +60,14 @@ def test_matches_a_long_independent_run_on_real_outcomes(shared, index):
     golden = json.loads((shared / "golden/real_outcomes.json").read_text())
     name = sorted(golden)[index]
     data = pd.read_csv(shared / f"data/real_outcomes/{name}.csv")
-    fit = LinearPFN(method="mcmc", tolerance=0.004).fit(data.drop(columns="y"), data["y"])
+    fit = paper(method="mcmc", tolerance=0.004).fit(data.drop(columns="y"), data["y"])
     assert fit.converged_
     np.testing.assert_allclose(fit.pip_, golden[name]["pip"], atol=0.02)
 
 
 def test_a_fit_meets_the_rule_and_follows_its_seed():
     data = table(0, p=8)
-    first, again, other = (LinearPFN("mcmc", random_state=s).fit(*data) for s in (1, 1, 2))
+    first, again, other = (paper("mcmc", random_state=s).fit(*data) for s in (1, 1, 2))
     np.testing.assert_array_equal(first.coef_, again.coef_)
     assert first.draws(20).coef.equals(again.draws(20).coef)
     assert 0 < np.abs(first.pip_ - other.pip_).max() < 0.05
@@ -81,8 +80,8 @@ def test_a_fit_meets_the_rule_and_follows_its_seed():
 def test_the_stated_error_is_the_spread_over_seeds():
     x, y = table(1, 60, 5)
     x[:, 1] = x[:, 0] + 0.2 * x[:, 1]
-    exact = LinearPFN("exact").fit(x, y).pip_
-    fits = [LinearPFN("mcmc", random_state=seed).fit(x, y) for seed in range(40)]
+    exact = paper("exact").fit(x, y).pip_
+    fits = [paper("mcmc", random_state=seed).fit(x, y) for seed in range(40)]
     actual = np.mean([(fit.pip_ - exact) ** 2 for fit in fits])
     stated = np.mean([fit.diagnostics()["mcse"] ** 2 for fit in fits])
     assert np.sqrt(actual / stated) == pytest.approx(1, abs=0.25)
@@ -90,7 +89,7 @@ def test_the_stated_error_is_the_spread_over_seeds():
 
 def test_a_spent_budget_is_reported():
     with pytest.warns(ConvergenceWarning, match="has not converged"):
-        fit = LinearPFN("mcmc", budget=1e-4).fit(*table(0, p=10))
+        fit = paper("mcmc", budget=1e-4).fit(*table(0, p=10))
     assert not fit.converged_
     assert "has not converged" in fit.notes_[-1]
 

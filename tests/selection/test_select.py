@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import AccuracyWarning, LinearPFN
+from linear_pfn import AccuracyWarning
 from linear_pfn.cli import main
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.estimators.base import result_of
-from support import named_table, refusal, select, snapshot, survey, table
+from support import named_table, paper, refusal, select, snapshot, survey, table
 
 CLEAN = ("select", "clean.csv", "--target", "score")
 
@@ -34,7 +34,7 @@ def printed(capsys, *options):
 @pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
 def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
     result = select(capsys, "clean.csv", "--method", method, "--csv", "out.csv")
-    fit = LinearPFN(method=method).fit(frame.drop(columns="score"), frame["score"])
+    fit = paper(method=method).fit(frame.drop(columns="score"), frame["score"])
     assert (result["method"], result["n_rows"], result["notes"]) == (method, 60, [])
     assert (result["r2"], result["noise_sd"]) == pytest.approx((fit.r2_, fit.noise_sd_))
     pd.testing.assert_frame_equal(pd.DataFrame(result["terms"]), fit.terms())
@@ -70,7 +70,7 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
     centred = x - pd.Series(means).astype(float)
     equation = float(text.split("Intercept: ")[1].split(".\n")[0])
     equation += sum(float(row[3]) * centred[n.split(":")].prod(axis=1) for n, row in rows.items())
-    fit = LinearPFN().fit(x, y)
+    fit = paper().fit(x, y)
     np.testing.assert_allclose(equation, fit.predict(x), atol=0.005)
     assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}." in text
 
@@ -78,7 +78,7 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
 def test_the_question_reaches_the_estimator(frame, capsys):
     words = "--always", "AGE", "--moderators", "hours", "--prior", "slab_median=0.3"
     result = select(capsys, "clean.csv", *words)
-    fit = LinearPFN(always="age", moderators="hours", prior={"slab_median": 0.3})
+    fit = paper(always="age", moderators="hours", prior={"slab_median": 0.3})
     fit.fit(frame.drop(columns="score"), frame["score"])
     np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
     assert len(select(capsys, "clean.csv", "--interactions", "none")["effects"]) == 3
@@ -95,7 +95,7 @@ def test_no_output_starts_a_second_engine_unasked(frame, capsys, monkeypatch, wo
 
 def test_the_audit_stays_with_the_network_if_that_was_asked_for(monkeypatch):
     X, y = named_table()
-    fit = LinearPFN("pfn").fit(X, y)
+    fit = paper("pfn").fit(X, y)
     monkeypatch.setattr(
         type(result_of(fit).posterior), "doubt", property(lambda _: "a test", lambda *_: None)
     )
@@ -121,7 +121,7 @@ def test_predictions_for_a_second_file(frame, capsys):
     assert "No prediction for 1 of 3" in select(capsys, "clean.csv", *words)["notes"][0]
     saved, law = (
         pd.read_csv("out.csv", dtype=str),
-        LinearPFN().fit(x, frame.score).predict_dist(new),
+        paper().fit(x, frame.score).predict_dist(new),
     )
     assert saved[["id", "row"]].to_numpy().tolist() == [["07", "2"], ["8", "3"], ["9", "4"]]
     expected = [law.mean(), *law.interval(0.95)]
@@ -195,7 +195,7 @@ def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
 
 def test_an_interval_stands_beside_the_mean_that_it_belongs_to(frame, capsys):
     _, rows = printed(capsys, "--method", "exact", "--no-audit")
-    fit = LinearPFN("exact").fit(frame.drop(columns="score"), frame["score"])
+    fit = paper("exact").fit(frame.drop(columns="score"), frame["score"])
     given = fit.intervals(given_inclusion=True).set_index("name")
     for name, (*_, mean, low, _, high) in ((name, row[:9]) for name, row in rows.items()):
         expected = given.loc[name, ["mean", "lower", "upper"]]

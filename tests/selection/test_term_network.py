@@ -9,7 +9,6 @@ import pytest
 import torch
 from doubts import little_noise, near_copies, omitted_square, stray_cells
 
-from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.engines.model_space import ModelSpace
 from linear_pfn.engines.networks.loading import SHIPPED, SHIPPED_EFFECT_NETWORK, shipped
@@ -19,7 +18,7 @@ from linear_pfn.engines.search import greedy
 from linear_pfn.training.validation.question_panel import KINDS, solved_questions
 from pfnkit import InputError, load_network
 from pfnkit.cli import main
-from support import QUESTIONS, configure, criteria, named_table, problem_of, survey, table
+from support import QUESTIONS, configure, criteria, named_table, paper, problem_of, survey, table
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ENTRIES = greedy._search, forward._step
@@ -81,7 +80,7 @@ def test_its_answers_and_intervals_are_near_the_exact_ones(question):
 def test_auto_answers_other_questions_by_the_network(question):
     x, y = named_table()
     x = x[["age", "cost"]].assign(city=["Ulm", "Bonn", "Kiel"] * 50)
-    fit, exact = (LinearPFN(method, **question).fit(x, y) for method in ("auto", "exact"))
+    fit, exact = (paper(method, **question).fit(x, y) for method in ("auto", "exact"))
     assert fit.method_ == "pfn"
     np.testing.assert_allclose(fit.pip_, exact.pip_, atol=0.04)
     np.testing.assert_allclose(*(f.sensitivity().iloc[:, 1:] for f in (fit, exact)), atol=0.05)
@@ -91,18 +90,18 @@ def test_auto_answers_other_questions_by_the_network(question):
 @pytest.mark.parametrize("kind", [near_copies, omitted_square, little_noise, stray_cells])
 def test_auto_is_not_far_off_on_a_trap(kind):
     x, y = kind(np.random.default_rng(100))
-    expected = LinearPFN("mcmc", random_state=1).fit(x, y).pip_
-    np.testing.assert_allclose(LinearPFN().fit(x, y).pip_, expected, atol=0.15)
+    expected = paper("mcmc", random_state=1).fit(x, y).pip_
+    np.testing.assert_allclose(paper().fit(x, y).pip_, expected, atol=0.15)
 
 
 def test_where_the_network_doubts_itself_auto_goes_on_and_says_so(monkeypatch):
     x, y = table(0)
     monkeypatch.setattr("linear_pfn.engines.networks.term.engine.TRUSTED_ERROR", 1e-4)
-    auto, network = LinearPFN().fit(x, y), LinearPFN("pfn").fit(x, y)
+    auto, network = paper().fit(x, y), paper("pfn").fit(x, y)
     assert (auto.method_, auto.pip_error_) == ("exact", None)
     assert "might have been far off" in auto.notes_[0]
     assert network.notes()["kind"].tolist() == ["doubtful_network"]
-    assert LinearPFN().fit_many(x, [y, -y]).method.tolist() == ["exact", "exact"]
+    assert paper().fit_many(x, [y, -y]).method.tolist() == ["exact", "exact"]
 
 
 def test_it_expects_larger_errors_where_it_makes_them():
@@ -122,13 +121,13 @@ def test_a_prior_that_it_has_not_practised_goes_elsewhere():
     unusual = problem.under(replace(problem.prior, interaction_ratio=50))
     assert shipped().unfamiliar(problem) is None
     assert "interaction_ratio" in shipped().unfamiliar(unusual)
-    assert LinearPFN(prior={"interaction_ratio": 50}).fit(*table(0)).method_ == "exact"
+    assert paper(prior={"interaction_ratio": 50}).fit(*table(0)).method_ == "exact"
 
 
 def test_copies_get_one_answer_up_to_their_sign():
     x, y = table(0, 100, 6)
     x[:, 1], x[:, 2] = x[:, 0], -x[:, 0]
-    fit, exact = (LinearPFN(method).fit(x, y) for method in ("pfn", "exact"))
+    fit, exact = (paper(method).fit(x, y) for method in ("pfn", "exact"))
     assert np.ptp(fit.pip_[:3]) == np.ptp(fit.coef_[:3] * [1, 1, -1]).round(9) == 0
     np.testing.assert_allclose(fit.pip_, exact.pip_, atol=0.04)
     np.testing.assert_allclose(fit.coef_, exact.coef_, atol=0.02)
@@ -136,14 +135,14 @@ def test_copies_get_one_answer_up_to_their_sign():
 
 def test_the_first_network_still_refuses_other_questions():
     with pytest.raises(InputError, match="only the method 'exact'"):
-        LinearPFN("pfn", SHIPPED_EFFECT_NETWORK, always=0).fit(*table(0))
+        paper("pfn", SHIPPED_EFFECT_NETWORK, always=0).fit(*table(0))
 
 
 @pytest.mark.parametrize("method", ["pfn", "mcmc"])
 def test_a_wide_tables_pair_is_found_though_its_parents_do_nothing(method):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((400, 64))
-    fit = LinearPFN(method, budget=5).fit(
+    fit = paper(method, budget=5).fit(
         x, x[:, 3] + 0.7 * x[:, 50] * x[:, 60] + rng.standard_normal(400)
     )
     assert fit.selected_.tolist() == ["x3", "x50", "x60", "x50:x60"]
@@ -156,8 +155,8 @@ def test_the_limits_are_300_predictors_with_pairs_and_2000_without():
     y = x[:, 7] + rng.standard_normal(150)
     for width, question in ((301, {}), (2001, {"interactions": "none"})):
         with pytest.raises(InputError, match="over the limit"):
-            LinearPFN(**question).fit(x[:, :width], y)
-    assert LinearPFN("pfn", interactions="none").fit(x[:, :2000], y).selected_.tolist() == ["x7"]
+            paper(**question).fit(x[:, :width], y)
+    assert paper("pfn", interactions="none").fit(x[:, :2000], y).selected_.tolist() == ["x7"]
 
 
 def test_select_prints_intervals_without_loading_a_compiler():
@@ -174,5 +173,5 @@ def test_the_recipe_trains_reports_all_criteria_and_answers():
     words = "run_dir=run", "trainer.max_epochs=1", "prior.batch_size=4", "validation.datasets=5"
     assert main(["fit", "--config=linearpfn_term", "--config=smoke", *words]) == 0
     assert {"headroom", "questions", "intervals"} < criteria("run").keys()
-    fit = LinearPFN("pfn", "run", always=0).fit(*table(0))
+    fit = paper("pfn", "run", always=0).fit(*table(0))
     assert np.isfinite(fit.intervals().iloc[:, 1:]).all(axis=None)

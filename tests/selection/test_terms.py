@@ -7,13 +7,12 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
-from linear_pfn import LinearPFN
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.sampler.engine import Sampler
 from linear_pfn.estimators.regressor import result_of
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import Term, Terms, z_score
-from support import problem_of, table
+from support import paper, problem_of, table
 
 PRIOR = ModelPrior()
 A, D = Term("a", "main", ((0,),)), Term("d", "main", ((3,),))
@@ -92,13 +91,13 @@ def test_a_terms_effects_are_drawn_together():
 
 
 def test_only_the_allowed_terms_are_summed():
-    fit = LinearPFN("exact", interactions="none").fit(*table(0, p=8))
+    fit = paper("exact", interactions="none").fit(*table(0, p=8))
     assert result_of(fit).problem.gram.shape == (8, 8)
 
 
 @pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
 def test_the_table_of_terms(method):
-    fit = LinearPFN(method).fit(*table(0, p=3))
+    fit = paper(method).fit(*table(0, p=3))
     terms = fit.terms()
     assert terms.columns.tolist() == ["name", "kind", "prior", "pip"]
     assert terms["kind"].tolist() == ["main"] * 3 + ["interaction"] * 3

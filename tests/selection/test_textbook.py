@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import LinearPFN, LinearPFNClassifier
+from linear_pfn import LinearPFN
+from support import paper, paper_classifier
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -25,7 +26,7 @@ def test_log_wages_curve_in_experience(read):
 def test_prestige_has_a_curve_or_an_interaction_in_income(read):
     data = read("carData__Prestige")
     X, y = data[["education", "income", "women", "type"]], data["prestige"]
-    (row,) = LinearPFN().fit(X, y).audit(X, y).itertuples()
+    (row,) = paper().fit(X, y).audit(X, y).itertuples()
     assert (row.name, row.holds) == ("income:type[prof]", False)
     assert "curve(income)" in row.reason
     assert LinearPFN(robust=True).fit(X, y).probability_any(["income:type", "curve(income)"]) > 0.9
@@ -41,13 +42,13 @@ def test_positive_credit_balances_agree_with_least_squares(read):
     fit = LinearPFN(robust=True).fit(X, data["Balance"])
     assert (np.abs(fit.coef_[:6] - coef[:6]) < errors[:6]).all()
     assert fit.noise_sd_ == pytest.approx(sd, rel=0.02)
-    assert "prior_conflict" in {*LinearPFN("exact").fit(X, data["Balance"]).notes()["kind"]}
+    assert "prior_conflict" in {*paper("exact").fit(X, data["Balance"]).notes()["kind"]}
 
 
 def test_the_two_police_budgets_are_one_finding(read):
     data = read("MASS__UScrime")
     logged = np.log(data.drop(columns="So")).assign(So=data["So"])
-    fit = LinearPFN(interactions="none").fit(logged.drop(columns="y"), logged["y"])
+    fit = paper(interactions="none").fit(logged.drop(columns="y"), logged["y"])
     assert {"Po1", "Po2"} in [{*effects} for effects in fit.credible_sets()["effects"]]
 
 
@@ -62,8 +63,8 @@ def agrees(fit, estimates, errors, within=0.25):
 def test_reaction_times_agree_with_a_mixed_model(read):
     data = read("lme4__sleepstudy")
     X, y = data[["Days", "Subject"]], data["Reaction"]
-    assert "--cluster Subject" in " ".join(LinearPFN().fit(X, y).notes_)
-    fit = LinearPFN().fit(X, y, groups="Subject")
+    assert "--cluster Subject" in " ".join(paper().fit(X, y).notes_)
+    fit = paper().fit(X, y, groups="Subject")
     agrees(fit, [10.467], [0.804])
     assert fit.clusters_[2:4] == pytest.approx((37.124, 30.991), rel=0.002)
     sloped = LinearPFN(robust=True, curves=False).fit(X, y, groups="Subject")
@@ -73,7 +74,7 @@ def test_reaction_times_agree_with_a_mixed_model(read):
 
 def test_pupils_in_schools_agree_with_a_mixed_model(read):
     data = read("mlmRev__Hsb82")
-    fit = LinearPFN(predictors=["meanses", "sector"], moderators="cses")
+    fit = paper(predictors=["meanses", "sector"], moderators="cses")
     fit.fit(data, data["mAch"], groups="school")
     agrees(fit, [5.337, -1.225, 2.133, 1.044, 1.642], [0.369, 0.306, 0.109, 0.291, 0.233])
     assert fit.clusters_[2:4] == pytest.approx((1.5412, 6.0635), rel=0.005)
@@ -82,15 +83,15 @@ def test_pupils_in_schools_agree_with_a_mixed_model(read):
 def test_volunteering_agrees_with_logistic_regression(read):
     data = read("carData__Cowles")
     X, y = data.drop(columns="volunteer"), data["volunteer"]
-    fit = LinearPFNClassifier(always=[*X], interactions=["neuroticism:extraversion"]).fit(X, y)
+    fit = paper_classifier(always=[*X], interactions=["neuroticism:extraversion"]).fit(X, y)
     agrees(fit, [0.00496, 0.0687, -0.247, -0.00855], [0.01145, 0.01443, 0.1116, 0.00293])
 
 
 def test_articles_agree_with_negative_binomial_regression(read):
     data = read("pscl__bioChemists")
     X, y = data.drop(columns="art"), data["art"]
-    assert "count_outcome" in {*LinearPFN().fit(X, y).notes()["kind"]}
-    assert "overdispersion" in {*LinearPFN(family="poisson").fit(X, y).notes()["kind"]}
-    fit = LinearPFN(family="negative_binomial", always=[*X], interactions="none").fit(X, y)
+    assert "count_outcome" in {*paper().fit(X, y).notes()["kind"]}
+    assert "overdispersion" in {*paper(family="poisson").fit(X, y).notes()["kind"]}
+    fit = paper(family="negative_binomial", always=[*X], interactions="none").fit(X, y)
     agrees(fit, [-0.216, -0.150, -0.176, 0.0153, 0.0291], [0.0726, 0.0821, 0.0528, 0.0359, 0.00321])
     assert fit.dispersion_ == pytest.approx(0.4416, rel=0.03)

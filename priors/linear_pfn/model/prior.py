@@ -96,17 +96,21 @@ class ModelPrior:
     def widened(self) -> "ModelPrior":
         """Vague about the noise and the size of effects, so that any R^2 is plausible.
 
-        It expects many main effects, as a table of chosen predictors has. And some pair among them
-        has even odds, however few or many they are.
+        Some pair among the active terms is as likely as not, however few or many they are. But a
+        pair's slab is wide, so that a slight one gets no credit.
         """
-        main = replace(self.active.main, mean_count=8.0)
+        main = replace(self.active.main, mean_count=5.0)
+        pairs = replace(self.active.interactions, none_probability=0.4)
         return replace(
             self,
             noise_shape=0.5,
             noise_scale=1e-4,
             intercept_variance=1e6,
             slab_log_sd=1.8,
-            active=replace(self.active, count_scheme_probability=0.98, main=main),
+            interaction_ratio=3.0,
+            active=replace(
+                self.active, count_scheme_probability=0.98, main=main, interactions=pairs
+            ),
             slab_range=(min(0.01, self.slab_range[0]), 1e5),
         )
 

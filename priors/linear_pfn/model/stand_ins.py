@@ -13,7 +13,7 @@ from linear_pfn.model.evidence import Noise
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
-_RIDGE = 0.3  # the additive terms' prior precision: nearly flat, but not for a product's near copy
+_RIDGE = 0.03  # the additive terms' prior precision
 _OWN_SHARE = 0.8  # of its variance; a pair that keeps more needs no test
 _LEVEL = 0.05
 

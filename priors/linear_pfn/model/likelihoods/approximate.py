@@ -41,7 +41,12 @@ from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.pilot import Pilot
 from linear_pfn.model.noise.residuals import GroupedResiduals, residuals
-from linear_pfn.model.noise.sandwich import discounted, score_variance, usual_information
+from linear_pfn.model.noise.sandwich import (
+    discounted,
+    dispersion_kept,
+    score_variance,
+    usual_information,
+)
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.mixture import Parameters
@@ -215,7 +220,10 @@ def _stand_in(
         sums = passes.sums(y, precision * data.weights)
         return StandIn(at, sums - _explained_by_own(law, passes, at), None, usual), None
     fit = residuals(passes, y, precision, slopes=robust and not data.absorbed)
-    sums, worst = discounted(fit.sums, score_variance(fit, emphasis=precision), fit)
+    meat = score_variance(fit, emphasis=precision)
+    if data.survey is None and not data.groupings:
+        meat *= dispersion_kept(fit)
+    sums, worst = discounted(fit.sums, meat, fit)
     clusters = None
     if isinstance(fit, GroupedResiduals) and not data.absorbed:
         clusters = fit.clusters(law.unit)

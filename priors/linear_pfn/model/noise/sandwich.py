@@ -24,7 +24,7 @@ from linear_pfn.model.problem import Blocks, Problem, cross_products
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
-_MOST_TWICE = 5.0
+_MOST_TWICE, _PRIOR_ROWS = 5.0, 10
 _FEW_ROWS, _CHANCE = 500, 3.0  # the latter in standard errors, at which half an excess counts
 
 
@@ -34,18 +34,41 @@ def discounted(sums: Floats, meat: Floats, fit: Residuals) -> tuple[Floats, floa
     own = pivots[:rank] - 1  # columns that span all, which are few if the rows are
     inflation, directions = eigh(meat[np.ix_(own, own)], sums[np.ix_(own, own)])
     inflation, data = inflation.clip(1), fit.passes.data
-    if data.n <= _FEW_ROWS and data.survey is None and not data.groupings:
-        inflation = 1 + (inflation - 1) * _beyond_chance(fit, own, directions, inflation - 1)
+    if not data.groupings and (data.n <= _FEW_ROWS or data.survey is not None):
+        inflation = _from_few_rows(inflation, fit, own, directions)
     along = directions.T @ sums[own] * np.sqrt(1 - 1 / inflation)[:, None]
     return sums - along.T @ along, float(inflation.max())
 
 
-def _beyond_chance(fit: Residuals, columns: Ints, directions: Floats, excess: Floats) -> Floats:
-    """How much of each direction's excess to believe. A few rows can show one by chance."""
-    weights = fit.precision**2 * fit.passes.data.weights
-    blocks = fit.passes.blocks(fit.y)
-    chance = 2 * sum(((directions.T @ a[columns]) ** 2) ** 2 @ weights[rows] for rows, a in blocks)
-    return excess**4 / (excess**4 + _CHANCE**4 * chance**2)
+def _from_few_rows(inflation: Floats, fit: Residuals, columns: Ints, directions: Floats) -> Floats:
+    """A few rows can show an excess by chance, so only a clear one counts. It then also has the
+    doubt of Student's t, with Satterthwaite's degrees of freedom.
+    """
+    data, totals = fit.passes.data, np.zeros((3, len(inflation)))
+    for rows, a in fit.passes.blocks(fit.y):
+        share = (directions.T @ a[columns]) ** 2 * (fit.precision * data.weights / data.copies)[
+            rows
+        ]
+        part = share * (fit.precision * data.weights / data.copies * fit.errors**2)[rows]
+        totals += [own @ data.copies[rows] for own in (share**2, part, part**2)]
+    chance, freedom = np.sqrt(2 * totals[0]), 2 * totals[1] ** 2 / (totals[2] + 1e-300)
+    excess = inflation - 1
+    believed = 1 if data.survey is not None else excess**4 / (excess**4 + (_CHANCE * chance) ** 4)
+    return 1 + believed * (inflation * (1 + 2 / np.maximum(freedom - 2, 4)) - 1)
+
+
+def dispersion_kept(fit: Residuals) -> float:
+    """For a family whose noise variance is 1: how much of the held-out errors' to believe.
+
+    In a short table those are far too large. Pearson's estimate is not, and it leans on the family.
+    """
+    passes, pilot = fit.passes, fit.pilot
+    both = fit.y - pilot.intercept - passes.signal(pilot.coef), fit.errors
+    weights, n = passes.data.weights * fit.precision, passes.data.n
+    fitted, held_out = (np.average(fit.precision * own**2, weights=weights) for own in both)
+    spent = pilot.whitener.shape[1] + (passes.levels.rank - 1 if passes.fixed else 0)
+    pearson = (n * fitted + _PRIOR_ROWS) / (max(n - spent, 0) + _PRIOR_ROWS)
+    return float(min(pearson / (held_out + 1e-300), 1))
 
 
 def usual_information(plain: Problem, clustered: Problem) -> Floats:
