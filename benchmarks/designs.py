@@ -102,7 +102,7 @@ def _fits(rng: np.random.Generator, n: int) -> dict[str, Callable[[], Any]]:
         "gaussian by mcmc": partial(LinearPFN("mcmc", robust=False).fit, x, y)
     }
     for name, (settings, data) in cases.items():
-        fits[name] = partial(LinearPFN(**settings).fit, *data)
+        fits[name] = partial(LinearPFN(robust=False, **settings).fit, *data)
         fits[f"{name}, robust"] = partial(LinearPFN(robust=True, **settings).fit, *data)
     return fits
 

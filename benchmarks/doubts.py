@@ -65,10 +65,10 @@ def first_columns(design: Design, store: Store) -> Iterator[Case]:
 def report(name: str, cases: Iterable[Case], **settings: Any) -> None:
     alone, far = [], []
     for x, y, expected in cases:
-        network = LinearPFN("pfn", **settings).fit(x, y)
+        network = LinearPFN("pfn", robust=False, **settings).fit(x, y)
         alone.append("doubtful_network" not in {*network.notes()["kind"]})
         if expected is not None:
-            fits = network, LinearPFN(random_state=1, **settings).fit(x, y)
+            fits = network, LinearPFN(robust=False, random_state=1, **settings).fit(x, y)
             far.append([np.abs(fit.pip_ - expected).max() > FAR for fit in fits])
     by_network, by_auto = np.sum(far, axis=0)
     print(

@@ -41,7 +41,7 @@ def main(tables: Path, count: int) -> None:
         rng, errors = np.random.default_rng(number), []
         for attempt in range(number * count, (number + 1) * count):
             _, x, y, _ = design.dataset(CONTROL, attempt)
-            question = ask(rng, x.shape[1])
+            question = {"robust": False} | ask(rng, x.shape[1])
             if (expected := reference(x, y, **question)) is not None:
                 errors.append(np.abs(LinearPFN("pfn", **question).fit(x, y).pip_ - expected).max())
         median, high = np.quantile(errors, [0.5, 0.9])
