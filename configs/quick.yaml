@@ -1,11 +1,10 @@
-# A delta on linearpfn.yaml that passes the six criteria within five minutes on two cores.
+# A delta on linearpfn.yaml that passes the six criteria in about ten minutes on two cores.
 run_dir: runs/quick
-steps_per_epoch: 150
-prior: {label_sweeps: 64, label_jumps: 16}
+steps_per_epoch: 200
+prior:
+  focus: {share: 0.6, rows: [20, 2000], predictors: [2, 7]}
 optimizer:
-  muon: {lr: 0.003}
-  warmup_steps: 20
-validation:
-  rows: [32, 128, 512, 1024, 2000]  # so that every criterion but coverage is the full panel's
+  adamw: {lr: 0.004}
+  muon: {lr: 0.01}
 trainer:
-  max_epochs: 2
+  max_epochs: 12

@@ -17,6 +17,6 @@ y = y.rename("progression")
 Path("runs").mkdir(exist_ok=True)
 X.join(y).to_csv("runs/diabetes.csv", index=False)
 
-fit = LinearPFN(robust=True).fit(X, y)
+fit = LinearPFN().fit(X, y)
 write_report(fit, X, y, "runs/diabetes.html")
 plots.inclusion(fit, Figure()).savefig("runs/diabetes.png", dpi=110)

@@ -27,6 +27,7 @@ _ROBUST = (
     "(--no-robust)."
 )
 _UNSUITED = {"binomial": "two_valued_outcome", "negative_binomial": "count_outcome"}
+_DISPERSION_ROWS = 30  # with fewer, its prior would decide it
 _MOST_LEVELS = 20  # of a column in a table of counts
 _LARGE_WEIGHT = 100  # on average, as only a population's are
 
@@ -46,6 +47,9 @@ class Chooser:
 
     def choose_family(self, outcome: pd.Series | Floats, counts: Floats | None = None) -> None:
         settings = self.settings
+        is_short = len(outcome) < _DISPERSION_ROWS and settings.is_robust
+        if settings.family == "auto" and settings.exposure is not None and is_short:
+            self._choose("the family 'poisson', since the rows are few (--family)", family="poisson")
         if settings.family != "auto" or settings.family_name != "gaussian":
             return
         family, reason, bounds = suited_family(outcome, counts)
@@ -59,7 +63,6 @@ class Chooser:
             family=family,
             bounds=bounds,
         )
-        self.family = self.settings.outcome_family
         is_text = isinstance(outcome, pd.Series) and is_factor(outcome)
         if family == "binomial" and not is_text and not {*pd.Series(outcome).dropna()} <= {0, 1}:
             self.family = self.family if settings.reference else TwoNumbers.of(self.settings)
@@ -122,6 +125,7 @@ class Chooser:
     def _choose(self, what: str, **changes: Any) -> None:
         self.told.append(f"Chose {what}.")
         self.settings = replace(self.settings, **changes)
+        self.family = self.settings.outcome_family if "family" in changes else self.family
 
     def _warn(self, kind: str, text: str) -> None:
         self.notes.append(Note.warning(kind, text))

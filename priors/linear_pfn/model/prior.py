@@ -96,11 +96,11 @@ class ModelPrior:
     def widened(self) -> "ModelPrior":
         """Vague about the noise and the size of effects, so that any R^2 is plausible.
 
-        Some pair among the active terms is as likely as not, however few or many they are. But a
+        Some pair among the active terms is likelier than not, however few or many they are. But a
         pair's slab is wide, so that a slight one gets no credit.
         """
-        main = replace(self.active.main, mean_count=5.0)
-        pairs = replace(self.active.interactions, none_probability=0.4)
+        main = replace(self.active.main, mean_count=8.0)
+        pairs = replace(self.active.interactions, none_probability=0.3)
         return replace(
             self,
             noise_shape=0.5,

@@ -2,7 +2,8 @@
 
 A real outcome bends a little in many predictors. A sparse prior would rather spend one pair on that
 than several curves. So where additive terms can mimic a product, the pair is credited only with the
-rest of it: given all of those, that must pass a test at 5% over all the allowed pairs.
+rest of it: given the selected ones and all that go with the product by more than chance, that must
+pass a test at 2% over all the allowed pairs.
 """
 
 import numpy as np
@@ -15,7 +16,7 @@ from linear_pfn.model.types import Floats, Ints, Mask
 
 _RIDGE = 0.03  # the additive terms' prior precision
 _OWN_SHARE = 0.8  # of its variance; a pair that keeps more needs no test
-_LEVEL = 0.05
+_LEVEL, _CORRELATED = 0.02, 3.5  # the latter in standard errors
 
 
 def stand_ins(problem: Problem, selected: Mask) -> Mask:
@@ -24,7 +25,7 @@ def stand_ins(problem: Problem, selected: Mask) -> Mask:
     fails = np.zeros(len(terms), bool)
     if not chosen or not terms.is_curve.any():
         return fails
-    test = _Test(free_problem(problem))
+    test = _Test(free_problem(problem), selected)
     while chosen:
         p_values = {j: test.p_value(j, [k for k in chosen if k != j]) for j in chosen}
         if p_values[worst := max(p_values, key=p_values.__getitem__)] < test.level:
@@ -41,24 +42,33 @@ def _is_open(problem: Problem) -> Mask:
 
 
 class _Test:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, selected: Mask) -> None:
         terms, (gram, moment) = problem.terms, problem.independent()
-        self._terms, self._noise, self._sizes = terms, Noise.of(problem), gram.diagonal()
+        self._terms, self._noise, self._n = terms, Noise.of(problem), problem.n
+        self._sums = np.block([[gram, moment[:, None]], [moment, problem.total]])
+        self._is_additive, self._selected = ~_is_open(problem), selected
         self.level = _LEVEL / terms.allowed_pairs
-        bordered = np.block([[gram, moment[:, None]], [moment, problem.total]])
-        self._left = _swept(bordered, np.flatnonzero(~_is_open(problem)[terms.owner]))
 
     def p_value(self, j: int, others: list[int]) -> float:
-        """Of the pair j, given the additive terms and these pairs. It is 0 if it needs no test."""
-        own, given = (np.flatnonzero(np.isin(self._terms.owner, some)) for some in (j, others))
-        if self._left.diagonal()[own].sum() > _OWN_SHARE * self._sizes[own].sum():
+        """Of the pair j, given additive terms and these pairs. It is 0 if it needs no test."""
+        owner, own = self._terms.owner, np.flatnonzero(self._terms.owner == j)
+        additive = np.flatnonzero((self._is_additive & (self._selected | self._mimics(own)))[owner])
+        kept = np.r_[additive, np.flatnonzero(np.isin(owner, others)), own, -1]
+        whole, pair = self._sums[np.ix_(kept, kept)], np.arange(len(kept) - 1 - len(own), len(kept) - 1)
+        left = _swept(whole, np.arange(len(additive)))
+        usual = _OWN_SHARE * (1 - len(additive) / self._n)  # since any columns take some by chance
+        if left.diagonal()[pair].sum() > usual * whole.diagonal()[pair].sum():
             return 0.0
-        kept = np.r_[given, own, -1]
-        before = _swept(self._left[np.ix_(kept, kept)], np.arange(len(given)))
-        after = _swept(before, len(given) + np.arange(len(own)), ridge=1e-9)[-1, -1:]
-        return float(
-            chdtrc(len(own), max(((before[-1, -1] - after) / self._noise.variance(after))[0], 0))
-        )
+        before = _swept(left, np.arange(len(additive), pair[0]))
+        after = _swept(before, pair, ridge=1e-9)[-1, -1:]
+        gain = (before[-1, -1] - after) / self._noise.variance(after)
+        return float(chdtrc(len(own), max(gain[0], 0)))
+
+    def _mimics(self, own: Ints) -> Mask:
+        """The terms with an effect that correlates with one of these, (T,)."""
+        sizes = self._sums.diagonal()[:-1] + 1e-300
+        squares = (self._sums[own, :-1] ** 2 / sizes[own, None] / sizes).max(axis=0)
+        return np.maximum.reduceat(self._n * squares, self._terms.starts[:-1]) > _CORRELATED**2
 
 
 def _swept(sums: Floats, columns: Ints, ridge: float = _RIDGE) -> Floats:

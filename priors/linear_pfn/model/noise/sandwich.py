@@ -41,20 +41,22 @@ def discounted(sums: Floats, meat: Floats, fit: Residuals) -> tuple[Floats, floa
 
 
 def _from_few_rows(inflation: Floats, fit: Residuals, columns: Ints, directions: Floats) -> Floats:
-    """A few rows can show an excess by chance, so only a clear one counts. It then also has the
-    doubt of Student's t, with Satterthwaite's degrees of freedom.
+    """A few rows can show an excess by chance, so only a clear one counts.
+
+    Survey weights leave no model to lean on. There it has the doubt of Student's t instead, with
+    Satterthwaite's degrees of freedom.
     """
     data, totals = fit.passes.data, np.zeros((3, len(inflation)))
+    weights = fit.precision * data.weights / data.copies
     for rows, a in fit.passes.blocks(fit.y):
-        share = (directions.T @ a[columns]) ** 2 * (fit.precision * data.weights / data.copies)[
-            rows
-        ]
-        part = share * (fit.precision * data.weights / data.copies * fit.errors**2)[rows]
+        share = (directions.T @ a[columns]) ** 2 * weights[rows]
+        part = share * (weights * fit.errors**2)[rows]
         totals += [own @ data.copies[rows] for own in (share**2, part, part**2)]
-    chance, freedom = np.sqrt(2 * totals[0]), 2 * totals[1] ** 2 / (totals[2] + 1e-300)
-    excess = inflation - 1
-    believed = 1 if data.survey is not None else excess**4 / (excess**4 + (_CHANCE * chance) ** 4)
-    return 1 + believed * (inflation * (1 + 2 / np.maximum(freedom - 2, 4)) - 1)
+    if data.survey is not None:
+        freedom = 2 * totals[1] ** 2 / (totals[2] + 1e-300)
+        return inflation * (1 + 2 / np.maximum(freedom - 2, 4))
+    excess, chance = inflation - 1, _CHANCE * np.sqrt(2 * totals[0])
+    return 1 + excess**5 / (excess**4 + chance**4)
 
 
 def dispersion_kept(fit: Residuals) -> float:
