@@ -27,7 +27,8 @@ class Effects(NamedTuple):
 
 
 def coef_r(effects: Effects) -> Criterion:
-    r = float(stats.pearsonr(effects.coef, effects.exact_coef).statistic)
+    is_constant = np.ptp(effects.coef) == 0  # as an untrained network's are
+    r = 0.0 if is_constant else float(stats.pearsonr(effects.coef, effects.exact_coef).statistic)
     return Criterion(name="coef_r", value=r, passed=r >= 0.99, rule=">= 0.99")
 
 

@@ -56,6 +56,7 @@ def test_the_outcomes_scale_makes_no_pair_and_holds_the_predictions(family):
         (RNG.binomial(40, 0.7, 500), "gaussian"),  # test scores
         ((25 + RNG.gamma(3, 40, 500)).round(), "gaussian"),
         (RNG.lognormal(10, 1, 500).round(), "gaussian"),  # incomes
+        (np.append(3, 17 + RNG.gamma(1.2, 10, 500)).round(), "gaussian"),  # ages
         (np.arange(10), "gaussian"),  # too few rows for ten levels
         (RNG.binomial(10, 0.6, 500), "ordinal"),
         (RNG.choice(5, 500, p=[0.4, 0.3, 0.15, 0.1, 0.05]), "ordinal"),

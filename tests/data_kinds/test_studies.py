@@ -94,6 +94,14 @@ def test_the_beer_tax_agrees_with_least_squares(read, absorb, estimate, error, c
         assert given["mean"]["beertax"] == pytest.approx(estimate, rel=0.03)
 
 
+def test_the_defaults_keep_those_estimates_of_the_beer_tax(read):
+    data = read("AER__Fatalities").eval("deaths = fatal / pop * 10000")
+    for question in ({"absorb": "state"}, {"absorb": "state", "always": "beertax"}, {"always": ["state", "beertax"]}):
+        fit = LinearPFN(predictors="beertax", interactions="none", **question)
+        given = fit.fit(data, data["deaths"]).intervals(given_inclusion=True).set_index("name")
+        assert given["mean"]["beertax"] == pytest.approx(-0.656, rel=0.03)
+
+
 def test_seizures_agree_with_a_dummy_for_each_patient(read):
     fit = forced(read("MASS__epil"), "y", "period", family="poisson", absorb="subject")
     assert_agrees(fit, [-0.058724], [0.020284])
@@ -118,9 +126,10 @@ def test_people_by_items_agree_with_lmer_and_a_two_way_sandwich(read):
 
 
 def test_the_named_interaction_of_protest_and_sexism_is_found(shared, capsys):
+    """As in the study, by least squares. A sandwich lowers its t from 3.4 to 2.5."""
     path, words = (
         shared / "data/textbook/psych__Garcia.csv",
-        "--target liking --json --predictors prot2",
+        "--target liking --json --no-robust --predictors prot2",
     )
     assert main(["select", str(path), *words.split(), "--test", "prot2:sexism"]) == 0
     *_, pair = json.loads(capsys.readouterr().out)["terms"]

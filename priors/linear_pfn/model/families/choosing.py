@@ -71,7 +71,8 @@ def _are_counts(values: Floats, masses: Floats) -> bool:
     sd = np.sqrt(np.average((values - mean) ** 2, weights=masses))
     skew = np.average(((values - mean) / sd) ** 3, weights=masses)
     starts_low = values[0] == 0 or (values[0] == 1 and values[-1] > 10)
-    is_near = (starts_low and skew > 0.25) or (values[0] < sd / 3 and skew > 0.7)
+    low = values[masses.cumsum().searchsorted(0.05 * masses.sum())] / sd  # no one row decides that
+    is_near = (starts_low and low < 1 and skew > 0.25) or (low < 0.5 and skew > 0.7)
     return bool(is_near and mean < _LARGEST_MEAN)
 
 

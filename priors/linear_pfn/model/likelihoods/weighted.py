@@ -10,9 +10,10 @@
 The problem's noise variance is that of an average row, its group's part included. So the prior
 means the same with and without groups.
 
-Fixed effects give least squares within their levels, as their users expect. So robust noise and
-groups then enter by the sandwich alone. A single series in time is whitened first. In groups or
-under fixed effects, a cluster sandwich covers the autocorrelation instead.
+Fixed effects give least squares within their levels, as their users expect, so robust noise and
+groups then enter by the sandwich alone. Step 1 is also left out if the user has named every term.
+A single series in time is whitened first. In groups or under fixed effects, a cluster sandwich
+covers the autocorrelation instead.
 """
 
 from dataclasses import replace
@@ -64,7 +65,7 @@ def reduce_least_squares(
     else:
         fit = residuals(passes, y, np.ones(len(y)), robust)
         plain = from_sums(terms, prior, data.n, fit.sums)
-    if robust:
+    if robust and (terms.is_counted & ~terms.is_curve).any():
         variance, fit = _reweighted(fit)
 
     noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
