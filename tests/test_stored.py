@@ -32,7 +32,7 @@ def answers(run):
     if run.endswith("gp"):
         law = load_network(STORED / run)(x[None] ** 2, y[None], x[None, :3] / 2)
         return law.log_prob(0.3)[0].tolist()
-    fit = LinearPFN("pfn", weights=STORED / run).fit(x, y)
+    fit = LinearPFN("pfn", weights=STORED / run, robust=False).fit(x, y)
     return [*fit.pip_, *fit.coef_, *fit.predict_dist(x[:3]).logpdf(0.3)]
 
 

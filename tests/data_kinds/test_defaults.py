@@ -105,7 +105,12 @@ def test_an_identifier_is_the_cluster_if_residuals_agree_within_it(labels):
     assert LinearPFN().fit(frame, y, groups="none").clusters_ is None
     assert LinearPFN().fit(frame, LATENT).clusters_ is None
     assert kinds(paper().fit(frame, y)) == {"repeated_identifier"}
-    assert LinearPFN().fit(frame.mask((frame.index < 60)[:, None] & (frame.columns == labels)), y).n_rows_ == 400
+    assert (
+        LinearPFN()
+        .fit(frame.mask((frame.index < 60)[:, None] & (frame.columns == labels)), y)
+        .n_rows_
+        == 400
+    )
 
 
 def test_whitening_is_generalized_least_squares():
@@ -120,7 +125,9 @@ def test_whitening_is_generalized_least_squares():
 def test_unrelated_series_have_no_sure_effect_and_related_ones_have():
     rng = np.random.default_rng(0)
     tables = [autocorrelated(rng) for _ in range(10)]
-    sure = [[LinearPFN(time=t).fit(*own).pip_.max() > 0.9 for own in tables] for t in (None, "none")]
+    sure = [
+        [LinearPFN(time=t).fit(*own).pip_.max() > 0.9 for own in tables] for t in (None, "none")
+    ]
     assert sum(sure[0]) <= 1 < 5 <= sum(sure[1])
     frame, y = autocorrelated(rng, slope=0.5)
     assert LinearPFN().fit(frame, y).coef_[0] == pytest.approx(0.5, abs=0.15)
@@ -168,7 +175,9 @@ def test_a_table_of_counts_brings_its_weights_and_unclear_ones_are_asked_about(c
     X.assign(score=LATENT, w=1 + X.index % 3, perweight=900 + X.index).to_csv("t.csv", index=False)
     words = "--predictors", "a", "--case-weights"
     assert select(capsys, "t.csv", *words, "perweight")["weight_type"] == "survey"
-    assert "--weight-type frequency or" in refusal(main, capsys, "select", "t.csv", "--target=score", *words, "w")
+    assert "--weight-type frequency or" in refusal(
+        main, capsys, "select", "t.csv", "--target=score", *words, "w"
+    )
 
 
 def test_the_page_opens_with_the_choices(capsys, monkeypatch):

@@ -15,6 +15,7 @@ from support import outcomes, paper_classifier, refusal, select
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SELECT = "select", "t.csv", "--target", "score"
 DESIGN = "--cluster", "WARD", "--case-weights", "w", "--missing", "impute", "--imputations", "2"
+DESIGN += "--weight-type", "survey"
 
 
 def study(family):
@@ -79,7 +80,7 @@ def test_a_formula_takes_the_same_options(capsys):
     assert main(["select", "t.csv", "--formula", "score ~ .^2", *words]) == 0
     assert capsys.readouterr().out == expected
     for part in (
-        "Model: Poisson regression.",
+        "Model: Poisson regression,",
         "rate ratio",
         "Exposure 't'",
         "share of the residual variance",
@@ -133,10 +134,10 @@ def test_plots_of_a_classifier_show_probabilities():
         (["--case-weights", "ward"], "'ward'"),
         (["--cluster", "wart"], "did you mean 'ward'"),
         (["--cluster", "score"], "cannot be the outcome"),
-        (["--cluster", "w", "--case-weights", "w"], "can be only one of"),
+        (["--cluster", "t", "--case-weights", "t"], "can be only one of"),
         (["--cluster", "ward", "--drop", "ward"], "both used and dropped"),
         (["--weight-type", "frequency"], "needs --case-weights"),
-        (["--imputations", "5"], "needs --missing impute"),
+        (["--imputations", "5", "--missing", "drop"], "needs --missing impute"),
         (["--exposure", "t", "--family", "gaussian"], "needs the family"),
     ],
 )

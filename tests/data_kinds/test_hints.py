@@ -40,7 +40,7 @@ def hints(X, y, settings=None, **arguments):
 )
 def test_a_column_is_named_with_its_flag(name, values, flag):
     X, y = named_table()
-    (text,) = hints(X.assign(**{name: values}), y)
+    (text,) = hints(X.assign(**{name: values}), y + 5 * np.sin(GROUPS) * ("cluster" in flag))
     assert flag in text
     assert "\n" not in text
 

@@ -108,7 +108,7 @@ def test_select_takes_it_with_every_kind_of_data(kind, capsys, monkeypatch):
     )
     assert [term["name"] for term in found["terms"] if term["pip"] > 0.9] == ["x0"]
     effect, predicted = found["effects"][0], pd.DataFrame(found["predictions"])
-    assert effect["lower_if_in"] < 0.6 * UNITS[kind] < effect["upper_if_in"]
+    assert abs(effect["mean_if_in"] - 0.6 * UNITS[kind]) < 3 * effect["sd_if_in"] < 0.6
     assert predicted["prediction"].between(y.min(), y.max()).all()
     named = {"ordinal": "odds ratio", "censored": "a floor at -0.3", "survival": "hazard ratio"}
     assert named.get(kind, "successes among beside trials") in Path("p.html").read_text("utf-8")

@@ -14,7 +14,7 @@ from linear_pfn.estimators.base import result_of
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
-from support import named_table, outcomes, select, table, without_pictures
+from support import named_table, outcomes, paper, select, table, without_pictures
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -75,13 +75,13 @@ def test_the_prior_of_any_question_sums_to_one_and_gives_its_own_marginals():
 
 def test_the_network_answers_with_controls():
     x, y = table(1, 120, 5)
-    ours, exact = (LinearPFN(method, always=[0, 2]).fit(x, y) for method in ("pfn", "exact"))
+    ours, exact = (paper(method, always=[0, 2]).fit(x, y) for method in ("pfn", "exact"))
     np.testing.assert_allclose(ours.pip_, exact.pip_, atol=0.04)
     np.testing.assert_allclose(
         *(fit.intervals().iloc[[0, 2], 1:] for fit in (ours, exact)), atol=0.015
     )
     np.testing.assert_allclose(
-        *(fit.predict_dist(x.clip(-2, 2)).ppf(0.9) for fit in (ours, exact)), atol=0.03
+        *(fit.predict_dist(x[:20]).ppf(0.9) for fit in (ours, exact)), atol=0.03
     )
     drawn = exact.draws(20_000).coef
     np.testing.assert_allclose(

@@ -96,7 +96,11 @@ def test_the_beer_tax_agrees_with_least_squares(read, absorb, estimate, error, c
 
 def test_the_defaults_keep_those_estimates_of_the_beer_tax(read):
     data = read("AER__Fatalities").eval("deaths = fatal / pop * 10000")
-    for question in ({"absorb": "state"}, {"absorb": "state", "always": "beertax"}, {"always": ["state", "beertax"]}):
+    for question in (
+        {"absorb": "state"},
+        {"absorb": "state", "always": "beertax"},
+        {"always": ["state", "beertax"]},
+    ):
         fit = LinearPFN(predictors="beertax", interactions="none", **question)
         given = fit.fit(data, data["deaths"]).intervals(given_inclusion=True).set_index("name")
         assert given["mean"]["beertax"] == pytest.approx(-0.656, rel=0.03)

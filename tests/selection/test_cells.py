@@ -90,7 +90,11 @@ def test_a_mark_is_a_gap_at_any_share(frame, capsys, ending, gaps):
     frame[gaps:].to_csv("clean.csv", index=False)
     frame["age"] = frame["age"].astype(str).mask(frame.index < gaps, "..")
     getattr(frame, f"to_{ending.replace('xlsx', 'excel')}")(f"saved.{ending}", index=False)
-    assert "read as missing: '..'" in notes(assert_clean_result(capsys, f"saved.{ending}"))
+    assert "read as missing: '..'" in notes(
+        assert_clean_result(
+            capsys, f"saved.{ending}", "--missing=drop", "--predictors", "age", "größe", "hours"
+        )
+    )
 
 
 def test_na_is_a_level_where_the_format_or_the_user_says_so(frame, capsys):
@@ -103,8 +107,12 @@ def test_na_is_a_level_where_the_format_or_the_user_says_so(frame, capsys):
         found = select(capsys, *words)
         assert pips(found) == expected
         assert "'NA' is a level" in notes(found)
-    assert "--keep-na region" in notes(bare := select(capsys, "bare.csv"))
-    assert bare["n_rows"] == select(capsys, "t.parquet", "--na-values=region=NA")["n_rows"] == 45
+    assert "--keep-na region" in notes(bare := select(capsys, "bare.csv", "--missing=drop"))
+    assert (
+        bare["n_rows"]
+        == select(capsys, "t.parquet", "--na-values=region=NA", "--missing=drop")["n_rows"]
+        == 45
+    )
     y = frame.pop("score")
     assert paper().fit(frame.astype({"region": "category"}), y).n_rows_ == 60
 
@@ -134,7 +142,7 @@ def test_no_label_turns_a_factor_into_numbers(frame, capsys, ending, labels, lev
     assert (uses(found)["kind"]["role"], found["n_rows"]) == ("factor", 60)
     assert len(found["center"]) == levels
     assert note in notes(found)
-    assert select(capsys, f"saved.{ending}", "--na-values=kind=3")["n_rows"] == 40
+    assert select(capsys, f"saved.{ending}", "--na-values=kind=3", "--missing=drop")["n_rows"] == 40
 
 
 @pytest.mark.parametrize("column", ["age", "score"])

@@ -112,7 +112,7 @@ def test_spellings_of_one_level_are_one_level(frame, capsys):
 
 def test_gaps_in_unused_columns_cost_nothing(frame, capsys):
     frame.assign(extra=[1, 2, None] * 20).to_csv("saved.csv", index=False, na_rep="NA")
-    assert select(capsys, "saved.csv")["account"]["rows_dropped"] == 20
+    assert select(capsys, "saved.csv", "--missing=drop")["account"]["rows_dropped"] == 20
     dropped = assert_clean_result(capsys, "saved.csv", "--drop", "Extra")
     assert uses(dropped)["extra"]["detail"] == "dropped"
     assert_clean_result(capsys, "saved.csv", "--predictors", "hours", "age", "größe")
@@ -159,7 +159,9 @@ def test_declared_missing_values_and_labels(frame, capsys, ending):
 )
 def test_an_unusable_file_gets_one_line(capsys, content, message):
     Path("bad.csv").write_bytes(content)
-    assert message in refusal(main, capsys, "select", "bad.csv", "--target", "score")
+    assert message in refusal(
+        main, capsys, "select", "bad.csv", "--target", "score", "--missing=drop"
+    )
 
 
 @pytest.mark.parametrize("name", ["bad.rds", "bad.parquet", "bad.sav", "bad.dta", "bad.sas7bdat"])

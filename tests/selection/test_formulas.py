@@ -33,7 +33,7 @@ def names(found):
 def test_a_formula_gives_the_fit_and_predictions_of_the_edited_table(frame, capsys):
     frame.head(3).drop(columns="Wage").rename(columns=str.upper).to_csv("new.csv", index=False)
     formula = "log(wage) ~ log(`My Age`) * a.b + I(log^2 / 2 - `my age`)"
-    found = run(capsys, formula, "--predict", "new.csv", "--report", "page.html")
+    found = run(capsys, formula, "--no-robust", "--predict", "new.csv", "--report", "page.html")
     edited = pd.DataFrame(
         {
             "u": np.log(frame["my age"]),
@@ -62,7 +62,7 @@ def test_a_formula_gives_the_fit_and_predictions_of_the_edited_table(frame, caps
     ],
 )
 def test_the_terms_are_those_written(frame, capsys, right, expected):
-    assert "|".join(names(run(capsys, f"wage ~ {right}"))) == expected
+    assert "|".join(names(run(capsys, f"wage ~ {right}", "--no-robust"))) == expected
 
 
 def test_other_options_take_the_formulas_names(frame, capsys):
@@ -115,7 +115,7 @@ def test_names_that_python_reserves_or_a_transformation_has(frame, capsys):
     renamed = frame.rename(columns={"Wage": "yield", "code": "class", "a.b": "log(class)"})
     renamed.assign(sex=["f", "m"] * 40).to_csv("data.csv", index=False)
     assert names(run(capsys, "log(yield) ~ C(`class`)", "--factors")) == ["class"]
-    found = run(capsys, "yield ~ C(abs(class))", "--reference", "abs(class)=2")
+    found = run(capsys, "yield ~ C(abs(class))", "--reference", "abs(class)=2", "--factors=levels")
     assert names(found)[0] == "abs(class)[1]"
     for message, *words in (
         ("a column's name too", "yield ~ `log(class)` + log(class)"),

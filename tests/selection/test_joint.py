@@ -21,14 +21,14 @@ def fits():
 
 
 def test_one_model_and_one_slab_scale_give_the_textbook_t_interval():
-    x, y = table(0, 25, p=2)
+    x, y = table(0, 50, p=2)
     y = y + 3 * x.sum(axis=1)  # so that both are all but sure
     question = {"interactions": "none", "prior": {"slab_log_sd": 1e-6}}
     fit = paper("exact", scale_y=False, **question).fit(x, y)
-    z = np.column_stack([np.ones(25), x])
+    z = np.column_stack([np.ones(50), x])
     covariance = np.linalg.inv(z.T @ z + np.diag([1 / 0.25, 1 / 0.15, 1 / 0.15]))
     mean = covariance @ z.T @ y
-    a, b = 3 + 25 / 2, 1 + y @ (y - z @ mean) / 2
+    a, b = 3 + 50 / 2, 1 + y @ (y - z @ mean) / 2
     law = stats.t(2 * a, mean[1:], np.sqrt(b / a * covariance.diagonal()[1:]))
     expected = [law.mean(), law.std(), *law.interval(0.9)]
     np.testing.assert_allclose(fit.intervals(0.9).iloc[:, 1:].T, expected, rtol=1e-5)

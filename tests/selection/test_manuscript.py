@@ -52,7 +52,7 @@ def test_findings_come_first_and_the_data_are_described(monkeypatch):
     ("settings", "parts"),
     [
         ({"prior": {"slab_median": 0.4}}, ["median 0.4 and log sd 0.6", "shape 3 and scale 1"]),
-        ({"robust": True}, ["log sd 2.5", "a curve at a rate uniform on 0.02 to 0.9"]),
+        ({"robust": True}, ["log sd 1.8", "a curve at a rate uniform on 0.02 to 0.9"]),
         ({"family": "binomial"}, ["log odds, s was 1.81", "the odds ratio for y is"]),
     ],
 )
@@ -88,7 +88,9 @@ def test_the_table_goes_to_latex_and_to_word(capsys):
     x, y = named_table()
     x = x.set_axis(["a_1 & 5%", r"\input{b}", "c$"], axis=1)
     x.assign(score=y).to_csv("odd.csv", index=False)
-    found = select(capsys, "odd.csv", "--latex=t.tex", "--word=t.docx", "--always", r"\input{b}")
+    found = select(
+        capsys, "odd.csv", "--no-robust", "--latex=t.tex", "--word=t.docx", "--always", r"\input{b}"
+    )
     selected = sorted(
         (own for own in found["effects"] if own["selected"]), key=lambda own: own["role"]
     )

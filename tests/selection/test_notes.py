@@ -41,7 +41,7 @@ def test_warnings_come_first_and_apart(frame, monkeypatch):
     frame.loc[:9, "age"] = np.nan
     frame.assign(minutes=60 * frame["hours"]).to_csv("city.csv", index=False)
     with redirect_stdout(StringIO()) as terminal, redirect_stderr(terminal):
-        assert main([*WORDS, "--report", "page.html"]) == 0
+        assert main([*WORDS, "--no-robust", "--report", "page.html"]) == 0
     dropped, dependent, gap, rows = terminal.getvalue().splitlines()[:4]
     assert dropped.startswith("warning: Dropped 10 of 60")
     assert dependent.startswith("warning: Linearly dependent")

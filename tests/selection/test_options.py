@@ -42,7 +42,7 @@ def test_an_estimator_takes_and_documents_the_fields(estimator, positional, abse
 
 def test_the_doors_differ_only_in_the_type_of_weights():
     assert Settings().weight_type == "frequency"
-    assert settings() == replace(Settings(), weight_type="survey")
+    assert settings() == replace(Settings(), weight_type="auto")
 
 
 def test_flags_become_fields():

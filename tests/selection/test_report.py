@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 
-from linear_pfn import plots, write_report
+from linear_pfn import LinearPFN, plots, write_report
 from linear_pfn.engines.networks.loading import SHIPPED
 from linear_pfn.estimators.regressor import result_of
 from linear_pfn.reports.formatting import number
@@ -40,8 +40,8 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
     assert (
         f"seed 7; weights SHA-256 <code>{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()}" in page
     )
-    assert "same selection for 6 of 6" in page
-    fit = paper().fit(x, y)
+    assert "same selection for 24 of 24" in page
+    fit = LinearPFN(random_state=7).fit(x, y)
     assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}" in page
     assert 'class="warning"' not in page
     for part in ("Credible sets", "Top models", "sensitivity", "Clustered rows", "Causal claims"):

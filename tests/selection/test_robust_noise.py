@@ -2,6 +2,7 @@
 
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from linear_pfn.model.likelihoods import weighted
 from linear_pfn.model.noise import passes
 from linear_pfn.model.noise.pilot import Pilot
 from linear_pfn.model.noise.sandwich import discounted
+from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
 from linear_pfn.model.terms import design
 from pfnkit import InputError
@@ -33,11 +35,12 @@ def test_the_sandwich_is_mullers_where_noise_is_higher():
     rng = np.random.default_rng(0)
     a, squares = np.c_[np.ones(50), rng.standard_normal((50, 4))], 1 + rng.exponential(3, 50)
     sums, meat = a.T @ a, (a.T * squares) @ a
-    found, gram = discounted(sums, meat)[0], sums[:-1, :-1]
+    long = SimpleNamespace(passes=SimpleNamespace(data=Observed(None, np.zeros(1000))))
+    found, gram = discounted(sums, meat, long)[0], sums[:-1, :-1]
     np.testing.assert_allclose(
         found[:-1], gram @ np.linalg.solve(meat[:-1, :-1], sums[:-1]), atol=1e-6
     )
-    np.testing.assert_allclose(discounted(sums, sums / 2)[0], sums)
+    np.testing.assert_allclose(discounted(sums, sums / 2, long)[0], sums)
 
 
 def test_the_pilots_errors_are_those_of_leaving_each_row_out():
@@ -57,14 +60,14 @@ def test_the_pilots_errors_are_those_of_leaving_each_row_out():
 
 
 def test_unequal_variance_passes_for_no_interaction_and_hides_no_real_one():
-    paper, ours, real = [], [], []
+    plain, ours, real = [], [], []
     for seed in range(15):
         X, noise = correlated(seed)
         y = X.sum(axis=1) + noise * (0.3 + np.abs(X["a"] * X["b"]))
-        paper.append(pair_pips(paper("exact").fit(X, y)).max())
+        plain.append(pair_pips(paper("exact").fit(X, y)).max())
         ours.append(pair_pips(LinearPFN(robust=True).fit(X, y)).max())
         real.append(pair_pips(LinearPFN(robust=True).fit(X, y + X["a"] * X["b"]))["a:b"])
-    assert np.sum(np.array(paper) > 0.5) >= 5
+    assert np.sum(np.array(plain) > 0.5) >= 5
     assert np.sum(np.array(ours) > 0.5) <= 1
     assert min(real) > 0.9
 
@@ -126,7 +129,7 @@ def test_a_long_tail_keeps_its_weight_so_the_fit_is_of_the_mean(share):
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"t": np.resize([0, 1], 4000), "u": rng.standard_normal(4000)})
     y = (rng.random(4000) < share) * rng.lognormal(size=4000) * (1 + 3 * X["t"])
-    fit = LinearPFN(robust=True, always="t").fit(X, y)
+    fit = LinearPFN(family="gaussian", always="t").fit(X, y)
     assert fit.predict(X).mean() == pytest.approx(y.mean(), abs=y.sem())
     assert fit.coef_[0] == pytest.approx(
         y.groupby(X["t"]).mean().diff()[1], abs=2 * y.sem()
@@ -136,7 +139,7 @@ def test_a_long_tail_keeps_its_weight_so_the_fit_is_of_the_mean(share):
 def test_an_outliers_limit_is_a_share_of_the_sum_after_the_cut():
     squares = np.append(np.random.default_rng(0).chisquare(1, 997), [1e3, 1e6, 1e12])
     cut = squares / np.maximum(weighted._excess(squares, np.ones(len(squares))), 1)
-    np.testing.assert_allclose(cut, [*squares[:-3], *[0.1 * cut.sum()] * 3])
+    np.testing.assert_allclose(cut, [*squares[:-3], *[0.15 * cut.sum()] * 3])
 
 
 def with_a_code(column, n=300, code=999):
@@ -209,7 +212,17 @@ def test_select_puts_the_audit_beside_each_interaction(curved, capsys, monkeypat
     without_pictures(monkeypatch)
     curved[0].assign(score=curved[1]).to_csv("data.csv", index=False)
     assert (
-        main(["select", "data.csv", "--target=score", "--csv=out.csv", "--report=page.html"]) == 0
+        main(
+            [
+                "select",
+                "data.csv",
+                "--target=score",
+                "--no-robust",
+                "--csv=out.csv",
+                "--report=page.html",
+            ]
+        )
+        == 0
     )
     out = capsys.readouterr().out
     lines = {line.split()[0]: line for line in out.split("\n\n")[1].splitlines()}
@@ -218,11 +231,14 @@ def test_select_puts_the_audit_beside_each_interaction(curved, capsys, monkeypat
     for text in (out, Path("page.html").read_text(encoding="utf-8")):
         assert "does not hold: curve(a)" in text
     assert pd.read_csv("out.csv")["holds"].dropna().tolist() == [False, True]
-    assert [row["holds"] for row in select(capsys, "data.csv")["audit"]] == [False, True]
-    for words in (["--curves", "c"], ["--robust", "--curves", "c"]):  # the wrong column's curve
+    assert [row["holds"] for row in select(capsys, "data.csv", "--no-robust")["audit"]] == [
+        False,
+        True,
+    ]
+    for words in (["--no-robust", "--curves", "c"], ["--curves", "c"]):  # the wrong column's curve
         assert not select(capsys, "data.csv", *words)["audit"][0]["holds"]
-    assert select(capsys, "data.csv", "--no-audit")["audit"] is None
-    assert select(capsys, "data.csv", "--robust")["audit"] is None
+    assert select(capsys, "data.csv", "--no-robust", "--no-audit")["audit"] is None
+    assert select(capsys, "data.csv")["audit"] is None
 
 
 def test_the_page_of_a_robust_fit(curved):
@@ -247,9 +263,9 @@ def test_the_flags_reach_the_model(curved, capsys):
         found = select(capsys, "data.csv", "--no-audit", *words)
         return [key for key, is_on in found["model"].items() if is_on], found
 
-    assert parts("--robust")[0] == ["prior", "factors", "curves", "noise"]
+    assert parts()[0] == ["prior", "factors", "curves", "noise"]
     assert parts("--robust", "--curves", "none", "--noise", "gaussian")[0] == ["prior", "factors"]
-    assert parts("--factors", "--noise")[0] == ["factors", "noise"]
-    on, found = parts("--curves", "B", "--prior", "Wide", "slab_median=2")
+    assert parts("--no-robust", "--factors", "--noise")[0] == ["factors", "noise"]
+    on, found = parts("--no-robust", "--curves", "B", "--prior", "Wide", "slab_median=2")
     assert (on, found["terms"][-1]["name"]) == (["prior", "curves"], "curve(b)")
-    assert (found["prior"]["slab_median"], found["prior"]["slab_log_sd"]) == (2, 2.5)
+    assert (found["prior"]["slab_median"], found["prior"]["slab_log_sd"]) == (2, 1.8)

@@ -1,6 +1,6 @@
 """Whole factors, curves and the wide prior."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -31,17 +31,20 @@ def by_covariances(X, y):
     age, y = z_score(X["age"].to_numpy()), z_score(y.to_numpy())
     levels = pd.get_dummies(X["town"]).to_numpy(float)
     levels = (levels - levels.mean(axis=0)) / np.sqrt(levels.var(axis=0).sum())
-    parts = [age[:, None], levels, age[:, None] * levels, Curve.through(age)(age)]
-    log_c = np.linspace(np.log(0.01), np.log(1e5), 161)
-    weights = integrate.simpson(np.eye(161)) * stats.norm.pdf(log_c, np.log(0.15), 2.5)
+    parts = [age[:, None], levels, 3**0.5 * age[:, None] * levels, Curve.through(age)(age)]
+    log_c = np.linspace(np.log(0.01), np.log(0.15) + 6 * 1.8, 161)
+    weights = integrate.simpson(np.eye(161)) * stats.norm.pdf(log_c, np.log(0.15), 1.8)
     models, log_mass, fitted = [], [], []
     for a, t, pair, curve in product([0, 1], repeat=4):
         if pair > a * t or curve > a:
             continue
         # Two free main terms and a pool of one pair, under the count and the rate scheme.
-        by_count = [0.09, 0.91 * 7 / 12 / 2, 0.91 * 5 / 12][a + t] * [1, [0.75, 0.25][pair]][a * t]
+        by_count = [0.09, 0.91 * 8 / 15 / 2, 0.91 * 7 / 15][a + t] * [1, [0.3, 0.7][pair]][a * t]
         rate = stats.uniform(0.02, 0.58).expect(lambda r, k=a + t: r**k * (1 - r) ** (2 - k))
-        prior = (by_count + rate * [1, [0.84, 0.16][pair]][a * t]) * [1, [0.54, 0.46][curve]][a]
+        prior = (49 * by_count + rate * [1, [0.775, 0.225][pair]][a * t]) * [
+            1,
+            [0.54, 0.46][curve],
+        ][a]
         kernel = sum(g * z @ z.T for g, z in zip((a, t, pair, curve), parts, strict=True))
         for c, weight in zip(np.exp(log_c), weights, strict=True):
             covariance = np.eye(len(y)) + 1e6 + c * kernel
@@ -111,7 +114,7 @@ def test_a_factor_counts_as_one_predictor():
     assert len(paper(factors="whole", interactions="none").fit(X, y).terms()) == 7
     assert len(paper("pfn", interactions="none").fit(X, y).terms()) == 105
     with pytest.raises(InputError, match="4,830 coefficients, over the limit of 4,000"):
-        paper(factors="whole").fit(X, y)
+        paper(factors="whole", interactions=[*combinations(range(7), 2)]).fit(X, y)
 
 
 @pytest.mark.parametrize("values", [3, 5, 400])

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from linear_pfn import AccuracyWarning
+from linear_pfn import LinearPFN
 from linear_pfn.cli import main
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.sampler.engine import Sampler
@@ -34,7 +35,7 @@ def printed(capsys, *options):
 @pytest.mark.parametrize("method", ["pfn", "exact", "mcmc"])
 def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
     result = select(capsys, "clean.csv", "--method", method, "--csv", "out.csv")
-    fit = paper(method=method).fit(frame.drop(columns="score"), frame["score"])
+    fit = LinearPFN(method=method).fit(frame.drop(columns="score"), frame["score"])
     assert (result["method"], result["n_rows"], result["notes"]) == (method, 60, [])
     assert (result["r2"], result["noise_sd"]) == pytest.approx((fit.r2_, fit.noise_sd_))
     pd.testing.assert_frame_equal(pd.DataFrame(result["terms"]), fit.terms())
@@ -48,7 +49,7 @@ def test_json_and_csv_hold_the_estimators_answer(frame, capsys, method):
 def test_the_text_is_sorted_folded_and_gives_its_bayes_factors(capsys):
     x, y = table(0, 200, p=8)
     pd.DataFrame(x).add_prefix("x").assign(score=y).to_csv("clean.csv", index=False)
-    text, rows = printed(capsys)
+    text, rows = printed(capsys, "--no-robust")
     pips = [float(row[1]) for row in rows.values()]
     assert pips == sorted(pips, reverse=True)
     assert f"{36 - len(rows)} more" in text
@@ -64,7 +65,7 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
     x, y = named_table()
     x = x.drop(columns="dose")
     x.assign(score=y).to_csv("clean.csv", index=False)
-    text, rows = printed(capsys)
+    text, rows = printed(capsys, "--no-robust")
     assert "centred at their means" in text
     means = dict(pair.split() for pair in text.split("Means: ")[1].rstrip(".\n").split(", "))
     centred = x - pd.Series(means).astype(float)
@@ -78,10 +79,10 @@ def test_the_printed_equation_reproduces_the_predictions(capsys):
 def test_the_question_reaches_the_estimator(frame, capsys):
     words = "--always", "AGE", "--moderators", "hours", "--prior", "slab_median=0.3"
     result = select(capsys, "clean.csv", *words)
-    fit = paper(always="age", moderators="hours", prior={"slab_median": 0.3})
+    fit = LinearPFN(always="age", moderators="hours", prior={"slab_median": 0.3})
     fit.fit(frame.drop(columns="score"), frame["score"])
     np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
-    assert len(select(capsys, "clean.csv", "--interactions", "none")["effects"]) == 3
+    assert len(select(capsys, "clean.csv", "--interactions", "none", "--curves=none")["effects"]) == 3
 
 
 @pytest.mark.parametrize("words", ["", "--robust", "--always age", "--method pfn --sensitivity"])
@@ -121,7 +122,7 @@ def test_predictions_for_a_second_file(frame, capsys):
     assert "No prediction for 1 of 3" in select(capsys, "clean.csv", *words)["notes"][0]
     saved, law = (
         pd.read_csv("out.csv", dtype=str),
-        paper().fit(x, frame.score).predict_dist(new),
+        LinearPFN().fit(x, frame.score).predict_dist(new),
     )
     assert saved[["id", "row"]].to_numpy().tolist() == [["07", "2"], ["8", "3"], ["9", "4"]]
     expected = [law.mean(), *law.interval(0.95)]
@@ -179,7 +180,8 @@ def test_a_full_disk_leaves_no_partial_file(frame, capsys, monkeypatch):
 
 def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
     code = (
-        "import sys; from linear_pfn.cli import main; events = []; "
+        "import sys; from linear_pfn import LinearPFN
+from linear_pfn.cli import main; events = []; "
         "sys.addaudithook(lambda event, _: events.append(event)); "
         f"assert main({CLEAN}) == 0; print(*sys.modules, *events)"
     )
@@ -194,7 +196,7 @@ def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
 
 
 def test_an_interval_stands_beside_the_mean_that_it_belongs_to(frame, capsys):
-    _, rows = printed(capsys, "--method", "exact", "--no-audit")
+    _, rows = printed(capsys, "--method", "exact", "--no-audit", "--no-robust")
     fit = paper("exact").fit(frame.drop(columns="score"), frame["score"])
     given = fit.intervals(given_inclusion=True).set_index("name")
     for name, (*_, mean, low, _, high) in ((name, row[:9]) for name, row in rows.items()):

@@ -78,7 +78,9 @@ def test_a_predictive_law_pickles(method):
 @pytest.mark.parametrize("own_weights", [False, True])
 def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
     weights = shutil.copy(SHIPPED, "own.safetensors") if own_weights else None
-    fit = LinearPFN(method, weights).fit(*table(0, p=5 if own_weights else 6))
+    fit = LinearPFN(method, weights, robust=method != "exact").fit(
+        *table(0, p=5 if own_weights else 6)
+    )
     check, pickled = fit.check_network(), pickle.dumps(fit)
     assert len(pickled) < 1_000_000
     assert pickle.loads(pickled).check_network().equals(check)

@@ -49,7 +49,9 @@ class Chooser:
         settings = self.settings
         is_short = len(outcome) < _DISPERSION_ROWS and settings.is_robust
         if settings.family == "auto" and settings.exposure is not None and is_short:
-            self._choose("the family 'poisson', since the rows are few (--family)", family="poisson")
+            self._choose(
+                "the family 'poisson', since the rows are few (--family)", family="poisson"
+            )
         if settings.family != "auto" or settings.family_name != "gaussian":
             return
         family, reason, bounds = suited_family(outcome, counts)
@@ -133,7 +135,7 @@ class Chooser:
 
 def _is_table_of_counts(frame: pd.DataFrame, outcome: pd.Series, name: str) -> bool:
     """Whether this column holds counts, and the others list most combinations of levels once."""
-    counts = pd.to_numeric(frame[name], errors="coerce")
+    counts = floats(pd.to_numeric(frame[name].astype(object), errors="coerce"))
     others = [
         n for n in frame if n != name and not (IDENTIFIER.fullmatch(n) or UNNAMED.fullmatch(n))
     ]

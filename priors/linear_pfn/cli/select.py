@@ -31,9 +31,7 @@ def run(args: Namespace) -> None:
         UserData(table.predictors, table.outcome, args.case_weights, args.cluster or None)
     )
     account = replace(result.account, columns=[*result.account.columns, *table.unread])
-    as_numbers = result.family.takes_any_numbers
-    notes = [note for note in table.notes if as_numbers or note.kind != "labelled_outcome"]
-    result = replace(result, account=account, case_notes=[*notes, *result.case_notes])
+    result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
     found = _findings(result, given, args)
 
     files: dict[Path, bytes] = {}

@@ -31,7 +31,10 @@ class Exact(Engine):
         if is_enumerable(terms, problem.prior.nodes_for(len(terms.effects))):
             return None
         if len(terms) < len(terms.effects):
-            return "with these factors and curves, the exact posterior has too many models to hold"
+            return (
+                "with these factors and curves, which --no-robust turns off, the exact posterior "
+                "has too many models to hold"
+            )
         return (
             f"the exact posterior takes at most 6 predictors, or {MAX_MODELS:,} models if the "
             f"question is restricted, and these {terms.mains} predictors have more"

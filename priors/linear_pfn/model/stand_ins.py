@@ -15,7 +15,7 @@ from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _RIDGE = 0.03  # the additive terms' prior precision
-_OWN_SHARE = 0.8  # of its variance; a pair that keeps more needs no test
+_OWN_SHARES = 0.4, 0.8  # of its variance; between these the test fades, from full to none
 _LEVEL, _CORRELATED = 0.02, 3.5  # the latter in standard errors
 
 
@@ -54,15 +54,19 @@ class _Test:
         owner, own = self._terms.owner, np.flatnonzero(self._terms.owner == j)
         additive = np.flatnonzero((self._is_additive & (self._selected | self._mimics(own)))[owner])
         kept = np.r_[additive, np.flatnonzero(np.isin(owner, others)), own, -1]
-        whole, pair = self._sums[np.ix_(kept, kept)], np.arange(len(kept) - 1 - len(own), len(kept) - 1)
+        whole, pair = (
+            self._sums[np.ix_(kept, kept)],
+            np.arange(len(kept) - 1 - len(own), len(kept) - 1),
+        )
         left = _swept(whole, np.arange(len(additive)))
-        usual = _OWN_SHARE * (1 - len(additive) / self._n)  # since any columns take some by chance
-        if left.diagonal()[pair].sum() > usual * whole.diagonal()[pair].sum():
+        chance = max(1 - len(additive) / self._n, 0.1)  # since any columns take some of it
+        share = left.diagonal()[pair].sum() / (chance * whole.diagonal()[pair].sum() + 1e-300)
+        if not (strictness := np.interp(share, _OWN_SHARES, (1, 0))):
             return 0.0
         before = _swept(left, np.arange(len(additive), pair[0]))
         after = _swept(before, pair, ridge=1e-9)[-1, -1:]
         gain = (before[-1, -1] - after) / self._noise.variance(after)
-        return float(chdtrc(len(own), max(gain[0], 0)))
+        return float(chdtrc(len(own), max(gain[0], 0)) ** (1 / strictness))
 
     def _mimics(self, own: Ints) -> Mask:
         """The terms with an effect that correlates with one of these, (T,)."""

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.special import fdtrc, ndtri
 
 from linear_pfn.data.tables.column_names import GROUP, TIME, is_named
-from linear_pfn.data.tables.columns import DATE, IDENTIFIER, LABEL, MANY_VALUES
+from linear_pfn.data.tables.columns import DATE, IDENTIFIER, LABEL, MANY_VALUES, floats
 from linear_pfn.data.tables.design import MOST_CROSSED, MOST_GROUPINGS
 from linear_pfn.data.tables.groupings import Grouping
 from linear_pfn.data.tables.prepare import Prepared
@@ -81,7 +81,7 @@ class Dependence:
             ):
                 continue
             column = self._frame[name]
-            if column.dtype.kind == "f" and (column % 1 > 0).any():
+            if column.dtype.kind == "f" and (floats(column) % 1 > 0).any():
                 continue
             codes = Grouping.of([column]).labels.cat.codes.to_numpy(int, copy=True)
             sizes = np.bincount(codes[codes >= 0])

@@ -77,6 +77,6 @@ def _are_counts(values: Floats, masses: Floats) -> bool:
 
 
 _TWO, _CONTINUOUS = (
-    Suited("binomial", "has two values"),
+    Suited("binomial", "has only two values"),
     Suited("gaussian", "has many values and no limit"),
 )

@@ -35,7 +35,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
-_SHARE, _LEAST_LIMIT = 0.25, 3.3  # a row may hold this share, and lie this many sd out in any case
+_SHARE, _LEAST_LIMIT = 0.15, 3.3  # a row may hold this share, and lie this many sd out in any case
 _ROUNDS = 5  # at most; one is enough unless an outlier has dragged the first fit
 _VARIANCE_ROWS = 20_000
 
@@ -122,7 +122,7 @@ def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
         fit = residuals(passes, fit.y, precision / mean, slopes=True)
         if not has_bulk or _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
             break
-    squares = fit.precision * fit.errors**2 * data.weights / data.copies + 1e-300
+    squares = fit.precision * fit.errors**2 * data.weights + 1e-300
     return variance.scaled(mean, modelled, squares), fit
 
 
