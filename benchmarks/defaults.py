@@ -134,10 +134,8 @@ def times() -> None:
         "25 by 50": (LinearPFN(), short, short[:, 0] + rng.standard_normal(25), 1),
     }
     for name, (model, *data, count) in cases.items():
-        print(
-            f"{name}: {np.median(timeit.repeat(partial(model.fit, *data), number=1, repeat=count)):.4f} s",
-            flush=True,
-        )
+        each = timeit.repeat(partial(model.fit, *data), number=1, repeat=count)
+        print(f"{name}: {np.median(each):.4f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def test_the_outcome_is_named_with_its_family():
 
 def test_taking_a_hint_ends_it():
     X = named_table()[0].assign(perweight=SKEWED, school=GROUPS, race=CODES)
-    counts = RNG.poisson(1.5, 150)
+    counts = RNG.poisson(np.exp(np.sin(GROUPS)))
     assert len(hints(X, counts)) == 4
     settings = {
         "family": "poisson",

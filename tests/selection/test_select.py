@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from linear_pfn import AccuracyWarning
-from linear_pfn import LinearPFN
+from linear_pfn import AccuracyWarning, LinearPFN
 from linear_pfn.cli import main
 from linear_pfn.engines.exact import Exact
 from linear_pfn.engines.sampler.engine import Sampler
@@ -82,7 +81,9 @@ def test_the_question_reaches_the_estimator(frame, capsys):
     fit = LinearPFN(always="age", moderators="hours", prior={"slab_median": 0.3})
     fit.fit(frame.drop(columns="score"), frame["score"])
     np.testing.assert_allclose([effect["pip"] for effect in result["effects"]], fit.pip_)
-    assert len(select(capsys, "clean.csv", "--interactions", "none", "--curves=none")["effects"]) == 3
+    assert (
+        len(select(capsys, "clean.csv", "--interactions", "none", "--curves=none")["effects"]) == 3
+    )
 
 
 @pytest.mark.parametrize("words", ["", "--robust", "--always age", "--method pfn --sensitivity"])
@@ -180,8 +181,7 @@ def test_a_full_disk_leaves_no_partial_file(frame, capsys, monkeypatch):
 
 def test_the_network_needs_no_trainer_no_compiler_and_no_connection(frame):
     code = (
-        "import sys; from linear_pfn import LinearPFN
-from linear_pfn.cli import main; events = []; "
+        "import sys; from linear_pfn.cli import main; events = []; "
         "sys.addaudithook(lambda event, _: events.append(event)); "
         f"assert main({CLEAN}) == 0; print(*sys.modules, *events)"
     )

@@ -15,7 +15,8 @@ from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _RIDGE = 0.03  # the additive terms' prior precision
-_OWN_SHARES = 0.4, 0.8  # of its variance; between these the test fades, from full to none
+_OWN_SHARES = 0.5, 0.9  # of its variance; between these the test fades, from full to none
+_LONG = 500  # rows
 _LEVEL, _CORRELATED = 0.02, 3.5  # the latter in standard errors
 
 
@@ -47,6 +48,8 @@ class _Test:
         self._terms, self._noise, self._n = terms, Noise.of(problem), problem.n
         self._sums = np.block([[gram, moment[:, None]], [moment, problem.total]])
         self._is_additive, self._selected = ~_is_open(problem), selected
+        # A short table shows few slight bends, so its prior errs only on a product's close copies.
+        self._shares = np.multiply(_OWN_SHARES, min(self._n / _LONG, 1) ** 0.5)
         self.level = _LEVEL / terms.allowed_pairs
 
     def p_value(self, j: int, others: list[int]) -> float:
@@ -61,7 +64,7 @@ class _Test:
         left = _swept(whole, np.arange(len(additive)))
         chance = max(1 - len(additive) / self._n, 0.1)  # since any columns take some of it
         share = left.diagonal()[pair].sum() / (chance * whole.diagonal()[pair].sum() + 1e-300)
-        if not (strictness := np.interp(share, _OWN_SHARES, (1, 0))):
+        if not (strictness := np.interp(share, self._shares, (1, 0))):
             return 0.0
         before = _swept(left, np.arange(len(additive), pair[0]))
         after = _swept(before, pair, ridge=1e-9)[-1, -1:]
