@@ -24,9 +24,14 @@ def interactions(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
     return with_fonts(figures.interactions(result_of(fit), figure))
 
 
-def coefficients(fit: BaseLinearPFN, figure: Figure | None = None) -> Figure:
-    """Standardized coefficients with 95% intervals."""
-    return with_fonts(figures.coefficients(result_of(fit), figure))
+def coefficients(
+    fit: BaseLinearPFN, figure: Figure | None = None, *, standardized: bool = False
+) -> Figure:
+    """A forest plot with 95% intervals, in the units of the tables: as ratios, if there are any.
+
+    With `standardized`, it shows coefficients per standard deviation of each predictor.
+    """
+    return with_fonts(figures.coefficients(result_of(fit), figure, standardized))
 
 
 def slopes(

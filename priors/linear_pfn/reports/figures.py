@@ -1,20 +1,24 @@
 """The figures of a result. `linear_pfn.plots` says what each shows."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator
 from scipy.special import ndtri
 
 from linear_pfn.analysis import joint
+from linear_pfn.analysis.contrasts import Size
 from linear_pfn.analysis.question import find_column
 from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.model.names import find_name
 from linear_pfn.reports.findings import notable
 from linear_pfn.reports.fonts import drawable
+from linear_pfn.reports.formatting import signed, size_cells
 from linear_pfn.reports.slopes import along_curve, simple_slopes
 from linear_pfn.reports.wording import expectation, words
 from pfnkit.errors import require
@@ -24,6 +28,7 @@ _LINES = (_BLUE, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000
 _MOST_EFFECTS = 25
 _MOST_PARENTS = 40
 _MOST_POINTS = 5000
+_LARGEST_LOG = 100  # of a ratio that is drawn
 
 
 def inclusion(result: Result, figure: Figure | None) -> Figure:
@@ -64,18 +69,36 @@ def interactions(result: Result, figure: Figure | None) -> Figure:
     return figure
 
 
-def coefficients(result: Result, figure: Figure | None) -> Figure:
-    shown = _notable(result.summary()[~result.terms.is_curve[result.terms.owner]])
-    unit = 1 / result.standardized(1)[shown.index]
-    given, averaged = (joint.intervals(result, 0.95, f).loc[shown.index] for f in (True, False))
+def coefficients(
+    result: Result, figure: Figure | None, standardized: bool = False, terms: Sequence[int] = ()
+) -> Figure:
+    """Of these terms in this order, or else of the notable ones."""
+    owner, effects = result.terms.owner, result.summary()
+    effects = effects[~result.terms.is_curve[owner]]
+    places = [k for j in terms for k in effects.index[owner[effects.index] == j]]
+    shown = effects.loc[places[:_MOST_EFFECTS]] if places else _notable(effects)
+    ratio = "" if standardized else result.family.ratio
+    given, averaged = (joint.intervals(result, 0.95, f)[[*Size._fields]].T for f in (True, False))
     figure, ax = _by_effect(figure, shown)
     styles = (given, -0.17, _BLUE, "if in the model"), (averaged, 0.17, _GREY, "over all models")
     for table, offset, color, label in styles:
+        sizes = (result.standardized(table) if standardized else table)[shown.index].to_numpy()
+        mean, lower, upper = np.exp(sizes.clip(-_LARGEST_LOG, _LARGEST_LOG)) if ratio else sizes
         rows = np.arange(len(shown)) + offset
-        ax.hlines(rows, table["lower"] / unit, table["upper"] / unit, color)
-        ax.scatter(table["mean"] / unit, rows, 18, color, label=label)
-    ax.axvline(0, color="black", linewidth=0.6)
-    ax.set_xlabel(f"{words(result).axis}, with its 95% interval")
+        ax.hlines(rows, lower, upper, color)
+        ax.scatter(mean, rows, 18, color, label=label)
+    ax.axvline(1 if ratio else 0, color="black", linewidth=0.6)
+    if ratio:
+        _as_ratios(ax)
+    own = ratio or f"difference in {_literal(result.scaling.outcome.column)}"
+    ax.set_xlabel(f"{words(result).axis if standardized else own}, with its 95% interval")
+    if not standardized:  # where columns differ in scale, some intervals are too short to see
+        cells = (size_cells(Size(*given[k]), bool(ratio), 4) for k in shown.index)
+        beside = ax.secondary_yaxis("right")
+        beside.set_yticks(range(len(shown)), [signed(f"{own} ({ends})") for own, ends in cells])
+        beside.tick_params(length=0, labelsize=9, labelcolor=_BLUE)
+        beside.spines["right"].set_visible(False)
+        figure.set_figwidth(8.6)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
@@ -156,6 +179,17 @@ def residuals(result: Result, X: Any, y: Any, figure: Figure | None) -> Figure:
     quantiles.axline((0, 0), slope=1, color="black", linewidth=0.6)
     quantiles.set(xlabel="normal quantile", ylabel=label)
     return figure
+
+
+def _as_ratios(ax: Any) -> None:
+    """A logarithmic axis with plain numbers, however narrow its range."""
+    ax.set_xscale("log")
+    low, high = ax.get_xlim()
+    if high < 300 * low:
+        is_narrow = high < 5 * low
+        ax.xaxis.set_major_locator(MaxNLocator(5) if is_narrow else LogLocator(subs=(1, 2, 5)))
+    ax.xaxis.set_major_formatter("{x:.9g}")
+    ax.minorticks_off()
 
 
 def _notable(summary: pd.DataFrame) -> pd.DataFrame:

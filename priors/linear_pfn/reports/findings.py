@@ -13,6 +13,7 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.audit import audit, lacking_parts, selected_pairs
 from linear_pfn.analysis.result import Result
 from linear_pfn.model.notes import Note
+from linear_pfn.reports.advice import for_readers
 from pfnkit.errors import InputError
 
 NEGLIGIBLE_PIP = 0.05
@@ -50,6 +51,11 @@ class Findings:
         return [note for note in self.notes if note.severity == "warning"]
 
     @property
+    def cautions(self) -> list[str]:
+        """The warnings, as a reader of the results needs them."""
+        return [text for note in self.warnings if (text := for_readers(note.text))]
+
+    @property
     def remarks(self) -> list[Note]:
         """The routine notes, but for those that the account repeats."""
         routine = (note for note in self.notes if note.severity == "routine")
@@ -80,6 +86,16 @@ class Findings:
     def shown(self) -> list[int]:
         """The hypotheses, and then the other terms that are worth a line."""
         return [*dict.fromkeys([*self.hypotheses, *notable(self.pips)])]
+
+    @property
+    def reported(self) -> list[int]:
+        """The hypotheses and the selected terms."""
+        return [j for j in self.pips.index if self.result.is_selected[j] or j in self.hypotheses]
+
+    @property
+    def tabled(self) -> list[int]:
+        """The main table's terms before its controls: the reported ones, or else the likeliest."""
+        return self.reported or sorted(notable(self.pips)[:5])
 
     def top_models(self, count: int) -> pd.DataFrame:
         """Without the controls, which all of them hold."""

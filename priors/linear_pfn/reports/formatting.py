@@ -1,13 +1,27 @@
 """Tables as rounded text, the same in the terminal and on the page."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
+from linear_pfn.analysis.contrasts import Size
 from linear_pfn.reports.findings import Findings, notable
+
+IF_IN = ["mean_if_in", "lower_if_in", "upper_if_in"]
+_MOST_DIGITS = 12
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def signed(numbers: str) -> str:
+    """With true minus signs."""
+    return re.sub(r"(?<!e)-(?=\d)", "\u2212", numbers)
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -39,13 +53,18 @@ def chance(value: float, digits: int = 3) -> str:
 
 def estimate(found: Findings, effect: pd.Series) -> tuple[str, str]:
     """Given inclusion, with its 95% interval. As a ratio, if the family has one."""
-    if found.result.family.ratio:
-        mean, low, high = effect[["ratio", "ratio_lower", "ratio_upper"]]
-        digits = mean_digits = _ratio_digits(high / low) if low > 0 else 3
-    else:
-        mean, low, high = effect[["mean_if_in", "lower_if_in", "upper_if_in"]]
-        digits, mean_digits = 3, 4
+    return size_cells(Size(*effect[IF_IN]), bool(found.result.family.ratio), mean_digits=4)
+
+
+def size_cells(size: Size, as_ratio: bool, mean_digits: int = 3) -> tuple[str, str]:
+    """A mean and its interval. A ratio has as many digits as its interval's ends."""
+    with np.errstate(over="ignore"):  # as for a predictor in tiny units
+        mean, low, high = np.exp(size).tolist() if as_ratio else size
+    digits = _ratio_digits(high / low) if as_ratio and 0 < low < math.inf else 3
+    while low < high and number(low, digits) == number(high, digits) and digits < _MOST_DIGITS:
+        digits += 1
     ends = f"{number(low, digits)} to {number(high, digits)}"
+    mean_digits = digits if as_ratio else max(digits, mean_digits)
     return number(mean, mean_digits), "-" if math.isnan(low) else ends
 
 

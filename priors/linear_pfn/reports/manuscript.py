@@ -1,27 +1,13 @@
 """The main table as a journal would print it: on the page, for LaTeX and for Word."""
 
 import io
-import re
 from typing import NamedTuple
 
 import pandas as pd
 
-from linear_pfn.reports import formatting
-from linear_pfn.reports.findings import Findings, notable
+from linear_pfn.reports import formatting, latex, study, wording
+from linear_pfn.reports.findings import Findings
 from pfnkit.errors import printable
-
-_SPELT = {
-    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
-    **{sign: f"{{{sign}}}" for sign in "[]*"},  # which would be read as part of a line break
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "\u00d7": r"$\times$",
-    "\u2212": "$-$",
-}
 
 
 class MainTable(NamedTuple):
@@ -33,8 +19,7 @@ class MainTable(NamedTuple):
     def of(cls, found: Findings) -> "MainTable":
         result = found.result
         pip, estimate = result.posterior.pip, (result.family.ratio or "estimate").capitalize()
-        selected = [j for j in found.pips.index if result.is_selected[j] or j in found.hypotheses]
-        shown, given = selected or notable(found.pips)[:5].tolist(), found.with_intervals
+        shown, given = found.tabled, found.with_intervals
         rows = [row for j in shown for row in _rows(given, j, formatting.chance(pip[j]))]
         if found.controls:
             rows += [
@@ -43,10 +28,10 @@ class MainTable(NamedTuple):
             ]
         columns = ["Term", "PIP", estimate, "95% CrI"]
         title = "Hypotheses and selected terms" if found.hypotheses else "Selected terms"
-        if not selected:
+        if not found.reported:
             title = "The likeliest terms, none of them selected," if shown else "Coefficients"
         title = f"{title} in the model of {found.target}"
-        return cls(title, pd.DataFrame(rows, columns=columns), _note(found, estimate))
+        return cls(title, pd.DataFrame(rows, columns=columns), _note(found))
 
     def as_latex(self) -> str:
         """It needs the package booktabs."""
@@ -54,16 +39,18 @@ class MainTable(NamedTuple):
             " & ".join(map(_latex, row)) + r" \\"
             for row in [self.cells.columns, *self.cells.values]
         )
+        title, note = map(latex.escaped, (self.title, self.note))
         lines = [
             r"% In the preamble: \usepackage{booktabs}",
             r"\begin{table}",
+            *[latex.FALLBACK] * any(r"\charorcode" in line for line in (title, note, *body)),
             r"\centering",
-            rf"\caption{{{_latex(self.title)}}}",
+            rf"\caption{{{title}}}",
             r"\begin{tabular}{p{0.4\linewidth}rrr}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",
             r"\par\smallskip",
-            rf"\parbox{{\linewidth}}{{\footnotesize\textit{{Note.}} {_latex(self.note)}}}",
+            rf"\parbox{{\linewidth}}{{\footnotesize\textit{{Note.}} {note}}}",
             r"\end{table}",
         ]
         return "\n".join(lines) + "\n"
@@ -92,42 +79,47 @@ class MainTable(NamedTuple):
 def _rows(found: Findings, j: int, chance: str) -> list[list[str]]:
     """A term of several effects has a row for itself, and one for each of them."""
     terms = found.result.terms
-    term = terms.items[j]
-    name = " \u00d7 ".join(terms.names[k] for k in term.parents) if terms.is_pair[j] else term.name
+    name = study.label(found.result, j)
     if terms.is_curve[j]:
         return [[name, chance, "", ""]]
     rows = []
     for k in range(terms.starts[j], terms.starts[j + 1]):
         cells = formatting.estimate(found, found.effects.iloc[k])
-        signed = (re.sub(r"(?<!e)-(?=\d)", "\u2212", cell) for cell in cells)
-        rows.append(["  " + " \u00d7 ".join(terms.effect_parts[k]), "", *signed])
-    return [[name, chance, "", ""], *rows] if len(rows) > 1 else [[name, chance, *rows[0][2:]]]
+        effect = " \u00d7 ".join(terms.effect_parts[k])
+        rows.append([f"  {effect}", "", *map(formatting.signed, cells)])
+    return [[name, chance, "", ""], *rows] if len(rows) > 1 else [[effect, chance, *rows[0][2:]]]
 
 
-def _note(found: Findings, estimate: str) -> str:
-    result = found.result
-    factors = [coding for coding in result.scaling.codings if coding.levels]
+def _note(found: Findings) -> str:
+    """All that it takes to read the table away from the report."""
+    result, terms, shown = found.result, found.result.terms, [*found.tabled, *found.controls]
+    effects = (effect for j in shown for effect in terms.items[j].effects)
+    columns = {result.scaling.sources[k] for effect in effects for k in effect}
+    factors = [own for own in result.scaling.codings if own.levels and own.column in columns]
     references = ", ".join(f"{coding.levels[0]} for {coding.column}" for coding in factors)
-    failed, named = found.failed_audit, ", ".join(result.terms.names[j] for j in found.hypotheses)
-    scaled = ", ".join(result.terms.names[j] for j in result.scale_dependent)
-    absorbed = ", ".join(map(":".join, result.question.absorb))
+    named = ", ".join(study.label(result, j) for j in found.hypotheses)
+    ratio, failed = result.family.ratio, ", ".join(found.failed_audit)
+    product = f"is a ratio of {ratio}s" if ratio else "is a difference between effects"
     sentences = [
-        f"N = {result.account.rows_used:,}. PIP = posterior inclusion probability; of "
-        f"{len(found.pips):,} candidate terms, those over 0.5 are selected.",
-        f"{estimate}s and credible intervals "
-        "(CrI) are given that the term is in the model, per unit of the predictors, which are "
-        "centred at their means.",
-        f"Named beforehand, at even odds: {named}." if named else "",
-        "Controls are in every model, and are not shrunk." if found.controls else "",
-        f"With fixed effects for {absorbed}." if absorbed else "",
-        f"Only on the outcome's own scale, and so not selected: {scaled}." if scaled else "",
-        f"Reference levels: {references}." if factors else "",
-        f"Not supported under the robust model: {', '.join(failed)}." if failed else "",
-        "" if result.posterior.converged else "The sampler has NOT CONVERGED.",
+        study.outcome_and_controls(result),
+        study.rows_and_design(result),
+        *wording.fit_summary(result),
+        "PIP = posterior inclusion probability; a term over 0.5 is selected, out of "
+        f"{formatting.counted(len(found.pips), 'candidate')}." * bool(found.tabled),
+        f"{(ratio or 'estimate').capitalize()}s and credible intervals (CrI) are given that the "
+        "term is in the model, for one unit more or against the reference level.",
+        f"Reference levels: {references}." * bool(factors),
+        f"An interaction (\u00d7) {product}, and its parts' own rows hold at each other's mean."
+        * bool(terms.is_pair[shown].any()),
+        "curve(a) means that the slope changes along a, whose own row is the straight part."
+        * bool(terms.is_curve[shown].any()),
+        f"Named beforehand, at even odds: {named}." * bool(named),
+        "Controls are in every model, and are not shrunk." * bool(found.controls),
+        f"Not supported under the robust model: {failed}." * bool(failed),
+        *(f"Warning: {text}" for text in found.cautions),
     ]
     return " ".join(filter(None, sentences))
 
 
-def _latex(text: str) -> str:
-    spelt = printable(text.strip()).translate(str.maketrans(_SPELT))
-    return rf"\quad {spelt}" if text.startswith("  ") else spelt
+def _latex(cell: str) -> str:
+    return r"\quad " * cell.startswith("  ") + latex.escaped(cell)

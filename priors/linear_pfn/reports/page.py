@@ -5,6 +5,7 @@ import io
 import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +19,11 @@ from linear_pfn.analysis import joint
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
 from linear_pfn.model.prior import ModelPrior
-from linear_pfn.reports import descriptives, figures, formatting, prose, wording
+from linear_pfn.reports import descriptives, figures, formatting, prose, study, wording
+from linear_pfn.reports.advice import for_readers
 from linear_pfn.reports.findings import NEGLIGIBLE_PIP, Findings, versions
 from linear_pfn.reports.manuscript import MainTable
+from linear_pfn.reports.slopes import coding_of, roles_in_pair
 from pfnkit.config.schema import leaves
 
 _MOST_SLOPES = 4
@@ -42,14 +45,19 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined
     )
     environment.filters |= {"number": formatting.number, "share": formatting.share}
+    environment.filters |= {"counted": formatting.counted, "for_readers": for_readers}
+    told = [*result.account.choices, *(note.text for note in (*found.warnings, *found.remarks))]
     return environment.get_template("page.html").render(
         found=found,
         result=result,
         whole=whole,
         wording=wording,
         words=wording.words(result),
-        selected=result.is_selected[found.pips.index].sum(),
-        sentences=prose.sentences(found),
+        study=study,
+        headline=prose.headline(found),
+        statements=prose.statements(found, frame),
+        remainder=prose.remainder(found),
+        advice=[text for text in told if for_readers(text) != text],
         main_table=MainTable.of(found),
         numeric=descriptives.numeric_cells(result, frame, outcome),
         levels=descriptives.level_cells(result, frame, outcome),
@@ -111,11 +119,13 @@ def _figures(found: Findings, frame: pd.DataFrame, y: pd.Series) -> dict[str, An
     has_curve = (result.posterior.pip[terms.is_curve] > 0.5).any()
     pairs: dict[tuple[str, ...], float] = {}
     for j in (j for j in ranked if pip[j] > 0.5 or terms.owner[j] in found.hypotheses):
-        names = [result.scaling.sources[k] for k in terms.effects[j]]
-        pairs.setdefault(tuple(sorted(names, key=lambda n: -frame[n].nunique())), pip[j])
+        parents = roles_in_pair(result, frame, terms.owner[j])
+        pairs.setdefault(tuple(coding_of(result, k).column for k in parents), pip[j])
+    tabled = [j for j in (*found.tabled, *found.controls) if not terms.is_curve[j]]
+    forest = partial(figures.coefficients, terms=tabled)
     return {
         "inclusion": None if found.pips.empty else _drawn(figures.inclusion, result),
-        "coefficients": _drawn(figures.coefficients, found.with_intervals.result),
+        "coefficients": _drawn(forest, found.with_intervals.result) if tabled else None,
         "interactions": _drawn(figures.interactions, result) if is_notable else None,
         "curves": _drawn(figures.curves, whole, frame) if has_curve else None,
         "slopes": [

@@ -1,80 +1,114 @@
-"""The findings in plain sentences, one for each selected term."""
+"""The findings in plain sentences: which terms get one, and in what order."""
 
+from typing import NamedTuple
+
+import numpy as np
 import pandas as pd
 
-from linear_pfn.analysis.result import Result
 from linear_pfn.model.names import listing
-from linear_pfn.reports import formatting
+from linear_pfn.reports.claims import Claims
 from linear_pfn.reports.findings import Findings
+from linear_pfn.reports.formatting import chance, counted, number
+from linear_pfn.reports.study import label
 
-_MOST_SENTENCES = 12
+_MOST_FINDINGS = 12
+_FEW_CONTROLS = 3  # of which one may well be the study's subject
 _UNDECIDED = 0.25  # a PIP from which a term is worth naming
 
 
-def sentences(found: Findings) -> list[str]:
-    result = found.result
-    pip, names = found.pips.drop(found.hypotheses), result.terms.names
-    selected = pip[pip > 0.5].round(2).nlargest(_MOST_SENTENCES).sort_index()
-    lines = [_verdict(found, j) for j in found.hypotheses]
-    for j in selected.index:
-        caveat = " But that does not hold under the robust model." * (
-            names[j] in found.failed_audit
+class Statement(NamedTuple):
+    title: str
+    status: str
+    text: str
+
+
+def headline(found: Findings) -> str:
+    total, selected = len(found.pips), found.result.is_selected[found.pips.index].sum()
+    if not total:
+        return "There were no terms to select among."
+    rule = "a posterior inclusion probability (PIP) over 0.5"
+    tally = f"{selected or 'None'} of {total:,} candidate terms"
+    if total == 1:
+        return (
+            f"The one candidate term is {'' if selected else 'not '}selected, which takes {rule}."
         )
-        lines.append(f"{_claim(found, j)} (PIP {formatting.chance(pip[j], 2)}).{caveat}")
-    if more := (pip > 0.5).sum() - len(selected):
-        lines.append(f"The table has {more} more.")
-    if undecided := [names[j] for j in pip.index[pip.between(_UNDECIDED, 0.5)]]:
-        lines.append(f"The data leave it open whether these matter: {listing(undecided, 8, str)}.")
-    return lines
+    return f"{tally} {'are' if selected > 1 else 'is'} selected, which takes {rule}."
 
 
-def _verdict(found: Findings, j: int) -> str:
-    pip, name = found.pips[j], found.result.terms.names[j]
-    odds = f"from even odds to a PIP of {formatting.chance(pip, 2)}"
+def statements(found: Findings, frame: pd.DataFrame) -> list[Statement]:
+    """The hypotheses, the selected terms from the surest down, and any few controls."""
+    claims, result = Claims(found, frame), found.result
+    controls = found.controls if len(found.controls) <= _FEW_CONTROLS else []
+    return [
+        *(_hypothesis(claims, j) for j in found.hypotheses),
+        *(_finding(claims, j) for j in _selected(found)[:_MOST_FINDINGS]),
+        *(Statement(label(result, j), "control", claims.of(j)) for j in _told(found, controls)),
+    ]
+
+
+def remainder(found: Findings) -> str:
+    """What has no statement of its own."""
+    result, pip = found.result, found.pips.drop(found.hypotheses)
+    more, pairs = len(_selected(found)) - _MOST_FINDINGS, result.terms.is_pair[found.pips.index]
+    undecided = [label(result, j) for j in pip.index[pip.between(_UNDECIDED, 0.5)]]
+    has_pairs = result.terms.allowed_pairs > 0
+    sentences = [
+        f"The table has {counted(more, 'more selected term')}." * (more > 0),
+        "No interaction is selected."
+        * (has_pairs and not result.is_selected[found.pips.index][pairs].any()),
+        f"The data leave open (PIP {_UNDECIDED} to 0.5): {listing(undecided, 8, str)}."
+        * bool(undecided),
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def _selected(found: Findings) -> list[int]:
+    """A curve stands where its predictor would."""
+    terms, pip = found.result.terms, found.result.posterior.pip.round(2)
+    selected = [j for j in found.reported if j not in found.hypotheses]
+    lead = {j: terms.items[j].parents[0] if terms.is_curve[j] else j for j in selected}
+    return sorted(_told(found, selected), key=lambda j: (-pip[lead[j]], lead[j]))
+
+
+def _told(found: Findings, shown: list[int]) -> list[int]:
+    """A selected curve speaks for its predictor, whose one slope would mislead."""
+    terms = found.result.terms
+    curves = np.flatnonzero(terms.is_curve & found.result.is_selected)
+    bent = {terms.items[j].parents[0] for j in curves}
+    return [j for j in shown if j not in bent]
+
+
+def _finding(claims: Claims, j: int) -> Statement:
+    result, pip = claims.result, claims.result.posterior.pip
+    title, status = label(result, j), _pip(pip[j])
+    if result.terms.is_curve[j]:
+        (parent,) = result.terms.items[j].parents
+        own = "control" if result.terms.is_control[parent] else _pip(pip[parent])
+        title, status = label(result, parent), f"{own}; its curve, {status}"
+    return Statement(title, status, claims.of(j) + _caveat(claims.found, j))
+
+
+def _hypothesis(claims: Claims, j: int) -> Statement:
+    result, pip = claims.result, claims.result.posterior.pip[j]
+    row = claims.found.effects.iloc[result.terms.starts[j]]
+    status = (
+        f"{_pip(pip)}, from even odds; Bayes factor {row['bound']}{number(row['bayes_factor'])}"
+    )
     if pip > 0.5:
-        return f"The data support the hypothesis {name}, {odds}. {_claim(found, j)}."
-    return f"The data do not support the hypothesis {name}: it went {odds}."
+        verdict = "support" if result.is_selected[j] else "partly support"
+        text = claims.of(j) + _caveat(claims.found, j)
+    else:
+        verdict, text = "do not support", claims.of(j, supposed=True)
+    return Statement(f"The data {verdict} the hypothesis {label(result, j)}", status, text)
 
 
-def _claim(found: Findings, j: int) -> str:
-    result, target = found.result, found.target
-    terms, term = result.terms, result.terms.items[j]
-    row = found.with_intervals.effects.iloc[terms.starts[j]]
-    if terms.is_curve[j]:
-        return f"{target} follows a curve along {terms.names[term.parents[0]]}, not a straight line"
-    if terms.is_pair[j]:
-        first, second = (terms.names[parent] for parent in term.parents)
-        claim = f"{target} goes with {first} depends on {second}"
-        if j in result.scale_dependent:
-            return f"Only on its own scale, and not in its logarithm or ranks, how {claim}"
-        return f"How {claim}"
-    if len(term.effects) > 1:
-        return f"{target} differs between the levels of {term.name}"
-
-    selected = (k for k, pip in enumerate(result.posterior.pip) if pip > 0.5)
-    children = [k for k in selected if j in terms.items[k].parents]
-    if row["lower_if_in"] < 0 < row["upper_if_in"]:
-        through = f", and is part of {terms.names[children[0]]}" if children else ""
-        return f"{term.name} is selected{through}, but the sign of its own effect is unclear"
-    claim = f"{_step(result, term.effects[0][0])}, {_change(found, row)}"
-    return f"On average, {claim[0].lower()}{claim[1:]}" if children else claim
+def _caveat(found: Findings, j: int) -> str:
+    if j in found.result.scale_dependent:
+        return " That holds in the outcome's own units, but not in its logarithm or ranks."
+    failed = found.result.terms.names[j] in found.failed_audit
+    return " But that does not hold under the robust model." * failed
 
 
-def _step(result: Result, predictor: int) -> str:
-    coding = result.scaling.codings[result.scaling.owners[predictor]]
-    if coding.mean_of:
-        return f"For each unit more of a group's {coding.column}, beyond a row's own value"
-    if not coding.levels:
-        return f"For each unit more of {coding.column}"
-    level = coding.levels[1 + coding.names.index(result.scaling.predictors[predictor])]
-    return f"Where {coding.column} is {level} rather than {coding.levels[0]}"
-
-
-def _change(found: Findings, row: pd.Series) -> str:
-    if ratio := found.result.family.ratio:
-        estimate, interval = formatting.estimate(found, row)
-        return f"the {ratio} for {found.target} is {estimate}, with a 95% interval of {interval}"
-    mean, *ends = row[["mean_if_in", "lower_if_in", "upper_if_in"]]
-    low, high = (formatting.number(end) for end in sorted(map(abs, ends)))
-    size = f"{'higher' if mean > 0 else 'lower'} by {formatting.number(abs(mean))}"
-    return f"{found.target} is {size}, with a 95% interval of {low} to {high}"
+def _pip(pip: float) -> str:
+    """With a third digit where two would hide on which side of 0.5 it lies."""
+    return f"PIP {chance(pip, 3 if round(pip, 2) == 0.5 else 2)}"

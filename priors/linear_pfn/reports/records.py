@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from linear_pfn.analysis import joint
+from linear_pfn.analysis.measures import MEASURES, measures
 from linear_pfn.analysis.settings import PARTS
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.reports.findings import Findings, versions
@@ -30,6 +31,7 @@ def as_json(found: Findings) -> str:
         "sampling": found.sampling,
         "n_rows": result.account.rows_used,
         **result.quality._asdict(),
+        **dict.fromkeys(MEASURES) | measures(result),
         "family": result.settings.family_name,
         "dispersion": result.own_estimates.get("dispersion"),
         "family_parameters": result.own_estimates,

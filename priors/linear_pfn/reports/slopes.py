@@ -1,19 +1,19 @@
 """The fitted outcome along one column at a few values of another, the rest being at their means."""
 
-from functools import lru_cache
+import math
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linear_pfn.analysis import joint
+from linear_pfn.analysis.contrasts import effects_at, shared_draws
 from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.columns import floats
 from linear_pfn.model.types import Floats
 
 _POINTS = 40
-_DRAWS = 2000
+_TAIL = 0.16  # the share of a normal column that is one sd or more above its mean
 
 
 class Line(NamedTuple):
@@ -31,21 +31,17 @@ def simple_slopes(
     x, m = (floats(coding.read(frame[coding.column])) for coding in (focal, moderator))
     complete = ~np.isnan(x + m)
     x, m = x[complete], m[complete]
-    values = np.unique(m)
-    if not moderator.levels and len(values) > 3:
-        spread = np.unique(np.quantile(m, [0.16, 0.5, 0.84], method="nearest"))
-        values = spread if len(spread) > 1 else values[[0, -1]]
+    values = np.unique(m) if moderator.levels else landmarks(m)
     nearest = np.searchsorted((values[1:] + values[:-1]) / 2, m)
 
     sources, lines = np.array(result.scaling.sources, object), []
     for i, value in enumerate(values):
-        seen = x[nearest == i]
-        grid = np.unique(seen if focal.levels else np.linspace(seen.min(), seen.max(), _POINTS))
+        own = x[nearest == i]
+        grid = np.unique(own if focal.levels else np.linspace(own.min(), own.max(), _POINTS))
         rows = np.zeros((len(grid), len(sources)))
         rows[:, sources == focal.column] = focal.z_scores(grid)
         rows[:, sources == moderator.column] = moderator.z_scores(values[i, None])
-        label = moderator.levels[int(value)] if moderator.levels else f"{value:.4g}"
-        lines.append(Line(label, grid, *_band(result, rows)))
+        lines.append(Line(value_label(moderator, value), grid, *_band(result, rows)))
     return lines
 
 
@@ -62,15 +58,51 @@ def along_curve(result: Result, j: int) -> Line:
     return Line(scaling.sources[predictor], x, *_band(result, rows))
 
 
+def roles_in_pair(result: Result, frame: pd.DataFrame, j: int) -> tuple[int, int]:
+    """Of a pair's parents, the one whose effect is told, and the one that it depends on."""
+
+    def fitness(k: int) -> tuple[bool, bool, bool, int]:
+        coding = coding_of(result, k)
+        count = len(np.unique(seen(coding, frame)))
+        is_numeric = count > 2 and not coding.levels
+        is_free = coding.column not in result.question.moderators
+        has_effect = result.terms.roles[k] != "absorbed"
+        return has_effect, is_free, is_numeric, count if is_numeric else -count
+
+    focal, moderator = sorted(result.terms.items[j].parents, key=fitness, reverse=True)
+    return focal, moderator
+
+
+def coding_of(result: Result, j: int) -> Coding:
+    """Of a main term's column."""
+    (predictor,) = result.terms.items[j].effects[0]
+    return result.scaling.codings[result.scaling.owners[predictor]]
+
+
+def seen(coding: Coding, frame: pd.DataFrame) -> Floats:
+    values = floats(coding.read(frame[coding.column]))
+    return values[~np.isnan(values)]
+
+
+def landmarks(values: Floats, tail: float = _TAIL) -> Floats:
+    """A low, a middle and a high value that occur, without repeats."""
+    if len(distinct := np.unique(values)) <= 3:
+        return distinct
+    spread = np.unique(np.quantile(values, [tail, 0.5, 1 - tail], method="nearest"))
+    return spread if len(spread) > 1 else distinct[[0, -1]]
+
+
+def value_label(coding: Coding, value: float) -> str:
+    """A level, or a number that is exact to a hundredth of the column's sd."""
+    if coding.levels:
+        return coding.levels[int(value)]
+    return f"{round(float(value), 2 - math.floor(math.log10(coding.sd[0]))) + 0.0:.15g}"
+
+
 def _band(result: Result, rows: Floats) -> tuple[Floats, Floats, Floats]:
     """The mean outcome of z-scored rows (m, p), and the ends of its 95% interval."""
-    draws, z = _draws(result), result.terms.design(rows) * result.likelihood.factor / result.units
+    draws, z = shared_draws(result), effects_at(result, rows)
     ends = np.quantile(draws.intercept + z @ draws.coef.to_numpy().T, [0.025, 0.975], axis=1)
     lines = result.intercept + z @ result.coef, *ends
     mean, lower, upper = (result.likelihood.expected(own, result.posterior) for own in lines)
     return mean, lower, upper
-
-
-@lru_cache(maxsize=1)  # a page draws many bands from one result
-def _draws(result: Result) -> joint.Draws:
-    return joint.draws(result, _DRAWS)

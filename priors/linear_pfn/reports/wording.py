@@ -2,8 +2,9 @@
 
 import math
 
+from linear_pfn.analysis.measures import measures
 from linear_pfn.analysis.result import Result
-from linear_pfn.model.families.family import Words
+from linear_pfn.model.families.family import About, Words
 from linear_pfn.model.names import listing
 from linear_pfn.reports.formatting import number, share
 
@@ -11,6 +12,12 @@ from linear_pfn.reports.formatting import number, share
 def words(result: Result) -> Words:
     is_survey = result.weight_type == "survey"
     return result.family.words(result.problem.prior, is_survey, bool(result.trace.groupings))
+
+
+def about(result: Result) -> About:
+    outcome, companion = result.scaling.outcome, result.question.companion
+    name = companion.column if companion else None
+    return result.family.about(outcome.column, outcome.levels, name)
 
 
 def expectation(result: Result) -> str:
@@ -22,11 +29,12 @@ def expectation(result: Result) -> str:
 
 def fit_summary(result: Result) -> list[str]:
     """How well it fits, and what it says of the noise."""
-    measures = {name: share(value) for name, value in result.quality._asdict().items()}
-    measures["noise_sd"] = number(result.quality.noise_sd, 4)
-    fit = result.family.fit_sentence.format_map(measures)
+    values = result.quality._asdict() | measures(result)
+    shown = {name: share(value) for name, value in values.items()}
+    shown["noise_sd"] = number(result.quality.noise_sd, 4)
+    fit = result.family.fit_sentence.format_map(shown)
     if not math.isnan(result.quality.within_r2):
-        fit += f" R² within the fixed effects' levels: {measures['within_r2']}."
+        fit += f" R² within the fixed effects' levels: {shown['within_r2']}."
     estimates = {name: number(value) for name, value in result.own_estimates.items()}
     sentences = [fit, *result.family.own_sentence.format_map(estimates).splitlines()]
     if clusters := result.clusters:
@@ -39,7 +47,8 @@ def fit_summary(result: Result) -> list[str]:
             sentences.append(f"That includes the groups of {name!r}, whose sd is {number(sd, 4)}.")
         if clusters.slope_sd:
             sentences.append(
-                f"Slopes were allowed to vary by group for {listing([*clusters.slope_sd])}."
+                f"Slopes were allowed to vary by group for {listing([*clusters.slope_sd])}. "
+                "The share counts only the intercepts."
             )
     return sentences
 

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import special
 
 from linear_pfn.model.families.counts import is_no_count
-from linear_pfn.model.families.family import Family, refuse_any, refuse_text
+from linear_pfn.model.families.family import About, Family, about_event, refuse_any, refuse_text
 from linear_pfn.model.families.generalized import Generalized
 from linear_pfn.model.likelihoods.drawn import DiscretePredictive, DrawnPredictive
 from linear_pfn.model.likelihoods.law import Expansion, Outcomes, logistic
@@ -43,6 +43,10 @@ class Successes(Generalized):
             trials = column.to_numpy(dtype=float, na_value=np.nan)
             rule = f"that is more successes than {column.name!r} has trials"
             refuse_any(outcome, lambda values: values > trials, rule, "the outcome ")
+
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        outcome = f"{column}, which counts the events among the trials in {companion}"
+        return About(outcome, f"the odds of {column} are")
 
     def start(self, data: Observed) -> float:
         share = data.weights @ data.y / (data.weights @ Outcomes(data).companion)
@@ -83,7 +87,7 @@ class Binomial(Successes):
     """Of one trial."""
 
     numbers, constant = "0/1, where 1 is the event", "constant (it has one class)"
-    fit_sentence = Family.fit_sentence
+    fit_sentence, measures = "Area under the ROC curve: {auc}. Efron's R²: {r2}.", ("auc",)
     has_levels = True  # codes such as 1 and 2 do not say which is the event
 
     @classmethod
@@ -105,6 +109,9 @@ class Binomial(Successes):
             return outcome
         labels = {value: f"{value:.15g}" for value in values}
         return outcome.map(labels).astype(pd.CategoricalDtype([*dict.fromkeys(labels.values())]))
+
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        return about_event(column, *levels or ("0", "1"))
 
     def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
         return f"P({column} = {levels[1] if levels else 1})"

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import special
 
 from linear_pfn.model.families.choosing import piled_ends
-from linear_pfn.model.families.family import Words, refuse_any, refuse_text
+from linear_pfn.model.families.family import About, Words, refuse_any, refuse_text
 from linear_pfn.model.families.generalized import Generalized
 from linear_pfn.model.families.ranked import latent_r2
 from linear_pfn.model.likelihoods.drawn import BoundedPredictive
@@ -144,13 +144,15 @@ class Censored(Generalized):
         noise_sd = self.own_estimates(posterior.own)["noise_sd"]
         return Quality(latent_r2(eta, noise_sd, data.weights), noise_sd)
 
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        return About(column, f"the uncensored score of {column} is")
+
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         return (
             super()
             .words(prior, is_survey, has_groups)
             ._replace(
                 axis="standardized coefficient",
-                unit="standard deviations of the uncensored score",
                 legend="Coefficients are in the outcome's units, for the score that it would have "
                 "without its limits.\nNear a limit, {mean} itself changes less.",
                 limit=(

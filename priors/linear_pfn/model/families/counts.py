@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from linear_pfn.model.families.family import refuse_any, refuse_text
+from linear_pfn.model.families.family import About, refuse_any, refuse_text
 from linear_pfn.model.families.generalized import Generalized
 from linear_pfn.model.likelihoods.law import Expansion, Outcomes, logistic
 from linear_pfn.model.notes import Note
@@ -24,6 +24,8 @@ def is_no_count(values: Floats) -> Mask:
 
 class Count(Generalized):
     scale, ratio, unit, options = "log rate", "rate ratio", 1.0, ("exposure",)
+    fit_sentence = "Share of the Poisson deviance explained: {deviance_explained}."
+    measures = ("deviance_explained",)
 
     def read(self, outcome: pd.Series) -> pd.Series:
         refuse_text(outcome)
@@ -35,6 +37,12 @@ class Count(Generalized):
 
     def check_companion(self, column: pd.Series, outcome: pd.Series | None = None) -> None:
         refuse_any(column, lambda values: values <= 0, "an exposure must be positive")
+
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        if companion is None:
+            return About(f"the count {column}", f"the expected count of {column} is")
+        outcome = f"the count {column}, with the exposure {companion}"
+        return About(outcome, f"the rate of {column} per {companion} is")
 
     def mean(self, eta: Floats, own: Floats) -> Floats:
         return np.exp(np.minimum(eta, _LARGEST_ETA))

@@ -23,10 +23,9 @@ from pfnkit.errors import InputError
 class Words(NamedTuple):
     """What reports say of a family."""
 
-    model: str  # in "a ... model"
+    model: str  # its name, such as "linear regression"
     heading: str  # among the terminal's departures from the paper's model, if it is one
     axis: str  # of standardized coefficients
-    unit: str  # theirs, per standard deviation of a predictor
     legend: str  # lines on how to read the coefficients; {mean} becomes the mean's name
     residual: str
     residual_caption: str
@@ -36,6 +35,13 @@ class Words(NamedTuple):
     widened: str  # what the wide prior leaves all but free
     prior: str  # what s is, in the coefficients' prior variance c s^2
     approximation: str = ""
+
+
+class About(NamedTuple):
+    """What reports say of one outcome."""
+
+    outcome: str  # in "a regression of ...", with its event, order or exposure
+    subject: str  # what a coefficient changes, in "... higher"
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class Family(ABC):
     numbers: ClassVar[str] = "numbers"  # how the account describes a numeric outcome
     constant: ClassVar[str] = "constant"  # and an error one that does not vary
     fit_sentence: ClassVar[str] = "R²: {r2}. Residual sd: {noise_sd}."  # with fields of `Quality`
+    measures: ClassVar[tuple[str, ...]] = ()  # that it also quotes, from `analysis/measures.py`
     own_sentence: ClassVar[str] = ""  # on its own parameters, with their names in braces
 
     @classmethod
@@ -98,6 +105,13 @@ class Family(ABC):
     @abstractmethod
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words: ...
 
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        """`companion` is the column of the exposure, the trials or the event."""
+        if not levels:
+            return About(column, f"{column} is")
+        coded = f"{column}, as 1 for {levels[1]} and 0 for {levels[0]}"
+        return About(coded, f"the probability of {column} = {levels[1]} is")
+
     def own_estimates(self, own: Floats) -> dict[str, float]:
         """The posterior mean (m,) of its own parameters, as a user knows and names them."""
         return {}
@@ -136,6 +150,11 @@ def refuse_text(outcome: pd.Series, most_levels: int = 0) -> None:
     if outcome.dtype == "category" and len(levels := outcome.cat.categories) > most_levels:
         text = f"text such as {levels[0]!r}"
         raise InputError(f"the outcome {outcome.name!r} holds {text}, not numbers")
+
+
+def about_event(column: str, other: str, event: str) -> About:
+    outcome = f"{column}, where the event is {event} rather than {other}"
+    return About(outcome, f"the odds of {column} = {event} are")
 
 
 def sandwich_words(has_groups: bool) -> str:

@@ -54,10 +54,9 @@ class Gaussian(Family):
             sandwich_words(has_groups): robust or is_survey or (has_groups and self.absorbs),
         }
         return Words(
-            model="linear",
+            model="linear regression",
             heading="",
             axis="standardized coefficient",
-            unit="standard deviations of the outcome",
             legend="",
             residual="residual",
             residual_caption="Left: a curve suggests a missing term, and a funnel unequal noise. "

@@ -68,14 +68,13 @@ class Generalized(Family, Law):
             model=f"{self.title} regression",
             heading=f"{self.title} regression",
             axis=f"{scale} per standard deviation",
-            unit=f"the {scale}",
             legend=f"Coefficients are on the scale of the {scale}. The {ratio} is for one unit "
             "more, in the models with the effect.\nAn interaction is on that scale too: it is a "
             f"ratio of {ratio}s. In {{mean}} itself, it can be absent or reversed.",
             residual="quantile residual",
             residual_caption="Randomized quantile residuals, which are standard normal if the "
             "model holds. Left: a curve suggests a missing term, and a funnel unequal noise. "
-            f"Right: points far off the line mean that the noise is not {self.title}.",
+            "Right: points far off the line mean that the outcome has another distribution.",
             group_spread="",
             limit=("Other scales", f"It finds interactions in the {scale}, and no others."),
             methods=sandwich_words(has_groups) if has_sandwich else "",

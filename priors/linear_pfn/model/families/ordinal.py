@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from linear_pfn.model.families.binomial import LOGISTIC_SD
-from linear_pfn.model.families.family import Words
+from linear_pfn.model.families.family import About, Words, about_event
 from linear_pfn.model.families.ranked import Ranked, even_pieces
 from linear_pfn.model.likelihoods.law import Expansion, Outcomes, logistic
 from linear_pfn.model.names import as_argument, listing
@@ -110,6 +110,12 @@ class Ordinal(Ranked):
     def latent(self, eta: Floats) -> Floats:
         return eta
 
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        labels = self.labels
+        shown = labels if len(labels) <= 12 else (*labels[:2], "...", labels[-1])
+        outcome = f"{column}, ordered as {' < '.join(shown)}"
+        return About(outcome, f"the odds of a higher category of {column} are")
+
     def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
         return (
             f"{column} (0 is {levels[0]}, {len(levels) - 1} is {levels[-1]})" if levels else column
@@ -144,6 +150,9 @@ class TwoNumbers(Ordinal):
         "two numbers, of which the larger is the event",
         "",
     )
+
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        return about_event(column, *self.labels)
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         return Ranked.words(self, prior, is_survey, has_groups)

@@ -14,7 +14,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from linear_pfn.model.families.family import Words, refuse_any, refuse_text
+from linear_pfn.model.families.family import About, Words, refuse_any, refuse_text
 from linear_pfn.model.families.ranked import Ranked, concordance, even_pieces
 from linear_pfn.model.likelihoods.law import Expansion, Outcomes
 from linear_pfn.model.observed import Observed
@@ -30,6 +30,8 @@ _LARGEST_ETA = 80.0  # so that a wild step of Newton's method does not overflow
 @dataclass(frozen=True)
 class Survival(Ranked):
     """Its values are the times of events, and last that at which the follow-up ends."""
+
+    events: float = 0  # how many were seen
 
     title, scale, ratio = "proportional hazards", "log hazard", "hazard ratio"
     unit = math.pi / math.sqrt(6)  # the sd of the latent extreme-value noise
@@ -67,7 +69,8 @@ class Survival(Ranked):
         # The baseline bends most at its end, where few events make long steps.
         pieces = even_pieces(events / events.sum() + steps / steps.sum() / 2, count)
         end = max(data.y.max(), np.nextafter(times[-1], np.inf))
-        return replace(self, values=np.append(times, end), steps=steps, pieces=pieces)
+        own = replace(self, values=np.append(times, end), steps=steps, pieces=pieces)
+        return replace(own, events=data.copies @ outcomes.companion)
 
     def own_prior(self, y: Floats) -> tuple[Floats, Floats]:
         """The first piece's factor is the intercept."""
@@ -122,6 +125,11 @@ class Survival(Ranked):
 
     def score(self, y: Floats, companion: Floats, mean: Floats, weights: Floats | None) -> float:
         return concordance(y, companion, mean, np.ones(len(y)) if weights is None else weights)
+
+    def about(self, column: str, levels: tuple[str, ...], companion: str | None) -> About:
+        event = f"{companion} = 1" if companion else "the event"
+        seen = f"{self.events:,.0f} seen, any others censored"
+        return About(f"{column}, the time until {event} ({seen})", f"the hazard of {event} is")
 
     def mean_name(self, column: str, levels: tuple[str, ...]) -> str:
         return f"{column} (up to {self.values[-1]:g})"
