@@ -97,6 +97,13 @@ class Findings:
         """The main table's terms before its controls: the reported ones, or else the likeliest."""
         return self.reported or sorted(notable(self.pips)[:5])
 
+    def by_term(self, check: pd.DataFrame) -> pd.DataFrame:
+        """The network's check without controls, and with one row for a factor or a curve."""
+        terms = self.result.terms
+        owners = check["name"].map(dict(zip(terms.effect_names, terms.owner, strict=True)))
+        kept = ~owners.duplicated() & ~terms.is_control[owners]
+        return check.assign(name=[terms.names[j] for j in owners])[kept]
+
     def top_models(self, count: int) -> pd.DataFrame:
         """Without the controls, which all of them hold."""
         models, terms = joint.top_models(self.result, count), self.result.terms

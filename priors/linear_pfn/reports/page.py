@@ -69,7 +69,7 @@ def as_page(found: Findings, X: Any, y: Any) -> str:
         models=formatting.model_cells(whole.top_models(5)),
         sensitivity=formatting.sensitivity_cells(by_prior),
         unstable=_changing_sides(by_prior),
-        check=None if check is None else _agreement(check),
+        check=None if check is None or found.pips.empty else _agreement(found.by_term(check)),
         figures=_figures(found, frame, outcome),
         changed=_changes(result),
         always=[terms.names[j] for j in found.controls],

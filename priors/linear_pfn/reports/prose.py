@@ -26,13 +26,8 @@ def headline(found: Findings) -> str:
     total, selected = len(found.pips), found.result.is_selected[found.pips.index].sum()
     if not total:
         return "There were no terms to select among."
-    rule = "a posterior inclusion probability (PIP) over 0.5"
-    tally = f"{selected or 'None'} of {total:,} candidate terms"
-    if total == 1:
-        return (
-            f"The one candidate term is {'' if selected else 'not '}selected, which takes {rule}."
-        )
-    return f"{tally} {'are' if selected > 1 else 'is'} selected, which takes {rule}."
+    tally = f"{selected or 'none'} of {counted(total, 'candidate')}"
+    return f"Terms with a posterior inclusion probability (PIP) over 0.5 are selected: {tally}."
 
 
 def statements(found: Findings, frame: pd.DataFrame) -> list[Statement]:

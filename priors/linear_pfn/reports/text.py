@@ -93,7 +93,7 @@ def _sections(found: Findings) -> list[tuple[str, pd.DataFrame]]:
         sections += [("The most probable models:", models)] * (not found.pips.empty)
     if found.network_check is not None:
         title = f"Where the network's pip differs most from {result.reference.engine.title}'s:"
-        sections.append((title, formatting.check_cells(found.network_check)))
+        sections.append((title, formatting.check_cells(found.by_term(found.network_check))))
     if found.sensitivity is not None:
         title = "The pip under priors that expect smaller, larger, fewer or more effects:"
         sections.append((title, formatting.sensitivity_cells(result.collapsed(found.sensitivity))))
