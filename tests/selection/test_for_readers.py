@@ -123,6 +123,29 @@ def test_the_forest_plot_has_the_tables_numbers(family):
     assert ax.get_xscale() == ("log" if family == "binomial" else "linear")
 
 
+def test_levels_stand_in_the_codings_order_and_not_with_the_reference_first(monkeypatch):
+    without_pictures(monkeypatch)
+    rng, names = np.random.default_rng(0), np.array(["1st", "2nd", "3rd"])
+    place = rng.choice(3, 300, p=[0.25, 0.25, 0.5])
+    X = pd.DataFrame({"deck": names[place], "age": rng.normal(size=300)})
+    y = place * (5 + X.age.to_numpy()) + rng.normal(size=300)
+    fit = paper("exact", factors="whole").fit(X, y)
+    coding = result_of(fit).scaling.codings[0]
+    assert coding.levels == ("3rd", "1st", "2nd")
+    vars(coding).setdefault("order", (1, 2, 0))
+    write_report(fit, X, y, "p.html")
+    page = plain(Path("p.html").read_text("utf-8"))
+    assert re.search(r"deck 1st \d+ \S+ 2nd \d+ \S+ 3rd \(reference\)", page)
+    pair = page.split("depends on deck.")[1].split("Selected terms")[0]
+    assert re.findall(r"deck is (\w+)", pair) == [*names]
+    legend = plots.slopes(fit, X, "age", "deck", Figure()).legends[0]
+    assert [text.get_text() for text in legend.get_texts()] == [*names]
+    ax = plots.slopes(fit, X, "deck", "age", Figure()).axes[0]
+    assert [label.get_text() for label in ax.get_xticklabels()] == [*names]
+    x, means = ax.lines[1].get_data()
+    assert means[x.argsort()] == pytest.approx([0, 5, 10], abs=0.5)
+
+
 def test_pdflatex_prints_any_name():
     x, y = outcomes("gaussian", p=3)
     names = ["age--group ≥ 65", 'β "łąka" größe', "年齢 [0]"]

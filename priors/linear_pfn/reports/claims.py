@@ -13,7 +13,14 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.reports import formatting
 from linear_pfn.reports.findings import Findings
-from linear_pfn.reports.slopes import coding_of, landmarks, roles_in_pair, seen, value_label
+from linear_pfn.reports.slopes import (
+    coding_of,
+    in_order,
+    landmarks,
+    roles_in_pair,
+    seen,
+    value_label,
+)
 from linear_pfn.reports.wording import about
 
 _MOST_SIZES = 8  # in the claim of one term
@@ -128,7 +135,8 @@ class Claims:
         """The values of a moderator at which an effect is told."""
         coding = coding_of(self.result, j)
         if coding.levels:
-            return [(place, _where(coding, place)) for place in self._places(j)]
+            places = sorted(self._places(j), key=in_order(coding).index)
+            return [(place, _where(coding, place)) for place in places]
         values = seen(coding, self.frame)
         low, *_, high = landmarks(values)
         if len(np.unique(values)) == 2:
@@ -146,7 +154,7 @@ class Claims:
     def _scope(self, j: int) -> str:
         """Beside a pair a main effect is an average, and beside a group mean one within groups."""
         result, column = self.result, coding_of(self.result, j).column
-        pairs = np.flatnonzero(result.terms.is_pair & (result.posterior.pip > 0.5))
+        pairs = np.flatnonzero(result.terms.is_pair & (result.posterior.pip > 0.5)).tolist()
         is_average = any(j in result.terms.items[k].parents for k in pairs)
         is_within = any(own.mean_of == column for own in result.scaling.codings)
         return "within a group, " * is_within + "on average, " * is_average

@@ -10,6 +10,7 @@ from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.columns import floats
 from linear_pfn.model.types import Floats
 from linear_pfn.reports.formatting import number
+from linear_pfn.reports.slopes import in_order
 
 
 def numeric_cells(result: Result, frame: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
@@ -25,13 +26,11 @@ def numeric_cells(result: Result, frame: pd.DataFrame, y: pd.Series) -> pd.DataF
 def level_cells(result: Result, frame: pd.DataFrame, y: pd.Series) -> pd.DataFrame:
     rows = []
     for coding, values in _columns(result, frame, y):
-        for place, level in enumerate(coding.levels):
-            is_ordered = coding is result.scaling.outcome and result.family.is_ordered
-            count, label = (
-                (values == place).sum(),
-                level + " (reference)" * (not place and not is_ordered),
-            )
-            name = coding.column if place == 0 else ""
+        is_ordered = coding is result.scaling.outcome and result.family.is_ordered
+        for row, place in enumerate(in_order(coding)):
+            count = (values == place).sum()
+            label = coding.levels[place] + " (reference)" * (not place and not is_ordered)
+            name = coding.column if row == 0 else ""
             rows.append([name, label, str(count), f"{count / len(values):.1%}"])
     return pd.DataFrame(rows, columns=["column", "level", "n", "share"])
 

@@ -19,7 +19,7 @@ from linear_pfn.model.names import find_name
 from linear_pfn.reports.findings import notable
 from linear_pfn.reports.fonts import drawable
 from linear_pfn.reports.formatting import signed, size_cells
-from linear_pfn.reports.slopes import along_curve, simple_slopes
+from linear_pfn.reports.slopes import along_curve, in_order, simple_slopes
 from linear_pfn.reports.wording import expectation, words
 from pfnkit.errors import require
 
@@ -125,7 +125,8 @@ def slopes(
             ax.fill_between(x, lower, upper, color=color, alpha=0.18, linewidth=0)
             handles += ax.plot(x, mean, color=color)
     if focal.levels:
-        ax.set_xticks(range(len(focal.levels)), [_literal(level) for level in focal.levels])
+        levels = [_literal(focal.levels[place]) for place in in_order(focal)]
+        ax.set_xticks(range(len(levels)), levels)
     ax.set(xlabel=_literal(focal.column), ylabel=_literal(expectation(result)))
     labels = [_literal(line.label) for line in lines]
     title = _literal(by.column)

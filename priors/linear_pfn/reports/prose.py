@@ -12,7 +12,7 @@ from linear_pfn.reports.formatting import chance, counted, number
 from linear_pfn.reports.study import label
 
 _MOST_FINDINGS = 12
-_FEW_CONTROLS = 3  # of which one may well be the study's subject
+_FEW_CONTROLS = 4  # coefficients, of which one may well be the study's subject
 _UNDECIDED = 0.25  # a PIP from which a term is worth naming
 
 
@@ -33,7 +33,8 @@ def headline(found: Findings) -> str:
 def statements(found: Findings, frame: pd.DataFrame) -> list[Statement]:
     """The hypotheses, the selected terms from the surest down, and any few controls."""
     claims, result = Claims(found, frame), found.result
-    controls = found.controls if len(found.controls) <= _FEW_CONTROLS else []
+    width = np.isin(result.terms.owner, found.controls).sum()
+    controls = found.controls if width <= _FEW_CONTROLS else []
     return [
         *(_hypothesis(claims, j) for j in found.hypotheses),
         *(_finding(claims, j) for j in _selected(found)[:_MOST_FINDINGS]),
@@ -68,7 +69,7 @@ def _selected(found: Findings) -> list[int]:
 def _told(found: Findings, shown: list[int]) -> list[int]:
     """A selected curve speaks for its predictor, whose one slope would mislead."""
     terms = found.result.terms
-    curves = np.flatnonzero(terms.is_curve & found.result.is_selected)
+    curves = np.flatnonzero(terms.is_curve & found.result.is_selected).tolist()
     bent = {terms.items[j].parents[0] for j in curves}
     return [j for j in shown if j not in bent]
 

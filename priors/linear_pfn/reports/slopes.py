@@ -10,7 +10,7 @@ from linear_pfn.analysis.contrasts import effects_at, shared_draws
 from linear_pfn.analysis.result import Result
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.columns import floats
-from linear_pfn.model.types import Floats
+from linear_pfn.model.types import Floats, Ints
 
 _POINTS = 40
 _TAIL = 0.16  # the share of a normal column that is one sd or more above its mean
@@ -18,7 +18,7 @@ _TAIL = 0.16  # the share of a normal column that is one sd or more above its me
 
 class Line(NamedTuple):
     label: str  # the moderator's value, or a curve's column
-    x: Floats  # the predictor's values, or positions among its levels
+    x: Floats  # the predictor's values, or positions among its levels as `in_order` lists them
     mean: Floats
     lower: Floats  # of the 95% band
     upper: Floats
@@ -35,13 +35,15 @@ def simple_slopes(
     nearest = np.searchsorted((values[1:] + values[:-1]) / 2, m)
 
     sources, lines = np.array(result.scaling.sources, object), []
-    for i, value in enumerate(values):
+    is_focal, ranks = sources == focal.column, np.argsort(in_order(focal))
+    for i in _listed(moderator, values):
         own = x[nearest == i]
         grid = np.unique(own if focal.levels else np.linspace(own.min(), own.max(), _POINTS))
         rows = np.zeros((len(grid), len(sources)))
-        rows[:, sources == focal.column] = focal.z_scores(grid)
+        rows[:, is_focal] = focal.z_scores(grid)
         rows[:, sources == moderator.column] = moderator.z_scores(values[i, None])
-        lines.append(Line(value_label(moderator, value), grid, *_band(result, rows)))
+        grid = ranks[grid.astype(int)] if focal.levels else grid
+        lines.append(Line(value_label(moderator, values[i]), grid, *_band(result, rows)))
     return lines
 
 
@@ -79,6 +81,11 @@ def coding_of(result: Result, j: int) -> Coding:
     return result.scaling.codings[result.scaling.owners[predictor]]
 
 
+def in_order(coding: Coding) -> list[int]:
+    """The places in a factor's `levels`, where the reference comes first, as a reader lists them."""
+    return [*getattr(coding, "order", ())] or [*range(len(coding.levels))]
+
+
 def seen(coding: Coding, frame: pd.DataFrame) -> Floats:
     values = floats(coding.read(frame[coding.column]))
     return values[~np.isnan(values)]
@@ -97,6 +104,12 @@ def value_label(coding: Coding, value: float) -> str:
     if coding.levels:
         return coding.levels[int(value)]
     return f"{round(float(value), 2 - math.floor(math.log10(coding.sd[0]))) + 0.0:.15g}"
+
+
+def _listed(moderator: Coding, values: Floats) -> Ints:
+    """The order in which to draw these ascending values."""
+    ranks = np.argsort(in_order(moderator))[values.astype(int)] if moderator.levels else values
+    return ranks.argsort()
 
 
 def _band(result: Result, rows: Floats) -> tuple[Floats, Floats, Floats]:
