@@ -82,7 +82,7 @@ def coding_of(result: Result, j: int) -> Coding:
 
 
 def in_order(coding: Coding) -> list[int]:
-    """The places in a factor's `levels`, where the reference comes first, as a reader lists them."""
+    """The places in a factor's `levels`, which start with the reference, in reading order."""
     return [*getattr(coding, "order", ())] or [*range(len(coding.levels))]
 
 
