@@ -26,7 +26,7 @@ def headline(found: Findings) -> str:
     total, selected = len(found.pips), found.result.is_selected[found.pips.index].sum()
     if not total:
         return "There were no terms to select among."
-    tally = f"{selected or 'none'} of {counted(total, 'candidate')}"
+    tally = f"{selected} of {counted(total, 'candidate')}"
     return f"Terms with a posterior inclusion probability (PIP) over 0.5 are selected: {tally}."
 
 
