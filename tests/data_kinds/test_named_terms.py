@@ -122,7 +122,7 @@ def test_reports_list_controls_apart_and_a_hypothesis_whatever_its_pip(capsys, m
     assert findings.split("95% if in")[1].splitlines()[1].startswith("b:c ")
     assert "\nd " not in findings
     assert [line[0] for line in controls.splitlines()[2:5]] == ["b", "c", "d"]
-    assert "The data do not support the hypothesis b:c" in Path("p.html").read_text("utf-8")
+    assert "do not support the hypothesis b \u00d7 c" in Path("p.html").read_text("utf-8")
     before, after = Path("t.tex").read_text().split("Controls &")
     assert (r"b $\times$ c" in before, "\nd &" in after) == (True, True)
     formula = select(capsys, "t.csv", "--always", "a:g", "--interactions", "none")["terms"]

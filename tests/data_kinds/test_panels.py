@@ -82,7 +82,8 @@ def test_a_difference_in_differences_is_a_pair_of_absorbed_columns(capsys, monke
     assert np.corrcoef([row["prediction"] for row in found["predictions"]], y)[
         0, 1
     ] ** 2 == pytest.approx(found["r2"], abs=1e-3)
-    assert "With fixed effects for unit, year" in Path("p.html").read_text("utf-8")
+    page = Path("p.html").read_text("utf-8")
+    assert all(f"levels of {name}." in page.split("</caption>")[0] for name in ("unit", "year"))
 
 
 def test_what_the_fixed_effects_absorb_is_named(capsys):

@@ -40,9 +40,9 @@ def test_findings_come_first_and_the_data_are_described(monkeypatch):
     assert page.index("centred at their means:") > page.index("<h2>Appendix")
 
     _, mean, _, low, high = fit.intervals(given_inclusion=True).iloc[3]
-    claim = f"Where city is Ulm rather than Bonn, y is higher by {mean:.2f}, with a 95% interval"
-    assert f"{claim} of {low:.2f} to {high:.2f}" in page
-    assert "How y goes with age depends on cost" in page
+    claim = f"Where city is Ulm rather than Bonn, y is higher by {mean:.2f}"
+    assert f"{claim} (95% CrI {low:.2f} to {high:.2f})" in page
+    assert "The association with age depends on cost" in page
     cells = page.split()
     assert " ".join(["age", "150", "40.00", f"{x['age'].std():.2f}"]) in " ".join(cells)
     assert "Bonn (reference) 50 33.3% Ulm 100 66.7%" in " ".join(cells)
@@ -53,7 +53,7 @@ def test_findings_come_first_and_the_data_are_described(monkeypatch):
     [
         ({"prior": {"slab_median": 0.4}}, ["median 0.4 and log sd 0.6", "shape 3 and scale 1"]),
         ({"robust": True}, ["log sd 1.8", "a curve at a rate uniform on 0.02 to 0.9"]),
-        ({"family": "binomial"}, ["log odds, s was 1.81", "the odds ratio for y is"]),
+        ({"family": "binomial"}, ["log odds, s was 1.81", "the odds of y = 1 are higher"]),
     ],
 )
 def test_the_methods_state_the_prior_that_was_fitted(settings, parts, monkeypatch):

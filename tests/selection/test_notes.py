@@ -46,10 +46,11 @@ def test_warnings_come_first_and_apart(frame, monkeypatch):
     assert dropped.startswith("warning: Dropped 10 of 60")
     assert dependent.startswith("warning: Linearly dependent")
     assert (gap, rows[:5]) == ("", "Rows:")
-    top, rest = Path("page.html").read_text(encoding="utf-8").split("<h2>Data</h2>")
-    assert '<p class="warning">Linearly dependent' in top
-    assert "To keep the rows with gaps" in rest
-    assert "To keep the rows with gaps" not in top
+    top, _ = Path("page.html").read_text(encoding="utf-8").split("<h2>Data</h2>")
+    for_the_analyst, findings = top.split("<h2>Findings</h2>")
+    assert '<p class="warning">Linearly dependent' in findings
+    assert "To keep the rows with gaps" in for_the_analyst.split("<details")[1]
+    assert "To keep the rows with gaps" not in findings
 
 
 def test_python_has_each_note_as_a_row_and_a_text_and_issues_only_warnings(frame):

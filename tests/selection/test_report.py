@@ -40,7 +40,7 @@ def test_the_page_is_complete_and_self_contained_and_names_stay_text(capsys):
     assert (
         f"seed 7; weights SHA-256 <code>{hashlib.sha256(SHIPPED.read_bytes()).hexdigest()}" in page
     )
-    assert "same selection for 24 of 24" in page
+    assert "same selection for 9 of 9 terms" in page
     fit = LinearPFN(random_state=7).fit(x, y)
     assert f"R²: {fit.r2_:.3f}. Residual sd: {fit.noise_sd_:.3f}" in page
     assert 'class="warning"' not in page
@@ -59,7 +59,7 @@ def test_the_page_of_an_unconverged_fit_with_a_factor_and_gaps():
     x = x.assign(city=["Ulm", "Bonn", "Kiel"] * 50, dose=x.dose.mask(x.dose > 2))
     fit = paper("mcmc", always="age", budget=1e-4).fit(x, y)
     write_report(fit, x, y, "page.html")
-    for part in ("Do not report its figures", "Every model held age", "same selection for"):
+    for part in ("not fit to report", "Every model held age", "same selection for"):
         assert part in page_text()
     with pytest.raises(InputError, match="that were fitted"):
         write_report(fit, x[:50], y[:50], "page.html")
@@ -73,7 +73,8 @@ def test_the_plots_show_the_fit(exact):
         assert bar.get_width() == pips[label.get_text()]
     grid = plots.interactions(exact, Figure()).axes[0].collections[1].get_array()
     assert grid[2, 0] == pips["age:cost"]
-    dots = plots.coefficients(exact, Figure()).axes[0].collections[3].get_offsets()
+    forest = plots.coefficients(exact, Figure(), standardized=True)
+    dots = forest.axes[0].collections[3].get_offsets()
     assert dots[0, 0] == pytest.approx(exact.summary()["coef_std"][0])
     dots = plots.residuals(exact, x, y, Figure()).axes[0].collections[0].get_offsets()
     np.testing.assert_allclose(dots[:, 1], np.sort(y - exact.predict(x)))
