@@ -70,7 +70,7 @@ class Survival(Ranked):
         pieces = even_pieces(events / events.sum() + steps / steps.sum() / 2, count)
         end = max(data.y.max(), np.nextafter(times[-1], np.inf))
         own = replace(self, values=np.append(times, end), steps=steps, pieces=pieces)
-        return replace(own, events=data.copies @ outcomes.companion)
+        return replace(own, events=float(data.copies @ outcomes.companion))
 
     def own_prior(self, y: Floats) -> tuple[Floats, Floats]:
         """The first piece's factor is the intercept."""
