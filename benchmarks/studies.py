@@ -73,16 +73,16 @@ def grouped(rng: np.random.Generator, case: str, family: str, count: int) -> tup
 
 
 def groups(draws: int = 100) -> None:
-    print("case, family, robust: the share with a PIP over 0.5 and 0.9, for 15 and 40 groups")
+    print("case, family: the share with a PIP over 0.5 and 0.9, for 15 and 40 groups")
     cases = "null, of the group", "real, of the group", "tracks the level"
     for case in (*cases, "slope around 0", "slope around 0.4"):
-        for family, robust in product(("gaussian", "binomial", "negative_binomial"), (False, True)):
+        for family in ("gaussian", "binomial", "negative_binomial"):
             rng, shares = np.random.default_rng(2), []
             for count in (15, 40):
                 each = (grouped(rng, case, family, count) for _ in range(draws))
-                found = np.array([pips(*own, family=family, robust=robust)["x"] for own in each])
+                found = np.array([pips(*own, family=family)["x"] for own in each])
                 shares += [np.mean(found > 0.5), np.mean(found > 0.9)]
-            print(case, family, robust, *(f"{own:.2f}" for own in shares), flush=True)
+            print(case, family, *(f"{own:.2f}" for own in shares), flush=True)
 
 
 def seconds(frame: pd.DataFrame, y: Floats, **options: Any) -> str:

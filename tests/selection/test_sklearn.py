@@ -87,8 +87,8 @@ def test_a_pickled_small_fit_is_under_a_megabyte(method, own_weights):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_robust_model_passes_the_estimator_checks():
-    assert_passes_the_checks(LinearPFN(robust=True, tolerance=0.1, budget=0.02))
+def test_the_papers_model_passes_the_estimator_checks():
+    assert_passes_the_checks(LinearPFN(robust=False, tolerance=0.1, budget=0.02))
 
 
 def test_a_pipeline_selects_columns():

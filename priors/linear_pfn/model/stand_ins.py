@@ -3,7 +3,7 @@
 A real outcome bends a little in many predictors. A sparse prior would rather spend one pair on that
 than several curves. So where additive terms can mimic a product, the pair is credited only with the
 rest of it: given the selected ones and all that go with the product by more than chance, that must
-pass a test at 2% over all the allowed pairs.
+pass a test at 1% over all the allowed pairs.
 """
 
 import numpy as np
@@ -14,10 +14,10 @@ from linear_pfn.model.evidence import Noise
 from linear_pfn.model.problem import Problem
 from linear_pfn.model.types import Floats, Ints, Mask
 
-_RIDGE = 0.03  # the additive terms' prior precision
+_RIDGE = 0.1  # the additive terms' prior precision
 _OWN_SHARES = 0.5, 0.9  # of its variance; between these the test fades, from full to none
 _LONG = 500  # rows
-_LEVEL, _CORRELATED = 0.02, 3.5  # the latter in standard errors
+_LEVEL, _CORRELATED = 0.01, 3.5  # the latter in standard errors
 
 
 def stand_ins(problem: Problem, selected: Mask) -> Mask:
