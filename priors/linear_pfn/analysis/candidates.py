@@ -68,7 +68,7 @@ def terms_for(
 
     straight = {*means, *table.absorbed}
     if not question.asks_curves:  # a specified line stays one, unless a pair could mimic its curve
-        paired = {sources[j] for j in terms.may_interact.any(axis=1).nonzero()[0]}
+        paired = {sources[j] for j in terms.may_interact.nonzero()[0]}
         paired |= {name for pair, role in pairs.items() if role == "hypothesis" for name in pair}
         straight |= {*(sources if data.absorbed else roles)} - paired
     curves = {} if question.curves == () else _curves(question, data, terms, sources, straight)

@@ -23,7 +23,7 @@ _COLUMNS = ["variant", "dataset", "table", "half", "method", "false", "found", "
 def bench_interactions(args: Namespace) -> None:
     draws = (1 if args.quick else 4) if args.draws is None else args.draws
     require(1 <= draws <= 100, "--draws must be from 1 to 100")
-    variants = chosen(args.variants or VARIANTS, [*VARIANTS, *ON_REQUEST], "variant")
+    variants = chosen(args.variants or [*VARIANTS], [*VARIANTS, *ON_REQUEST], "variant")
     default = [ROBUST, "paper"] if args.quick else []
     names = chosen(args.methods or default, [method.name for method in METHODS], "method")
     methods = [method for method in METHODS if method.name in names]
