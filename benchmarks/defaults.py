@@ -1,6 +1,6 @@
 """How often a fit with no options errs, on simulated studies that once misled it.
 
-python benchmarks/defaults.py [experiments | series | intervals | traps | times] ...
+python benchmarks/defaults.py [experiments | series | intervals | traps | screening | times] ...
 """
 
 import sys
@@ -108,12 +108,24 @@ def loses_a_pair(rng: Rng, beside: str) -> bool:
 
 
 def traps(draws: int = 20) -> None:
-    cases: dict[str, Callable[[Rng], bool]] = {
-        "joint effects are missed": misses_joint_effects,
-        "imputation invents a term": invents_a_term,
-    }
-    for beside in "an exposure", "groups", "a curve":
-        cases[f"screening loses a pair beside {beside}"] = partial(loses_a_pair, beside=beside)
+    _count(
+        {
+            "joint effects are missed": misses_joint_effects,
+            "imputation invents a term": invents_a_term,
+        },
+        draws,
+    )
+
+
+def screening(draws: int = 20) -> None:
+    besides = "groups", "a curve", "an exposure"
+    _count(
+        {f"a pair is lost beside {own}": partial(loses_a_pair, beside=own) for own in besides},
+        draws,
+    )
+
+
+def _count(cases: dict[str, Callable[[Rng], bool]], draws: int) -> None:
     for name, fails in cases.items():
         start, count = (
             time.process_time(),
@@ -140,5 +152,12 @@ def times() -> None:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for name in sys.argv[1:] or ("experiments", "series", "intervals", "traps", "times"):
+    for name in sys.argv[1:] or (
+        "experiments",
+        "series",
+        "intervals",
+        "traps",
+        "screening",
+        "times",
+    ):
         globals()[name]()

@@ -226,3 +226,8 @@ def test_textbook_findings_are_selected(shared, name, outcome, options, term):
     data = pd.read_csv(shared / f"data/textbook/{name}.csv")
     fit = LinearPFN(**options).fit(data.drop(columns=outcome), data[outcome])
     assert fit.terms().set_index("name")["pip"][term] > 0.5
+
+
+def test_a_lone_predictor_of_pure_noise_is_seldom_selected():
+    tables = np.random.default_rng(5).standard_normal((40, 200, 2))
+    assert sum(LinearPFN().fit(own[:, :1], own[:, 1]).pip_[0] > 0.5 for own in tables) <= 6

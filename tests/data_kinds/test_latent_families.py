@@ -225,3 +225,8 @@ def test_bad_input_is_refused(kind, change, options, message):
     frame.loc[3, [*change]] = [*change.values()]
     with pytest.raises(InputError, match=message):
         fitted(kind, frame.drop(columns="score"), frame["score"], **options)
+
+
+def test_a_censored_outcome_without_noise_gets_its_slope():
+    x = table(0, 100, 2)[0]
+    assert LinearPFN().fit(x, x[:, 0].clip(0)).coef_[0] == pytest.approx(1, abs=0.01)

@@ -39,7 +39,7 @@ def by_covariances(X, y):
         if pair > a * t or curve > a:
             continue
         # Two free main terms and a pool of one pair, under the count and the rate scheme.
-        by_count = [0.09, 0.91 * 8 / 15 / 2, 0.91 * 7 / 15][a + t] * [1, [0.3, 0.7][pair]][a * t]
+        by_count = [0.25, 0.75 * 8 / 15 / 2, 0.75 * 7 / 15][a + t] * [1, [0.3, 0.7][pair]][a * t]
         rate = stats.uniform(0.02, 0.58).expect(lambda r, k=a + t: r**k * (1 - r) ** (2 - k))
         prior = (49 * by_count + rate * [1, [0.775, 0.225][pair]][a * t]) * [
             1,

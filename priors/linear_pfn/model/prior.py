@@ -99,7 +99,7 @@ class ModelPrior:
         Some pair among the active terms is likelier than not, however few or many they are. But a
         pair's slab is wide, so that a slight one gets no credit.
         """
-        main = replace(self.active.main, mean_count=8.0)
+        main = replace(self.active.main, none_probability=0.25, mean_count=8.0)
         pairs = replace(self.active.interactions, none_probability=0.3)
         return replace(
             self,

@@ -28,6 +28,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
+_ROUNDING = 3e-4  # noise that every outcome counts as having, so that the sd never reaches 0
 _LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 
 
@@ -108,13 +109,15 @@ class Censored(Generalized):
         excess = (beyond + ratio).clip(1e-4)
         rise[:, is_cut], bend[:, is_cut] = side[is_cut] * ratio, ratio * excess
         skew[:, is_cut] = side[is_cut] * (excess + ratio - 1 / excess) / sd
+        rounding = _ROUNDING**2 * np.exp(-2 * own) * weights[~is_cut].sum()
         return Expansion(
-            value=value @ weights,
+            value=value @ weights - rounding[:, 0] / 2,
             slope=-rise / sd,
             curvature=bend / sd**2,
             skew=skew,
-            own_slope=((-z * rise - ~is_cut) @ weights)[:, None],
-            own_curvature=((bend * z**2 + ~is_cut) @ weights)[:, None, None],
+            own_slope=((-z * rise - ~is_cut) @ weights)[:, None] + rounding,
+            own_curvature=((bend * z**2 + ~is_cut) @ weights)[:, None, None]
+            + 2 * rounding[..., None],
             coupling=(bend * z / sd)[:, None],
         )
 
