@@ -10,9 +10,10 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.model.controls import free_problem
 from linear_pfn.model.curves import mid_ranks
+from linear_pfn.model.likelihoods.likelihood import NewRows
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
-from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
+from linear_pfn.model.observed import ROWS_AT_ONCE, Observed, slices
 from linear_pfn.model.posteriors.mixture import Mixture
 from linear_pfn.model.posteriors.pooled import Pooled
 from linear_pfn.model.posteriors.posterior import Posterior
@@ -25,7 +26,28 @@ _FAR = 4  # sd of a predictor, which that many equal rows just pass
 _SAMPLE = 5000  # rows
 _LOOSE = 0.1  # a PIP's standard error
 _SKEWED = 0.5
+_FURTHEST = 20  # rows, whose predictions are checked
 _SWING = 0.25  # in a PIP, beyond any method's own error
+
+
+def far_predictions(result: Result, data: Observed) -> list[Note]:
+    """A count's mean is exponential in each predictor, so one far out can make it explode."""
+    if "exposure" not in result.family.options or data.absorbed:
+        return []
+    reach = np.concatenate([np.abs(data.x[own]).max(axis=1) for own in slices(len(data.y))])
+    rows = np.sort(np.argsort(-reach)[:_FURTHEST])
+    offset = (np.zeros(len(reach)) + data.offset + data.typical_log_exposure)[rows]
+    far = NewRows(x := data.x[rows], offset, np.zeros(len(rows)), np.ones(len(rows)))
+    excess = (means := result.likelihood.predict(result.posterior, far)) - data.y[rows]
+    if (worst := excess.max()) < data.y.max() or worst**2 < len(reach) * data.y.var():
+        return []
+    row = excess.argmax()
+    name = result.scaling.predictors[np.argmax(x[row] * result.posterior.coef[: x.shape[1]])]
+    text = (
+        f"Some predictions are far off: {means[row]:.3g} for a count of {data.y[rows[row]]:g}, "
+        f"where {name!r} is extreme. Its logarithm may suit better."
+    )
+    return [Note.warning("far_predictions", text)]
 
 
 def prior_conflict(result: Result) -> list[Note]:

@@ -124,7 +124,7 @@ def refit(result: Result, dataset: UserData, **changes: Any) -> Result:
 
 def _diagnosed(result: Result, data: Observed, dataset: UserData) -> Result:
     notes = diagnoses.prior_conflict(result) + diagnoses.imputation_error(result)
-    notes += result.likelihood.checks(result.posterior)
+    notes += result.likelihood.checks(result.posterior) + diagnoses.far_predictions(result, data)
     is_repeated = len(data.y) != result.account.rows_used  # to impute each case of a row
     if not is_repeated and len(odd := diagnoses.odd_rows(result, data)):
         with suppress(InputError):  # as when those rows alone made the outcome vary

@@ -14,6 +14,7 @@ from linear_pfn.data.tables.columns import floats
 from linear_pfn.data.tables.dependence import Dependence
 from linear_pfn.data.tables.design import Design, namesakes
 from linear_pfn.data.tables.hints import column_hints
+from linear_pfn.data.tables.mistakes import exposure_notes, refuse_imputations, restart_notes
 from linear_pfn.data.tables.plain import prepare_plain
 from linear_pfn.data.tables.prepare import Prepared, interpret_outcome, prepare
 
@@ -51,9 +52,14 @@ def _general(dataset: UserData, chooser: Chooser) -> tuple[Question, Prepared]:
     def prepared(groups: Any) -> tuple[Question, Prepared]:
         own, is_survey = asked(), chooser.settings.weight_type == "survey"
         design = Design.of(frame, weights, is_survey, groups, own.absorb, own.companion, own.time)
-        return own, prepare(frame, outcome, own.choices, design)
+        table = prepare(frame, outcome, own.choices, design)
+        table.notes.extend(exposure_notes(design, table))
+        if is_named and groups is dataset.groups:
+            table.notes.extend(restart_notes(frame, design, table))
+        return own, table
 
     named = asked().named_columns
+    refuse_imputations(frame, named)
     weights = chooser.choose_weights(frame, outcome, dataset.sample_weight, named)
     if chooser.settings.levels is None:
         chooser.choose_family(interpret_outcome(outcome), _counts(weights, chooser))

@@ -338,7 +338,8 @@ class Settings:
         require(len(given) < 2, f"{' and '.join(given)} belong to different families")
         for key in (key for key in given if key not in self.outcome_family.options):
             able = " or ".join(map(repr, _taking(key)))
-            raise InputError(f"{_FAMILY_OPTIONS[key]} the family {able}")
+            advice = "; for successes out of so many, use --trials" * (self.family == "binomial")
+            raise InputError(f"{_FAMILY_OPTIONS[key]} the family {able}{advice}")
 
     @cached_property
     def family_name(self) -> str:

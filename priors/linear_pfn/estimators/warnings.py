@@ -25,15 +25,16 @@ class DataWarning(LinearPFNWarning):
     """The table may hold a mistake, or not have been read as it was meant."""
 
     kinds = """absorbed category_codes deciding_rows dependent_predictors determined_outcome
-        dropped_rows encoding incomplete_new_rows labelled_outcome missing_word refused_dataset
-        repeated_identifier row_order undeclared_missing weight_column weights_as_counts"""
+        doubtful_rows dropped_rows encoding incomplete_new_rows labelled_outcome logged_exposure
+        missing_word refused_dataset repeated_identifier row_order undeclared_missing weight_column
+        weights_as_counts"""
 
 
 class ModelWarning(LinearPFNWarning):
     """The model or its prior may not suit the data."""
 
-    kinds = """count_outcome extreme_weights few_groups mostly_imputed outcome_scale overdispersion
-        prior_conflict scale_dependent separation two_valued_outcome"""
+    kinds = """count_outcome extreme_weights far_predictions few_groups mostly_imputed outcome_scale
+        overdispersion prior_conflict scale_dependent separation two_valued_outcome"""
 
 
 class AccuracyWarning(LinearPFNWarning):

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from linear_pfn.data.files.header import HEADER_SEARCH_ROWS, Line, find_header
-from linear_pfn.data.files.layout import Layout, Row
+from linear_pfn.data.files.layout import Layout, Row, uncommented
 from linear_pfn.data.files.source import Request, Source
 from linear_pfn.data.files.text import TextFile
 from linear_pfn.data.files.totals import refuse_labelled
@@ -32,14 +32,14 @@ def open_delimited(request: Request) -> Source:
     marks_gaps = _quotes_only_text(file, separator, start)
 
     def rows() -> Iterator[Row]:
-        lines: Iterator[str] = islice(file.lines(), start - 1, None)
+        lines: Iterator[str] = islice(_lines(file, separator), start - 1, None)
         lines = _without_bare_gaps(lines, separator) if marks_gaps else lines
         return _rows(lines, separator, strict=True, first=start)
 
-    above = [*_rows(islice(file.lines(), start - 1), separator, strict=False)]
+    above = [*_rows(islice(_lines(file, separator), start - 1), separator, strict=False)]
     (number, header), *body = islice(rows(), HEADER_SEARCH_ROWS)
     require(body, f"{request.path} has a header but no rows")
-    header, notes = _aligned(header, [row for _, row in body], separator)
+    header, notes = _aligned(header, [row for _, row in uncommented(body)], separator)
     layout = Layout([*above, (number, header), *body], number)
     layout.notes[:0] = [*file.notes, *notes]
 
@@ -51,11 +51,18 @@ def open_delimited(request: Request) -> Source:
     return Source(layout.names, read, separator, marks_gaps=marks_gaps, notes=layout.notes)
 
 
+def _lines(file: TextFile, separator: str) -> Iterator[str]:
+    """Where spaces part the cells, tabs do too."""
+    if separator != " ":
+        return file.lines()
+    return (line.replace("\t", " ").strip(" \n") + "\n" for line in file.lines())
+
+
 def _find_header(file: TextFile, key: str) -> tuple[str, int]:
     """The separator, and the line at which the header starts."""
     lines, starts = [], {}
     for separator in SEPARATORS:
-        rows = islice(_rows(file.lines(), separator, strict=False), HEADER_SEARCH_ROWS)
+        rows = islice(_rows(_lines(file, separator), separator, strict=False), HEADER_SEARCH_ROWS)
         for number, row in rows:
             lines.append(Line(separator, number, [cell.strip() for cell in row if cell.strip()]))
             starts[separator, number] = number - "".join(row).count("\n")

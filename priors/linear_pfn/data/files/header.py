@@ -1,5 +1,6 @@
 """Which row of a text file or a sheet is the header."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from pfnkit.errors import require
 
 HEADER_SEARCH_ROWS = 50
 JOINT = " - "  # between the parts of a name that stands in two rows
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([deDE][-+]?\d+)?")
+_NUMBERS = re.compile(rf"{_NUMBER.pattern} +(?!\d{{3}}\b){_NUMBER.pattern}( .*)?")  # unlike 1 250
 
 
 class Line(NamedTuple):
@@ -28,6 +31,10 @@ def find_header(lines: Sequence[Line], key: str) -> Line:
     require(lines, "found no table: it needs an outcome and at least one predictor column")
     keys = key, key.rpartition(JOINT)[0]
     naming = [n for own in keys for n in lines if own and _holds(n, own) and not _is_data(n, lines)]
+    # Any title splits at blanks and may hold the key, so there the header is what fits the data.
+    spaced = [line for line in naming if line.separator == " " and _heads_numbers(line, lines)]
+    if spaced and not any(_is_table(line, lines) for line in naming if line.separator != " "):
+        return min(spaced, key=lambda line: line.number)
     most = len(lines[0].names)
     if not naming or (naming[0].separator == " " and len(naming[0].names) < most):
         widest = [line for line in lines if len(line.names) >= most - 1]
@@ -40,6 +47,28 @@ def _holds(line: Line, key: str) -> bool:
     return folded(key) in map(
         folded, [*line.names, line.names[0].lstrip("# ")] if line.names else []
     )
+
+
+def _below(line: Line, lines: Sequence[Line]) -> list[list[str]]:
+    later = (own for own in lines if own.separator == line.separator and own.number > line.number)
+    return [own.names for own in sorted(later) if not own.names[0].startswith("#")]
+
+
+def _heads_numbers(line: Line, lines: Sequence[Line]) -> bool:
+    """Whether the next row has numbers, and as many cells or one more for its name."""
+    width, first = len(line.names) - (line.names[0] == "#"), next(iter(_below(line, lines)), [])
+    return len(first) - width in (0, 1) and any(map(_NUMBER.fullmatch, first))
+
+
+def _is_table(line: Line, lines: Sequence[Line]) -> bool:
+    """Whether its separator splits the rows below. Tabs do not if spaces part cells as well."""
+    rows = _below(line, lines)
+    if line.separator != "\t" or not rows:
+        return bool(rows)
+    at_blanks = {len(" ".join(row).split()) for row in (line.names, *rows)}
+    is_ragged = any(len(row) != len(line.names) for row in rows)
+    is_joined = any(_NUMBERS.fullmatch(cell) for row in rows for cell in row)
+    return len(at_blanks) > 1 or not (is_ragged or is_joined)
 
 
 def _is_data(row: Line, lines: Sequence[Line]) -> bool:

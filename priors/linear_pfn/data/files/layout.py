@@ -13,12 +13,14 @@ from linear_pfn.data.files.header import JOINT
 from linear_pfn.data.tables.columns import as_label
 from linear_pfn.data.tables.missing import is_missing
 from linear_pfn.data.tables.numbers import are_numbers
+from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
 from pfnkit.errors import require
 
 Row: TypeAlias = tuple[int, list[Any]]  # its number, and its cells, of which some hold something
 _MOST_CAPTIONS, _MOST_REMARKS, _JUDGED_ROWS, _JUDGED_COLUMNS = 3, 50, 20, 200
 _REMARK = re.compile(r"[#*©†]+(\s|$)|[^\W\d][\w ]*:(\s|$)")  # as "Source: ..." starts
+_DIGITS = re.compile(r"\W*\d[\W\deE]*")
 
 
 class Layout:
@@ -26,13 +28,14 @@ class Layout:
         """From the first rows, and the number of the one that is the header."""
         rows = {number: [*map(as_label, cells)] for number, cells in head}
         self.names, above = rows[header], rows.get(header - 1, [])
-        below = [number for number in rows if number > header]
+        below = [number for number, _ in uncommented([row for row in head if row[0] > header])]
         require(below, "the table has a header but no rows")
         cells = _grid([rows[number] for number in below[:_JUDGED_ROWS]])
         is_number = are_numbers(pd.Series(cells.ravel())).reshape(cells.shape)
         captions = below[: _count_captions(self.names, cells, is_number)]
         self._last_header = max([header, *captions])
         self._has_numbers = is_number[len(captions) :].any(axis=1).mean() > 0.5
+        self._is_numeric = is_number[len(captions) :].mean(axis=0) > 0.5  # by column
         self.notes = list[Note]()
 
         if captions and _names_groups(self.names, rows[captions[0]]):
@@ -46,6 +49,31 @@ class Layout:
 
     def body(self, rows: Iterable[Row]) -> Iterator[Row]:
         """Of all rows, the data."""
+        skipped, doubtful, count = [], [], 0
+        for number, cells in self._above_remarks(rows):
+            if _has_hash(cells):
+                if self._is_comment(cells):
+                    skipped.append(number)
+                    continue
+                doubtful.append(number)
+            count += 1
+            yield number, cells
+        if skipped:
+            self._note(f"Skipped the comments that start with #, in rows {listing(skipped)}.")
+        if 0 < len(doubtful) < count:  # or else it is how the first column is written
+            text = (
+                f"{len(doubtful)} rows start with #, but are used as data: {listing(doubtful)}. If "
+                "they are commented out, delete them."
+            )
+            self._add(Note.warning("doubtful_rows", text))
+
+    def _is_comment(self, cells: list[Any]) -> bool:
+        """Whether a row that starts with # cannot be a case."""
+        has_digits = any(_DIGITS.fullmatch(as_label(cell)) for cell in cells[1:])
+        is_ragged = len(cells) < sum(map(bool, self.names)) or any(cells[len(self.names) :])
+        return bool(is_ragged or self._is_numeric[0] or (self._has_numbers and not has_digits))
+
+    def _above_remarks(self, rows: Iterable[Row]) -> Iterator[Row]:
         rows = dropwhile(lambda row: row[0] <= self._last_header, rows)
         last = deque(islice(rows, _MOST_REMARKS))
         for row in rows:
@@ -74,14 +102,29 @@ class Layout:
     def _opens_remarks(self, row: Row, after: int) -> bool:
         """Otherwise it is a case that lacks all its numbers."""
         number, first = row[0], next(filter(None, map(as_label, row[1])))
-        return bool(number > after + 1 or _REMARK.match(first) or first.count(" ") > 1)
+        is_lone = len(row[1]) == 1 or (self._is_numeric[0] and not is_missing(as_label(row[1][0])))
+        return bool(number > after + 1 or is_lone or _REMARK.match(first) or first.count(" ") > 1)
 
     def _is_stray(self, cells: list[Any]) -> bool:
         return not any(name and as_label(c) for name, c in zip(self.names, cells, strict=False))
 
     def _note(self, text: str) -> None:
-        if (note := Note.routine("layout", text)) not in self.notes:
+        self._add(Note.routine("layout", text))
+
+    def _add(self, note: Note) -> None:
+        if note not in self.notes:  # as the rows may be read again
             self.notes.append(note)
+
+
+def uncommented(rows: list[Row]) -> list[Row]:
+    """For a first look. If all start with #, none is a comment."""
+    return [row for row in rows if not _has_hash(row[1])] or rows
+
+
+def _has_hash(cells: list[Any]) -> bool:
+    """At the start, and not as part of a spreadsheet's error."""
+    first = cells[0]
+    return type(first) is str and first.startswith("#") and not is_missing(first.strip())
 
 
 def _grid(rows: Sequence[list[str]]) -> np.ndarray:

@@ -16,7 +16,14 @@ from linear_pfn.data.files.totals import refuse_computed
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.coding import Coding
 from linear_pfn.data.tables.column_names import may_describe_rows
-from linear_pfn.data.tables.columns import DATE, IDENTIFIER, UNNAMED, as_label, distinct_labels
+from linear_pfn.data.tables.columns import (
+    DATE,
+    IDENTIFIER,
+    MAX_LEVELS,
+    UNNAMED,
+    as_label,
+    distinct_labels,
+)
 from linear_pfn.data.tables.missing import TEXT, is_word
 from linear_pfn.data.tables.prepare import MAX_COLUMNS, Choices, require_width, usable_columns
 from linear_pfn.model.names import find_name, folded
@@ -65,6 +72,9 @@ class DataFile:
         notes += read_notes + self._apply_labels(frame, target, choices.factors, as_numbers)
         for name in (name for name in frame if source.marks_gaps or name in self.gaps.kept):
             frame[name] = _keeping_words(frame[name])
+        for name in {*source.coded} & {*names} - {*choices.factors, *numeric}:
+            if frame[name].nunique() <= MAX_LEVELS:  # numbers still, but with a hint
+                frame[name] = frame[name].astype("category")
         blank = [name for name in names if UNNAMED.fullmatch(name) and frame[name].isna().all()]
         notes = [note for note in notes if note not in (_left_out(name, DATE) for name in spare)]
         uses = [Use(name, "left out", why) for name, why in unread.items() if name not in spare]
@@ -150,8 +160,7 @@ class DataFile:
             has_levels = name not in numeric and is_fully_labelled(column, labels)
             is_factor = name in factors or (has_levels and name != target)
             if is_factor:
-                levels = labelled(column, labels)
-                frame[name] = in_order_of_codes(column, levels) if name == target else levels
+                frame[name] = in_order_of_codes(column, labelled(column, labels))
             elif has_levels and column.nunique() > 2:
                 text = f"The outcome's codes have labels, but count as numbers: {name!r}."
                 notes.append(Note.warning("labelled_outcome", text))

@@ -35,6 +35,8 @@ class Source(NamedTuple):
     unsuited: Mapping[str, str] = {}  # columns to leave out unless asked for, and why
     marks_gaps: bool = False  # whether it tells text from gaps, so that NA is a level
     notes: Sequence[Note] = ()  # complete once it has been read
+    coded: Collection[str] = ()  # columns whose labels are kept in another file
+    weight: str | None = None  # the column that it declares to be the rows' weight
 
 
 @contextmanager

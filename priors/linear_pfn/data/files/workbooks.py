@@ -11,6 +11,7 @@ import pandas as pd
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from linear_pfn.data.files.header import HEADER_SEARCH_ROWS, Line, find_header
+from linear_pfn.data.files.hidden import hidden_rows
 from linear_pfn.data.files.layout import Layout, Row
 from linear_pfn.data.files.source import Request, Source, reading, require_one
 from linear_pfn.data.files.totals import refuse_labelled
@@ -62,7 +63,7 @@ def open_workbook(request: Request) -> Source:
     require(found, f"{max(errors)[1]} {unread and f'({unread})'}")
     require_one(found, key)
 
-    ((rows, header, has_merges),) = found.values()
+    ((name, (rows, header, has_merges)),) = found.items()
     layout = Layout(rows[: 2 * HEADER_SEARCH_ROWS], header, has_merges)
     body = dict(layout.body(rows))
     remarks = unread, "Merged cells were read as one value for all that they span." * has_merges
@@ -73,6 +74,14 @@ def open_workbook(request: Request) -> Source:
         return cells[list(positions)].iloc[:most].infer_objects()
 
     notes = [*layout.notes, *(Note.routine("layout", text) for text in remarks if text)]
+    with reading(path, "workbook"):
+        unseen = sorted(body.keys() & hidden_rows(path, name))
+    if unseen:
+        text = (
+            f"{len(unseen)} hidden rows of the sheet are used: {listing(unseen)}. To leave them "
+            "out, delete them."
+        )
+        notes.append(Note.warning("doubtful_rows", text))
     return Source(layout.names, read, notes=notes)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from linear_pfn.data.tables.columns import as_numbers, distinct_labels, level_key
+from linear_pfn.data.tables.columns import BLANK, as_numbers, distinct_labels, level_key
 from linear_pfn.data.tables.groupings import Absorbed
 from linear_pfn.data.tables.missing import is_missing
 from linear_pfn.model.names import find_name, listing
@@ -29,6 +29,7 @@ class Coding:
     mean: Floats  # (predictors,)
     sd: Floats
     mean_of: str | None = None  # the column, if this is a mean within groups and not in the table
+    order: tuple[int, ...] = ()  # the places in `levels`, in their declared or natural order
 
     @classmethod
     def of_numbers(cls, name: str, values: Floats, weights: Floats | None = None) -> "Coding":
@@ -44,12 +45,15 @@ class Coding:
         levels = column.cat.categories
         counts = pd.Series(np.bincount(column.cat.codes, weights, len(levels)), levels)
         counts = counts[counts > 0]
-        first = counts.idxmax() if len(counts) > 2 and not column.cat.ordered else counts.index[0]
+        first, present = counts.index[0], counts.index.tolist()
+        if len(counts) > 2 and not column.cat.ordered:
+            first = min(counts.index[counts == counts.max()], key=level_key(present))
         if reference is not None:
             first = find_name(str(reference), list(counts.index), f"level of {column.name!r}")
         shares = counts.drop(first) / counts.sum()
-        share = shares.to_numpy()
-        return cls(str(column.name), (first, *shares.index), share, np.sqrt(share * (1 - share)))
+        share, own = shares.to_numpy(), (first, *shares.index)
+        order = tuple(pd.Index(own).get_indexer(present).tolist())
+        return cls(str(column.name), own, share, np.sqrt(share * (1 - share)), order=order)
 
     @property
     def names(self) -> list[str]:
@@ -80,8 +84,9 @@ class Coding:
                     f"column {self.column!r} holds the level {label!r} in row {row}, "
                     f"but the fit saw only {listing(self.levels)}{remedy}"
                 )
-        positions = [known.get(key(label), np.nan) for label in labels]
-        return pd.Series(np.append(positions, np.nan).astype(np.float32)[codes])
+        gap = known.get(BLANK, np.nan)
+        positions = [known.get(key(label), gap) for label in labels]
+        return pd.Series(np.append(positions, gap).astype(np.float32)[codes])
 
     def z_scores(self, values: Floats) -> Floats:
         """What `read` gave (m,), as predictors (m, predictors)."""

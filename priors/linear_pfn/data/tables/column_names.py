@@ -24,6 +24,13 @@ CATEGORY = re.compile(
     r"|sector|marital|marstat|religion|relig|party|type|category|cat|code|group|arm|condition"
     r"|site|brand|colou?r|species|origin|language|department|dept|nationality)( status)?"
 )
+BLOCK = re.compile(
+    r"(.* )?(block|blk|batch|(whole|sub)?plot|rep|replicate|replication|lot|litter|herd|cage|tank"
+    r"|plate|stratum|strata|psu|cluster|operator|machine|treatment|trt|variety|subject|animal)"
+    r" ?(no|nr|num|number)?"
+)
+LOGGED = re.compile(r"(.* )?(ln|log|log ?10|logged|offset)( .*)?|(ln|log(?!in|on|s\b|ged)).+")
+IMPUTATION = re.compile(r"imp|imputation( (no|nr|num|number))?|mi m|mj|imp(num|no)|mult")
 
 
 def is_named(name: object, *patterns: re.Pattern[str]) -> bool:
@@ -34,4 +41,4 @@ def is_named(name: object, *patterns: re.Pattern[str]) -> bool:
 
 def may_describe_rows(name: str) -> bool:
     """As an identifier or a time does."""
-    return bool(IDENTIFIER.fullmatch(name)) or is_named(name, GROUP, TIME)
+    return bool(IDENTIFIER.fullmatch(name)) or is_named(name, GROUP, TIME, IMPUTATION)

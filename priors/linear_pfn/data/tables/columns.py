@@ -1,13 +1,14 @@
 """What a user's column holds: numbers, a factor's levels, or nothing that can be a predictor."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from linear_pfn.data.tables.missing import TEXT, is_missing, missing_among
+from linear_pfn.data.tables.missing import TEXT, missing_among
 from linear_pfn.data.tables.numbers import NumberColumn, usual_mark
 from linear_pfn.model.names import folded, listing
 from linear_pfn.model.types import Floats, Ints, Mask
@@ -39,6 +40,9 @@ _DAYS = (
 _DATE = rf"(?i)(({'|'.join(_DAYS)})([ t,]+\d{{1,2}}:\d\d.*)?|\d{{1,2}}:\d\d(:\d\d)?)"
 _WITH_UNIT = r"[-+]?[\d.,]+ ?[^\d\s.,][^\d]{0,9}"
 _TRUTH = {"false": 0.0, "true": 1.0}
+BLANK = "(blank)"  # the level of a flag's empty cells
+_TICK = re.compile(r"(?i)y|yes|x|t|true|checked|selected|ja?|oui|s[ií]|sim|[*+\u2713\u2714\u221a]")
+_GENOTYPE = re.compile(r"(?i)(([a-z])[/|]?\2 ?)+")
 
 
 class Unusable(Exception):
@@ -63,9 +67,11 @@ def interpret(
     if (numbers := _numbers_if_any(column)) is not None:
         if guess and not asked:
             _reject_numeric_labels(name, floats(numbers))
-        return numbers
+        may_tick = guess and (asked or column.dtype.kind not in "iuf")  # as 1 or TRUE does
+        is_flag = may_tick and numbers.hasnans and numbers.min() == numbers.max() == 1
+        return with_blanks(as_levels(column), asked) if is_flag else numbers
 
-    levels = as_levels(column)
+    levels = with_blanks(as_levels(column), asked) if guess else as_levels(column)
     judged, labels = levels if cases is None else levels[cases], levels.cat.categories.astype(TEXT)
     count, filled = judged.nunique(), judged.count()
     if not asked and len(labels):
@@ -91,28 +97,55 @@ def as_numbers(column: pd.Series) -> pd.Series:
 
 
 def as_levels(column: pd.Series, keeps_words: bool = False) -> pd.Series:
-    """As text categories. Spellings of one level merge into the commonest."""
+    """As text categories. Spellings of one level merge into the commonest.
+
+    They stand in the order that the column declares, or else in the natural one. Two keep the
+    alphabet's, since the first of two is the reference.
+    """
     codes, distinct = distinct_labels(column)
     labels = pd.DataFrame({"label": distinct}, dtype=object)
-    labels["key"] = labels["label"].map(level_key(distinct))
+    labels["key"] = labels["label"].map(key := level_key(distinct))
     labels["n"] = np.bincount(codes + 1, minlength=1)[1:]
     known = labels[~labels["label"].isin(missing_among(distinct, keeps_words or is_factor(column)))]
     known = known.sort_values(["key", "n", "label"], ascending=[True, False, True])
     known = known.drop_duplicates("key")
+    keys = known["key"].tolist()
+    if declared := _declared_order(column):
+        places = {key(label): place for place, label in enumerate(declared)}
+        keys.sort(key=places.__getitem__)
+    elif len(keys) > 2:
+        keys.sort(key=natural)
+    known = known.set_index("key", drop=False).loc[keys]
     merged = np.append(pd.Index(known["key"]).get_indexer(labels["key"]), -1)[codes]
     levels = pd.Categorical.from_codes(merged, pd.Index(known["label"], dtype=object))
     return pd.Series(levels, index=column.index, name=column.name)
 
 
-def in_order(levels: pd.Series, given: pd.Series, listed: Sequence[object] | None) -> pd.Series:
-    """A factor as an ordered one: as `listed`, or else as the column that it came from declares.
+def with_blanks(levels: pd.Series, asked: bool) -> pd.Series:
+    """Where a factor's only level is a tick, its gaps are the other level."""
+    labels = levels.cat.categories
+    if len(labels) != 1 or not levels.hasnans or not (asked or _TICK.fullmatch(labels[0])):
+        return levels
+    return levels.cat.set_categories([*dict.fromkeys([BLANK, *labels])]).fillna(BLANK)
 
-    Categories that are not marked as ordered declare an order only if it is not the alphabet's.
-    """
-    if listed is None and is_factor(given):
-        own = [*map(as_label, given.cat.categories)]
-        is_declared = given.cat.ordered or own not in (sorted(own), sorted(own, key=folded))
-        listed = own if is_declared else None
+
+def natural(label: str) -> list[tuple[float, str]]:
+    """Sorts by the values of any numbers, so that 2nd comes before 10th."""
+    parts = re.split(r"((?:^-)?\d+(?:\.\d+)?)", label)
+    return [(float(part), "") if k % 2 else (0, part) for k, part in enumerate(parts)]
+
+
+def _declared_order(column: pd.Series) -> list[str] | None:
+    """Categories that are not marked as ordered declare one only if it is not the alphabet's."""
+    if not is_factor(column):
+        return None
+    own = [*map(as_label, column.cat.categories)]
+    return own if column.cat.ordered or own not in (sorted(own), sorted(own, key=folded)) else None
+
+
+def in_order(levels: pd.Series, given: pd.Series, listed: Sequence[object] | None) -> pd.Series:
+    """A factor as an ordered one: as `listed`, or else as the column that it came from declares."""
+    listed = _declared_order(given) if listed is None else listed
     present = levels.cat.categories.tolist()
     if listed is None:
         return levels.cat.as_ordered() if len(present) < 3 else levels
@@ -133,9 +166,18 @@ def distinct_labels(column: pd.Series) -> tuple[Ints, list[str]]:
 
 
 def level_key(labels: Iterable[str]) -> Callable[[str], str]:
-    """What tells levels apart. Letter case does only in genotypes, such as AA, Aa and aa."""
-    pairs = {folded(label) for label in labels if not is_missing(label)}
-    return str if re.fullmatch(r"([a-z])\1", " ".join(pairs)) else folded
+    """What tells levels apart: neither a closing full stop nor the width of letters.
+
+    Letter case does only in genotypes, such as AA, Aa and aa.
+    """
+    has_numerals = any(label.lower() in ("i", "iii") for label in labels)  # so II is no genotype
+
+    def key(label: str) -> str:
+        plain = unicodedata.normalize("NFKC", label)
+        plain = plain.rstrip(".,;\u3002 ") or plain
+        return plain if _GENOTYPE.fullmatch(plain) and not has_numerals else folded(plain)
+
+    return key
 
 
 def is_factor(column: pd.Series) -> bool:

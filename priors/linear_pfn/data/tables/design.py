@@ -9,6 +9,7 @@ import pandas as pd
 
 from linear_pfn.data.tables.account import Use
 from linear_pfn.data.tables.arrays import as_column
+from linear_pfn.data.tables.column_names import LOGGED, is_named
 from linear_pfn.data.tables.columns import as_numbers, floats
 from linear_pfn.data.tables.groupings import Absorbed, Grouping, given_groupings
 from linear_pfn.data.tables.times import read_times
@@ -19,6 +20,7 @@ from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError, require
 
 _MOST_CASES = 1e12
+LARGEST_LOG = 25  # of any time or population
 MOST_GROUPINGS, MOST_CROSSED = 3, 2000  # the latter of groups, beside the largest grouping's
 _ANSWERS = {"no": "0", "yes": "1"}
 COMPANIONS = {
@@ -77,6 +79,12 @@ class Design(NamedTuple):
             other = roles.setdefault(column.name, role)
             is_fine = other == role or {other, role} == {"cluster", "absorbed"}
             require(is_fine, f"{column.name!r} can be only one of the {other} and the {role}")
+        if (exposure := design.companions.get("exposure")) is not None:
+            require(
+                not is_named(exposure.name, LOGGED) or exposure.max() > LARGEST_LOG,
+                f"{exposure.name!r} is named like a logarithm, but an exposure is not logged: give "
+                "the time or size itself. If it is that, rename it",
+            )
         count = len(design.groups)
         require(count <= MOST_GROUPINGS, f"{count} groupings are over the limit of three")
         return design

@@ -86,6 +86,8 @@ def _holds_codes(column: pd.Series, y: Floats, is_category: bool) -> bool:
     codes, places, sizes = np.unique(values, return_inverse=True, return_counts=True)
     if is_category:
         return len(codes) >= 3
+    if names.is_named(column.name, names.BLOCK) and 3 <= len(codes) <= len(values) / 2:
+        return True
     if not 3 <= len(codes) <= min(60, len(values) / 4):
         return False
     if names.is_named(column.name, names.CATEGORY):

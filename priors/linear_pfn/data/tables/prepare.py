@@ -17,6 +17,7 @@ from linear_pfn.data.tables.columns import (
     in_order,
     interpret,
     is_factor,
+    with_blanks,
 )
 from linear_pfn.data.tables.design import Design
 from linear_pfn.data.tables.gaps import MOST_LOST, gaps, plan_for_gaps
@@ -237,7 +238,9 @@ def _interpret_all(
         column, asked, declared = frame[name], name in choices.asked, name in choices.factors
         try:
             judging = asked, choices.named, copies, cases
-            column = as_levels(column) if declared else interpret(column, *judging)
+            column = (
+                with_blanks(as_levels(column), True) if declared else interpret(column, *judging)
+            )
         except Unusable as reason:
             require(not asked, f"column {name!r} cannot be a predictor: it holds {reason}")
             reasons[name] = str(reason)

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from linear_pfn.data.tables.columns import as_label, is_factor
+from linear_pfn.data.tables.columns import as_label, is_factor, level_key
 from linear_pfn.data.tables.missing import TEXT, is_word
 from linear_pfn.model.names import as_argument, listing
 from linear_pfn.model.notes import Note
@@ -24,6 +24,15 @@ def reading_notes(given: pd.Series, read: pd.Series) -> list[Note]:
     if not is_factor(read):
         return notes + _example(given[:_LOOKED_AT], read[:_LOOKED_AT])
 
+    spellings = map(as_label, given[~is_gap].dropna().astype(TEXT).unique())
+    levels, key = {*read.cat.categories}, level_key(read.cat.categories)
+    usual = {key(level): level for level in levels}
+    if merged := [
+        f"{own!r} as {usual[key(own)]!r}"
+        for own in spellings
+        if own not in levels and key(own) in usual
+    ]:
+        notes.append(Note.routine("coding", f"In {name!r}, read {listing(merged, show=str)}."))
     if kept := [*filter(is_word, read.cat.categories)]:
         text = (
             f"In {name!r}, {kept[0]!r} is a level. If it marks a gap, use --na-values "

@@ -32,6 +32,7 @@ _UNDRESSED = (  # each pattern with its replacement, in this order
     (rf"^([-+(]?)[{SPACES}]*(?:{_UNIT})[{SPACES}]*", r"\1"),
     (rf"[{SPACES}]*(?:{_UNIT})(\)?)$", r"\1"),
     (r"^(\d.*[.,]\d+)-$", r"-\1"),
+    (r"^([-+]?\d*\.\d+|[-+]?\d+\.)[dD]([-+]?\d+)$", r"\1e\2"),  # Fortran's exponents
     (r"[.,]-+$", ""),  # a round sum, as in 12.-
 )
 

@@ -1,0 +1,46 @@
+"""R's serialized objects, including those that `rdata` does not know.
+
+None of those is data, but a workspace has no index: every object must be parsed to find the next.
+"""
+
+import re
+from typing import Any
+
+from rdata.parser import DEFAULT_ALTREP_MAP, RData, RObject, parse_data
+from rdata.parser._parser import parse_r_object_info
+from rdata.parser._xdr import ParserXDR
+
+# R's numbers for them, from its serialize.c.
+_RAW, _WEAK_REFERENCE, _NAMED, _CONSTANTS, _NULL = 24, 23, (247, 248), (250, 252), 254
+_HAS_ATTRIBUTES = 1 << 9
+
+
+def parse_r(contents: bytes, extension: str) -> RData:
+    if not (start := re.match(rb"(RDX\d\n)?X\n", contents)):  # the form that R saves by default
+        return parse_data(contents, extension=extension)
+    rest = memoryview(contents)[start.end() :]
+    return _Parser(rest, expand_altrep=True, altrep_constructor_dict=DEFAULT_ALTREP_MAP).parse_all()
+
+
+class _Parser(ParserXDR):
+    def parse_R_object(
+        self, reference_list: Any = None, bytecode_rep_list: Any = None, info_int: Any = None
+    ) -> RObject:
+        """Any such object becomes NULL."""
+        flags = int.from_bytes(word := self.file.read(4))
+        kind = flags & 0xFF
+        is_known = kind not in (_RAW, _WEAK_REFERENCE, *_NAMED, *_CONSTANTS)
+        if is_known or info_int in (2, 6, 21, 239, 240, 243, 244):  # bytecode, which has no flags
+            self.file.seek(-len(word), 1)
+            return super().parse_R_object(reference_list, bytecode_rep_list, info_int)
+        null = RObject(parse_r_object_info(_NULL), None, None)
+        if kind == _RAW:
+            self.file.read(self.parse_int())
+        elif kind in _NAMED:
+            self.parse_int()
+            self._parse_vector_value(reference_list, bytecode_rep_list)
+        if kind in (_WEAK_REFERENCE, *_NAMED):
+            reference_list.append(null)
+        if flags & _HAS_ATTRIBUTES:
+            self.parse_R_object(reference_list, bytecode_rep_list)
+        return null
