@@ -53,6 +53,6 @@ def curves(fit: BaseLinearPFN, X: Any = None, figure: Figure | None = None) -> F
     return with_fonts(figures.curves(result_of(fit), X, figure))
 
 
-def residuals(fit: BaseLinearPFN, X: Any, y: Any, figure: Figure | None = None) -> Figure:
+def residuals(fit: BaseLinearPFN, X: Any, y: Any = None, figure: Figure | None = None) -> Figure:
     """Residuals against fitted values, and against the normal quantiles that they should follow."""
-    return with_fonts(figures.residuals(result_of(fit), X, y, figure))
+    return with_fonts(figures.residuals(result_of(fit), X, result_of(fit).observed(X, y), figure))

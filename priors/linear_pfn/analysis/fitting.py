@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from linear_pfn.analysis import diagnoses
+from linear_pfn.analysis.by_formula import without_formula
 from linear_pfn.analysis.candidates import terms_for
 from linear_pfn.analysis.choosing import Chooser
 from linear_pfn.analysis.methods import Engines
@@ -44,7 +45,10 @@ class Analysis:
         self.settings.prior_from(self.network.trained.prior)  # refuses bad constants at once
 
     def fit(self, dataset: UserData, seed: int | None = None, diagnose: bool = True) -> Result:
-        question, table = read(dataset, chooser := Chooser(self.settings))
+        settings, formula = self.settings, None
+        if settings.formula is not None:
+            settings, dataset, formula = without_formula(settings, dataset)
+        question, table = read(dataset, chooser := Chooser(settings))
         settings, seed = chooser.settings, self.settings.next_seed() if seed is None else seed
         family = chooser.family.fitted(table.observed, table.scaling.outcome.levels)
         prior = settings.prior_from(self.network.trained.prior)
@@ -81,7 +85,9 @@ class Analysis:
 
         about_the_table = family, question, table.scaling, account, Trace.of(table, kept[0])
         notes += answer_notes
-        result = Result(settings, *about_the_table, kept, engines, engine, posterior, notes)
+        result = Result(
+            settings, *about_the_table, kept, engines, engine, posterior, notes, formula
+        )
         return _diagnosed(result, data, dataset) if diagnose else result
 
     def _with_rows(self, reduction: Reduction, data: Observed) -> Reduction:

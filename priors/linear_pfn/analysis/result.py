@@ -14,6 +14,7 @@ from linear_pfn.analysis.new_rows import new_rows
 from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.analysis.user_data import Trace, UserData
+from linear_pfn.data.formulas.formula import Formula
 from linear_pfn.data.tables.account import Account
 from linear_pfn.data.tables.arrays import as_frame, as_outcome
 from linear_pfn.data.tables.coding import Scaling, ZScores
@@ -51,6 +52,7 @@ class Result:
     engine: Engine
     posterior: Posterior
     case_notes: Sequence[Note]  # those that hold whichever engine answers
+    formula: Formula | None = None  # if one made the question's columns
     scale_dependent: tuple[int, ...] = ()  # the pairs that another scale of the outcome removes
 
     @property
@@ -151,7 +153,16 @@ class Result:
         mains = self.pip[: len(self.scaling.sources)]  # no child is likelier than its parents
         columns = np.array([own.mean_of or own.column for own in self.scaling.codings], object)
         largest = pd.Series(mains).groupby(columns[self.scaling.owners]).max()
-        return largest.reindex(self.question.columns, fill_value=0.0).to_numpy()
+        if self.formula:
+            sources = {own.name: own.columns for own in self.formula.predictors}
+            pips = [(name, pip) for own, pip in largest.items() for name in sources[own]]
+            largest = pd.Series(dict(sorted(pips, key=lambda two: two[1])))
+        return largest.reindex(self.columns, fill_value=0.0).to_numpy()
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Those of X."""
+        return (self.formula or self.question).columns
 
     def standardized(self, coef: Any) -> Any:
         """The user's coefficients (..., d) in sd of the outcome per sd of each predictor."""
@@ -205,6 +216,10 @@ class Result:
         """Any form of the fitted outcome as numbers."""
         return floats(self.scaling.outcome.read(as_outcome(y, rows)))
 
+    def observed(self, X: Any, y: Any) -> Any:
+        """y, or without it the outcome that the formula names."""
+        return self.formula.observed(self._named(X)) if self.formula and y is None else y
+
     def companion(self, X: Any) -> Floats:
         """The rows' exposure, trials or event, or else 1."""
         frame, companion = self.frame(X), self.question.companion
@@ -230,13 +245,18 @@ class Result:
         return [name for name in dict.fromkeys(names) if name is not None]
 
     def frame(self, X: Any) -> pd.DataFrame:
-        """X under the fitted names. Columns match by name if both have names, or by position."""
+        """X under the fitted names, with what a formula computes."""
+        frame = self._named(X)
+        return self.formula.completed(frame, self.needed_columns) if self.formula else frame
+
+    def _named(self, X: Any) -> pd.DataFrame:
+        """Columns match by name if both have names, or by position."""
         frame, named = as_frame(X)
         if not (named and self.question.choices.named):
-            width, expected = frame.shape[1], len(self.question.columns)
+            width, expected = frame.shape[1], len(self.columns)
             message = f"X has {width} features, but LinearPFN is expecting {expected} features"
             require(width == expected, f"{message} as input")
-            frame.columns = list(self.question.columns)
+            frame.columns = list(self.columns)
         spelling = {folded(name): name for name in frame.columns}
         absent = [name for name in self._fitted_columns if name not in frame.columns]
         renamed = {spelling[folded(name)]: name for name in absent if folded(name) in spelling}
@@ -244,7 +264,7 @@ class Result:
 
     def fitted_rows(self, X: Any, y: Any) -> UserData:
         """The used rows and columns of the X and y that were fitted, as pandas objects."""
-        frame, rows = self.frame(X), self.trace.rows
+        frame, rows, y = self.frame(X), self.trace.rows, self.observed(X, y)
         scaling, outcome = self.scaling.given, self.outcome(y, len(frame))
         columns = scaling.read(frame, "average")
         refusal = "this needs the X and y that were fitted"

@@ -106,6 +106,12 @@ def _is_seed(seed: Any) -> bool:
 class Settings:
     """A column is given by its name or its position."""
 
+    formula: str | None = option(
+        None,
+        Values({"metavar": "TEXT"}, "text", lambda text: isinstance(text, str)),
+        "the data",
+        "The outcome, the predictors and their pairs, as in 'log(y) ~ a * b + log(c)'.",
+    )
     predictors: ColumnChoice = option(
         None,
         COLUMNS,
@@ -334,6 +340,9 @@ class Settings:
             if value is not (own := OPTIONS[key]).default and not own.values.accepts(value):
                 rule, refusal = own.values.rule, own.values.refusal
                 raise InputError(refusal.format(key=key, rule=rule, value=value))
+        for key in ("predictors", "interactions", "moderators") if self.formula else ():
+            is_unset = str(getattr(self, key)) == str(OPTIONS[key].default)
+            require(is_unset, f"the formula already says what --{key} would")
         given = [key for key in _FAMILY_OPTIONS if getattr(self, key) is not None]
         require(len(given) < 2, f"{' and '.join(given)} belong to different families")
         for key in (key for key in given if key not in self.outcome_family.options):

@@ -7,7 +7,7 @@ from typing import Any
 
 from linear_pfn.analysis.options import words
 from linear_pfn.analysis.settings import OPTIONS, Settings
-from pfnkit.errors import Parser
+from pfnkit.errors import InputError, Parser
 
 _GROUPS = "the data", "the rows", "the question", "the model", "the method", "the output"
 _FLAGS = [(name, option) for name, option in OPTIONS.items() if option.group]
@@ -40,6 +40,19 @@ def settings_of(args: argparse.Namespace) -> Settings:
     return Settings(**chosen)
 
 
+class _Once(argparse.Action):
+    """Twice could mean crossed groups or nested ones."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        if earlier := getattr(namespace, self.dest):
+            a, b = earlier[-1], values[0]
+            raise InputError(
+                f"--cluster is repeated. Use --cluster {a}:{b} if {b} is numbered within {a}, "
+                f"or else --cluster {a} {b}"
+            )
+        setattr(namespace, self.dest, values)
+
+
 def _select_options(select: argparse.ArgumentParser) -> None:
     """Those about files are here, and those of the fit come from `Settings`."""
     adders = {title: select.add_argument_group(title).add_argument for title in _GROUPS}
@@ -48,7 +61,6 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add = adders["the data"]
     add("table", type=Path, metavar="TABLE", help="CSV, Excel, Parquet, SPSS, Stata, SAS or R.")
     add("--target", metavar="NAME", help="The outcome's column.")
-    add("--formula", metavar="TEXT", help="In place of --target, as in 'log(y) ~ a * b + log(c)'.")
     add("--drop", **words(), help="Leave out these columns.")
     add("--numeric", **words(), help="Keep these labelled SPSS or Stata columns as numbers.")
     add("--sheet", metavar="NAME", help="The sheet or data frame, if several hold the outcome.")
@@ -60,7 +72,7 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add = adders["the rows"]
     add(
         "--cluster",
-        **words(),
+        **words() | {"action": _Once},
         help="Rows with one value here form a group, as in a school. Several columns are crossed "
         "groups, and a:b is b numbered within a. By default any identifier within which residuals "
         "agree; 'none' turns that off.",

@@ -10,7 +10,6 @@ import pandas as pd
 from linear_pfn.analysis.fitting import Analysis
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.sensitivity import check_network, sensitivity
-from linear_pfn.analysis.user_data import UserData
 from linear_pfn.cli.table import Input, read_input
 from linear_pfn.data.files.writing import as_csv
 from linear_pfn.model.names import listing
@@ -27,9 +26,7 @@ def run(args: Namespace) -> None:
     _check(args)
     given = read_input(args)
     table = given.table
-    result = Analysis(given.settings).fit(
-        UserData(table.predictors, table.outcome, args.case_weights, args.cluster or None)
-    )
+    result = Analysis(given.settings).fit(given.data)
     account = replace(result.account, columns=[*result.account.columns, *table.unread])
     result = replace(result, account=account, case_notes=[*table.notes, *result.case_notes])
     found = _findings(result, given, args)
@@ -38,7 +35,7 @@ def run(args: Namespace) -> None:
     if args.report:
         from linear_pfn.reports.page import as_page
 
-        files[args.report] = as_page(found, table.predictors, table.outcome).encode()
+        files[args.report] = as_page(found, given.data.X, given.data.y).encode()
     if args.latex:
         files[args.latex] = MainTable.of(found).as_latex().encode()
     if args.word:
@@ -61,12 +58,10 @@ def run(args: Namespace) -> None:
 
 def _check(args: Namespace) -> None:
     require(args.target or args.formula, "name the outcome, with --target or in a --formula")
-    for flag in ("target", "predictors", "interactions", "moderators") if args.formula else ():
-        require(not getattr(args, flag), f"--formula already says what --{flag} would")
+    require(not (args.target and args.formula), "the formula already says what --target would")
     require(
         args.predict or not args.predictions, "--predictions needs the new rows: --predict FILE"
     )
-    require(args.case_weights or not args.weight_type, "--weight-type needs --case-weights NAME")
     imputes = args.missing == "impute" or (args.missing != "drop" and args.robust is not False)
     require(imputes or args.imputations is None, "--imputations needs --missing impute")
     taken = [Path(path) for path in (args.table, args.predict, args.weights) if path]
@@ -84,7 +79,7 @@ def _check(args: Namespace) -> None:
 def _findings(result: Result, given: Input, args: Namespace) -> Findings:
     found = Findings(result)
     if not args.no_audit:
-        found.add_audit(given.table.predictors, given.table.outcome)
+        found.add_audit(given.data.X, given.data.y)
     if args.predict:
         found.predictions = _predictions(result, given, args)
         if gaps := found.predictions["prediction"].isna().sum():

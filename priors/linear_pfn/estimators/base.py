@@ -16,6 +16,7 @@ from linear_pfn.analysis.many import Fits, fit_many
 from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import OPTIONS, Settings
 from linear_pfn.analysis.user_data import UserData
+from linear_pfn.data.tables.arrays import as_frame
 from linear_pfn.estimators.warnings import warn
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.predictive import Predictive
@@ -28,19 +29,20 @@ class BaseLinearPFN(BaseEstimator):
 
     __init__: Callable[..., None]  # from `takes_options`
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects.
 
         `sample_weight` and `groups` have a value for each row, or name a column of X. Rows with
         one label in `groups` form a cluster. A column of X with their name is no predictor.
         Several names or columns are crossed groups, and "a:b" is b numbered within a.
+        Without y, X also holds the outcome that `formula` names.
         """
         result = Analysis(self._settings()).fit(UserData(X, y, sample_weight, groups))
         warn(result.notes)
-        self._result, self.n_features_in_ = result, len(result.question.columns)
+        self._result, self.n_features_in_ = result, len(result.columns)
         self.__dict__.pop("feature_names_in_", None)
-        if result.question.choices.named:
-            self.feature_names_in_ = np.array(result.question.columns, dtype=object)
+        if as_frame(X)[1] if result.formula else result.question.choices.named:
+            self.feature_names_in_ = np.array(result.columns, dtype=object)
         self.effect_names_ = np.array(result.terms.effect_names, dtype=object)
         self.pip_, self.coef_, self.intercept_ = result.pip, result.coef, result.intercept
         self.center_, self.selected_ = (
@@ -164,7 +166,7 @@ class BaseLinearPFN(BaseEstimator):
         warn(notes)
         return table
 
-    def audit(self, X: Any, y: Any) -> pd.DataFrame:
+    def audit(self, X: Any, y: Any = None) -> pd.DataFrame:
         """Whether each selected interaction `holds` under the robust model, given the fitted X, y.
 
         The other columns are its `name`, `pip` and `robust_pip`, and the `reason` why not.
@@ -183,7 +185,7 @@ class BaseLinearPFN(BaseEstimator):
     ) -> float:
         """`metric` takes the complete rows as `Family.score` does."""
         columns = (
-            result_of(self).outcome(y, len(predicted)),
+            result_of(self).outcome(result_of(self).observed(X, y), len(predicted)),
             result_of(self).companion(X),
             predicted,
         )

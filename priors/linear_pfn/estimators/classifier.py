@@ -15,6 +15,7 @@ from linear_pfn.data.tables.arrays import as_outcome
 from linear_pfn.estimators.arguments import takes_options
 from linear_pfn.estimators.base import BaseLinearPFN, result_of
 from linear_pfn.model.types import Floats
+from pfnkit.errors import require
 
 
 @takes_options("method", "weights", where=lambda option: option.in_classifier)
@@ -26,10 +27,11 @@ class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
     predictors.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """As `LinearPFN.fit`, for a y with any two labels."""
         super().fit(X, y, sample_weight, groups)
-        labels = as_outcome(y, self.account_.rows_read)
+        require(result_of(self).question.companion is None, "trials need `LinearPFN`")
+        labels = as_outcome(result_of(self).observed(X, y), self.account_.rows_read)
         events = result_of(self).outcome(labels, len(labels))
         # The commonest spelling of each class stands for it.
         classes = pd.Series([labels[events == code].mode().iloc[0] for code in (0, 1)])
@@ -52,7 +54,7 @@ class LinearPFNClassifier(ClassifierMixin, BaseLinearPFN):
         places = self.predict_proba(X).argmax(axis=1)
         return self.classes_[places]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The accuracy on the rows whose class is known."""
         predicted = self.predict(X)
         events = result_of(self).outcome(predicted, len(predicted))

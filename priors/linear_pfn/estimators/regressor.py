@@ -54,7 +54,7 @@ class LinearPFN(RegressorMixin, BaseLinearPFN):
         """The predictive mean of each row. An incomplete one gets NaN, unless gaps are imputed."""
         return result_of(self).predict(X)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R^2 on the complete rows or, for survival times, the concordance."""
         return self._scored(result_of(self).family.score, X, self.predict(X), y, sample_weight)
 

@@ -156,7 +156,7 @@ class Findings:
 
 @cache
 def versions() -> dict[str, str]:
-    packages = ("pfnkit", "torch", "numpy", "scipy", "numba")
+    packages = ("pfnkit", "numpy", "scipy", "numba")
     return {name: version(name) for name in packages} | {"Python": python_version()}
 
 

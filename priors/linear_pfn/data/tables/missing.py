@@ -23,7 +23,8 @@ _MARK = f"(?i:{'|'.join(_MARKS)})"
 
 def are_missing(cells: pd.Series) -> pd.Series:
     """For stripped text among numbers."""
-    return cells.str.fullmatch(f"{_MARK}|{WORDS}", na=True).astype(bool)
+    # In a group, since pandas before 2.3.3 would anchor only the outer ends of the alternatives.
+    return cells.str.fullmatch(f"(?:{_MARK}|{WORDS})", na=True).astype(bool)
 
 
 def is_missing(label: str) -> bool:

@@ -73,10 +73,10 @@ def restart_notes(frame: pd.DataFrame, design: Design, table: Prepared) -> list[
             cells = pd.factorize(within * (groups.max() + 1) + groups)[0]
             if not max(_FEWEST_CELLS, 1.5 * (groups.max() + 1)) <= cells.max() + 1 <= len(y) / 2:
                 continue
-            nested = f"{outer.name}:{own.name}"
+            nested = repr(f"{outer.name}:{own.name}")
             advice = (
                 f"the numbers in {own.name!r} seem to start again in each {outer.name!r}. If so, "
-                f"use --cluster {nested!r}. If not, use --cluster {as_argument(own.name)} {nested!r}"
+                f"use --cluster {nested}. If not, use --cluster {as_argument(own.name)} {nested}"
             )
             for name, column in table.columns.items():
                 values = np.zeros(len(y)) if is_factor(column) else floats(column)[rows]

@@ -8,7 +8,7 @@ from linear_pfn.model.names import as_argument, listing
 from linear_pfn.model.notes import Note
 
 HARMLESS_LOSS = 0.05  # the share of rows that can be dropped without a warning
-_ORDINARY = r"(?i)[-+]?\d*[.,]?\d*(e[-+]?\d+)?|true|false"
+_ORDINARY = r"(?i:[-+]?\d*[.,]?\d*(e[-+]?\d+)?|true|false)"
 _LOOKED_AT = 20_000
 
 

@@ -1,0 +1,103 @@
+"""A formula's text as two trees, by R's order of operations.
+
+Python's parser would not do: `^` binds too loosely there, and `class` or `a.b` is no name. Its
+nodes serve, though, since `ast.unparse` prints them with the right brackets.
+"""
+
+import ast
+import re
+
+from pfnkit.errors import InputError, require
+
+FORM = "a formula is one outcome, a tilde and terms, as in 'log(y) ~ a * b + c'"
+_LONGEST = 5000  # characters
+_TOKEN = re.compile(
+    r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|`(?P<quoted>[^`]+)`"
+    r"|(?P<name>\.*[^\W\d][^-+*/^:~|%(),`\s]*)|\*\*|%in%|\S"
+)
+_SIGN = 4  # how tightly a sign binds, among these
+_BINARY: dict[str, tuple[int, type[ast.operator]]] = {
+    "+": (1, ast.Add),
+    "-": (1, ast.Sub),
+    "*": (2, ast.Mult),
+    "/": (2, ast.Div),
+    ":": (3, ast.MatMult),
+    "%in%": (3, ast.MatMult),
+    "^": (5, ast.Pow),
+    "**": (5, ast.Pow),
+}
+
+
+def parse(text: str) -> tuple[ast.expr | None, ast.expr]:
+    """The outcome, if it names one, and the terms. A full stop is the constant `...`."""
+    require(len(text) <= _LONGEST, f"a formula can have at most {_LONGEST} characters")
+    parser = _Parser(text)
+    signs = [token[0] for token in parser.tokens]
+    require("|" not in signs, "a formula has no (1 | group); use --cluster NAME")
+    require(signs.count("~") == 1, FORM)
+    left = None if parser.take("~") else parser.closed_by("~")
+    return left, parser.closed_by("")
+
+
+def spelt(node: ast.expr) -> str:
+    """As the output names it."""
+    return ast.unparse(node).replace(" ** ", "^").replace(" @ ", ":")
+
+
+class _Parser:
+    """By precedence climbing."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens = [*_TOKEN.finditer(text)][::-1]  # the next one last
+
+    def take(self, sign: str) -> bool:
+        if found := self._next() == sign:
+            del self.tokens[-1:]
+        return found
+
+    def closed_by(self, sign: str) -> ast.expr:
+        node = self._expression()
+        if not self.take(sign):
+            raise self._error()
+        return node
+
+    def _next(self) -> str:
+        return self.tokens[-1][0] if self.tokens else ""
+
+    def _expression(self, least: int = 1) -> ast.expr:
+        node = self._operand()
+        while self._next() in _BINARY and _BINARY[self._next()][0] >= least:
+            strength, operator = _BINARY[self.tokens.pop()[0]]
+            node = ast.BinOp(node, operator(), self._expression(strength + (strength < _SIGN)))
+        return node
+
+    def _operand(self) -> ast.expr:
+        if self.take("("):
+            return self.closed_by(")")
+        if self.take("-"):
+            return ast.UnaryOp(ast.USub(), self._expression(_SIGN))
+        if self.take("+"):
+            return self._expression(_SIGN)
+        if self.take("."):
+            return ast.Constant(...)
+        if not (self.tokens and self.tokens[-1].lastgroup):
+            raise self._error()
+        if number := (token := self.tokens.pop())["number"]:
+            return ast.Constant(int(number) if re.fullmatch(r"\d{1,15}", number) else float(number))
+        name = ast.Name(token["name"] or token["quoted"])
+        if not self.take("("):
+            return name
+        arguments = [self._expression()]
+        while self.take(","):
+            arguments.append(self._expression())
+        if not self.take(")"):
+            raise self._error()
+        return ast.Call(name, arguments, [])
+
+    def _error(self) -> InputError:
+        if not self.tokens:
+            return InputError("cannot read the formula: it ends too early")
+        return InputError(
+            f"cannot read the formula at {self._next()!r}, character {self.tokens[-1].start() + 1} "
+            "(put a name with spaces or signs in `backticks`)"
+        )
