@@ -3,11 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from linear_pfn.analysis.options import is_switch, several
+from linear_pfn.analysis.options import COLUMN, COLUMNS, is_switch, several
 from linear_pfn.analysis.question import Question
-from linear_pfn.analysis.settings import Settings
+from linear_pfn.analysis.settings import OPTIONS, Settings
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.data.formulas.formula import Formula
 from linear_pfn.data.tables.arrays import as_frame
@@ -19,19 +20,25 @@ from pfnkit.errors import require
 
 def without_formula(settings: Settings, dataset: UserData) -> tuple[Settings, UserData, Formula]:
     frame, text = as_frame(dataset.X)[0], str(settings.formula)
+    for key, option in OPTIONS.items():
+        if option.values in (COLUMN, COLUMNS) or key in ("always", "test", "curves", "reference"):
+            words = [] if is_switch(own := getattr(settings, key)) else several(own, key)
+            parts = [part for word in words for part in np.ravel(np.array(word, object))]
+            require(all(isinstance(p, str) for p in parts), f"beside a formula, {key} takes names")
     formula = Formula.of(
         text, [*frame], lambda names: _usable(frame, names, settings, dataset), dataset.y is None
     )
     require(formula.predictors, "the formula has no predictor")
-    for own in formula.computed:
+    for made in formula.computed:
         require(
-            own.name not in frame, f"{own.name!r} is a column's name too; put it in `backticks`"
+            made.name not in frame, f"{made.name!r} is a column's name too; put it in `backticks`"
         )
     y = formula.observed(frame) if dataset.y is None else dataset.y
     frame = formula.completed(frame, [own.name for own in formula.computed])
     frame = frame.drop(columns=y.name, errors="ignore") if dataset.y is None else frame
 
     names = [own.name for own in formula.predictors]
+    frame = frame[[*dict.fromkeys([*names, *frame])]]  # effects stand in the formula's order
     changes: dict[str, Any] = {
         "formula": None,
         "predictors": names,

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from linear_pfn.data.formulas.syntax import spelt
+from linear_pfn.data.formulas.syntax import DOT, spelt
 from linear_pfn.data.formulas.variables import MARKS, Variable
 from pfnkit.errors import InputError, require
 
@@ -35,7 +35,7 @@ class Expansion:
                 return terms | self._product(terms, terms) if power == 2 else terms
             case ast.BinOp(left, ast.Mult() | ast.MatMult() | ast.Div() as op, right):
                 return self._crossed(node, self.terms(left), op, self.terms(right))
-            case ast.Constant(value) if value is ...:
+            case ast.Constant(value) if value is DOT:
                 self._spend(len(self._dot))
                 return {frozenset([name]): (name,) for name in self._dot}
             case ast.Name() | ast.Call():
@@ -101,7 +101,7 @@ class Expansion:
 def _is_one(node: ast.expr) -> bool:
     """Whether it is one variable, or arithmetic with a number, and so no sum of terms."""
     if isinstance(node, ast.BinOp):
-        return isinstance(node.right, ast.Constant) and node.right.value is not ...
+        return isinstance(node.right, ast.Constant) and node.right.value is not DOT
     return isinstance(node, ast.Name | ast.Call)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from linear_pfn.data.formulas.expansion import ONLY_PAIRS, Expansion
-from linear_pfn.data.formulas.syntax import FORM, parse, spelt
+from linear_pfn.data.formulas.syntax import DOT, FORM, parse, spelt
 from linear_pfn.data.formulas.variables import Variable, column_nodes
 from linear_pfn.model.names import find_name
 from pfnkit.errors import InputError, require
@@ -50,7 +50,7 @@ class Formula:
             for node in (*own, *others):
                 node.id = _exact(node.id, columns)
             taken = {node.id for node in own} | {named.id if isinstance(named, ast.Name) else ""}
-            has_dot = any(getattr(node, "value", 0) is ... for node in ast.walk(right))
+            has_dot = any(getattr(node, "value", 0) is DOT for node in ast.walk(right))
             expansion = Expansion(usable([n for n in columns if n not in taken]) if has_dot else [])
             terms = sorted(expansion.terms(right).values(), key=len)
             outcome, trials = _outcome(left) if left else (None, None)

@@ -6,6 +6,7 @@ nodes serve, though, since `ast.unparse` prints them with the right brackets.
 
 import ast
 import re
+from typing import Any
 
 from pfnkit.errors import InputError, require
 
@@ -28,8 +29,16 @@ _BINARY: dict[str, tuple[int, type[ast.operator]]] = {
 }
 
 
+class _Dot:
+    def __repr__(self) -> str:
+        return "."
+
+
+DOT: Any = _Dot()
+
+
 def parse(text: str) -> tuple[ast.expr | None, ast.expr]:
-    """The outcome, if it names one, and the terms. A full stop is the constant `...`."""
+    """The outcome, if it names one, and the terms. A full stop is the constant `DOT`."""
     require(len(text) <= _LONGEST, f"a formula can have at most {_LONGEST} characters")
     parser = _Parser(text)
     signs = [token[0] for token in parser.tokens]
@@ -79,7 +88,7 @@ class _Parser:
         if self.take("+"):
             return self._expression(_SIGN)
         if self.take("."):
-            return ast.Constant(...)
+            return ast.Constant(DOT)
         if not (self.tokens and self.tokens[-1].lastgroup):
             raise self._error()
         if number := (token := self.tokens.pop())["number"]:
