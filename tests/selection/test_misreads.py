@@ -272,6 +272,7 @@ def test_r_columns_and_workspaces_of_any_kind(frame, run):
         ("y", r_factor(frame["y"] + 1, "whole", "broken")),
     )
     path = r_workspace(
+        **{f"n{k}": r_numbers([k]) for k in range(600)},
         bytes=r_vector(24, [b"a", b"b", b"c"], names=r_texts("p", "q", "r")),
         model=r_vector(19, [ints(252), ints(250), data], class_=r_texts("glm")),
         study=r_vector(19, [r_frame(("a", r_numbers([1, 2]))), data]),

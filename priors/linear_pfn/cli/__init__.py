@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from linear_pfn.cli.arguments import parser
+from linear_pfn.data.formulas.syntax import parse
 from pfnkit.errors import InputError, exit_status
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     def run() -> int:
         args = parser().parse_args(argv)
+        if formula := vars(args).get("formula"):  # a bad one need not wait for the libraries
+            parse(formula)
         try:
             import_module(f"{__name__}.{args.command}").run(args)
         except BrokenPipeError:  # as after `| head`

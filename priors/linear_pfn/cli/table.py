@@ -75,7 +75,7 @@ def read_input(args: Namespace) -> Input:
     target = str(table.outcome.name)
     order = settings.levels and [file.level(target, level) for level in settings.levels]
     X, y = table.predictors, table.outcome
-    X, y = (X.assign(**{target: y}), None) if formula else (X, y)
+    X, y = (pd.concat([X, y], axis=1), None) if formula else (X, y)
     data = UserData(X, y, args.case_weights, args.cluster or None)
     return Input(file, table, replace(settings, reference=levels, levels=order), data)
 

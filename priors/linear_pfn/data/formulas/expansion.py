@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from linear_pfn.data.formulas.syntax import DOT, spelt
+from linear_pfn.data.formulas.syntax import DOT, spelt, term_power
 from linear_pfn.data.formulas.variables import MARKS, Variable
 from pfnkit.errors import InputError, require
 
@@ -13,7 +13,6 @@ from pfnkit.errors import InputError, require
 Terms: TypeAlias = dict[frozenset[str], tuple[str, ...]]
 _MOST_STEPS = 300_000  # three times what all pairs of 300 columns take
 _INTERCEPT = "the model always has an intercept, so drop the 0 or -1"
-ONLY_PAIRS = "joins more than two; (a + b + c)^2 gives all pairs"
 
 
 class Expansion:
@@ -27,10 +26,7 @@ class Expansion:
         match node:
             case ast.BinOp(op=ast.Add() | ast.Sub()):
                 return self._sum(node)
-            case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))) if power and not _is_one(
-                base
-            ):
-                require(power <= 2, f"the power {power} in the formula {ONLY_PAIRS}")
+            case ast.BinOp(base) if power := term_power(node):  # which is 1 or 2
                 terms = self.terms(base)
                 return terms | self._product(terms, terms) if power == 2 else terms
             case ast.BinOp(left, ast.Mult() | ast.MatMult() | ast.Div() as op, right):
@@ -96,13 +92,6 @@ class Expansion:
         if mark:
             self.marked[mark].append(new.name)
         return new.name
-
-
-def _is_one(node: ast.expr) -> bool:
-    """Whether it is one variable, or arithmetic with a number, and so no sum of terms."""
-    if isinstance(node, ast.BinOp):
-        return isinstance(node.right, ast.Constant) and node.right.value is not DOT
-    return isinstance(node, ast.Name | ast.Call)
 
 
 def _factors(node: ast.expr) -> list[str]:

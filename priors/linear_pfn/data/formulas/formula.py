@@ -1,14 +1,13 @@
 """A formula, with the names of one table's columns."""
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 
-from linear_pfn.data.formulas.expansion import ONLY_PAIRS, Expansion
-from linear_pfn.data.formulas.syntax import DOT, FORM, parse, spelt
+from linear_pfn.data.formulas.expansion import Expansion
+from linear_pfn.data.formulas.syntax import DOT, FORM, ONLY_PAIRS, bounded, parse, spelt
 from linear_pfn.data.formulas.variables import Variable, column_nodes
 from linear_pfn.model.names import find_name
 from pfnkit.errors import InputError, require
@@ -35,7 +34,7 @@ class Formula:
         has_outcome: bool = True,
     ) -> "Formula":
         """A full stop stands for the `usable` ones of the columns beside the outcome."""
-        with _bounded():
+        with bounded():
             left, right = parse(text)
             if has_outcome:
                 require(left, f"{FORM}; in Python, one that starts with ~ needs y")
@@ -71,10 +70,9 @@ class Formula:
 
     def completed(self, frame: pd.DataFrame, needed: Sequence[str]) -> pd.DataFrame:
         """With those of the needed columns that it computes."""
-        made = {}
-        for own in (own for own in self.computed if own.name in needed and own.name not in frame):
-            made[own.name] = own.read(_sources(own, frame))
-        return frame.assign(**made)
+        lacking = (own for own in self.computed if own.name in needed and own.name not in frame)
+        made = {own.name: own.read(_sources(own, frame)).array for own in lacking}
+        return pd.concat([frame, pd.DataFrame(made, frame.index)], axis=1) if made else frame
 
     def observed(self, frame: pd.DataFrame) -> pd.Series:
         require(self.outcome, "this needs y")
@@ -84,18 +82,9 @@ class Formula:
 
 def outcome_column(text: str) -> str:
     """The first that it names, as typed. A file's header is found by it."""
-    with _bounded():
-        left = parse(text)[0]
+    left = parse(text)[0]
     require(names := column_nodes(left) if left else [], FORM)
     return names[0].id
-
-
-@contextmanager
-def _bounded() -> Iterator[None]:
-    try:
-        yield
-    except RecursionError as error:
-        raise InputError("the formula is nested too deeply") from error
 
 
 def _exact(name: str, columns: Sequence[str]) -> str:

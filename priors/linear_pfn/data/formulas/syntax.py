@@ -6,11 +6,14 @@ nodes serve, though, since `ast.unparse` prints them with the right brackets.
 
 import ast
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pfnkit.errors import InputError, require
 
 FORM = "a formula is one outcome, a tilde and terms, as in 'log(y) ~ a * b + c'"
+ONLY_PAIRS = "joins more than two; (a + b + c)^2 gives all pairs"
 _LONGEST = 5000  # characters
 _TOKEN = re.compile(
     r"(?P<number>(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)|`(?P<quoted>[^`]+)`"
@@ -44,8 +47,33 @@ def parse(text: str) -> tuple[ast.expr | None, ast.expr]:
     signs = [token[0] for token in parser.tokens]
     require("|" not in signs, "a formula has no (1 | group); use --cluster NAME")
     require(signs.count("~") == 1, FORM)
-    left = None if parser.take("~") else parser.closed_by("~")
-    return left, parser.closed_by("")
+    with bounded():
+        left = None if parser.take("~") else parser.closed_by("~")
+        right = parser.closed_by("")
+    waiting = [right]
+    while waiting:  # through the terms, but not into the arithmetic of a function
+        if isinstance(node := waiting.pop(), ast.BinOp):
+            waiting += node.left, node.right
+            require((power := term_power(node)) <= 2, f"the power {power} {ONLY_PAIRS}")
+    return left, right
+
+
+@contextmanager
+def bounded() -> Iterator[None]:
+    try:
+        yield
+    except RecursionError as error:
+        raise InputError("the formula is nested too deeply") from error
+
+
+def term_power(node: ast.expr) -> int:
+    """The k of (a + b)^k, or 0 for anything else. a^2 and (a - 40)^2 are meant as arithmetic."""
+    match node:
+        case ast.BinOp(ast.Name() | ast.Call() | ast.BinOp(right=ast.Constant(int() | float()))):
+            return 0
+        case ast.BinOp(_, ast.Pow(), ast.Constant(int(power))):
+            return power
+    return 0
 
 
 def spelt(node: ast.expr) -> str:
