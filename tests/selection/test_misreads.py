@@ -124,7 +124,8 @@ def test_hidden_rows_are_counted(frame, run):
         archive.writestr(
             "content.xml",
             '<t:table xmlns:t="urn:oasis:names:tc:opendocument:xmlns:table:1.0" t:name="Runs">'
-            '<t:table-row t:number-rows-repeated="2"/><t:table-row t:visibility="filter"/></t:table>',
+            '<t:table-row t:number-rows-repeated="2"/>'
+            '<t:table-row t:visibility="filter"/></t:table>',
         )
     assert hidden_rows(Path("book.ods"), "Runs") == {3}
 

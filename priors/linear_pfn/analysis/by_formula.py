@@ -68,7 +68,10 @@ def _usable(frame: pd.DataFrame, names: list[str], settings: Settings, data: Use
         formula=None,
         interactions="none",
         categorical=[name for name in typed if folded(str(name)) in known],
-        **dict.fromkeys(["reference", "always", "test", "curves"]),
+        reference=None,
+        always=None,
+        test=None,
+        curves=None,
     )
     question, weights = Question.of(plain, [*frame], named=True), data.sample_weight
     groupings = *question.absorb, *(own.columns for own in given_groupings(frame, data.groups))

@@ -72,7 +72,10 @@ def _select_options(select: argparse.ArgumentParser) -> None:
     add = adders["the rows"]
     add(
         "--cluster",
-        **words() | {"action": _Once},
+        nargs="+",
+        action=_Once,
+        default=[],
+        metavar="NAME",
         help="Rows with one value here form a group, as in a school. Several columns are crossed "
         "groups, and a:b is b numbered within a. By default any identifier within which residuals "
         "agree; 'none' turns that off.",

@@ -87,6 +87,7 @@ def _with_declared_weight(
     name, typed = file.source.weight, [*named, *args.drop, *chain(*_design_columns(file, args))]
     if name is None or folded(name) in map(folded, typed):
         return args, []
+    changes: dict[str, object]
     if args.case_weights:
         changes, what = {"drop": [*args.drop, name]}, "left out for --case-weights"
     else:
