@@ -76,7 +76,7 @@ def test_a_columns_name_is_never_run(frame, capsys):
     frame.rename(columns={"a.b": EVIL}).to_csv("data.csv", index=False)
     assert EVIL in names(run(capsys, "wage ~ ."))
     assert f"abs({EVIL})" in names(run(capsys, f"wage ~ abs(`{EVIL}`)"))
-    assert "no column" in refusal(
+    assert "cannot read the formula" in refusal(
         main, capsys, "select", "data.csv", "--formula", f"wage ~ I({EVIL})"
     )
     assert not Path("ran").exists()

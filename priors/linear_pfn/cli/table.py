@@ -162,6 +162,8 @@ def _by_formula(file: DataFile, formula: Formula, args: Namespace, settings: Set
     target, *sources = formula.mentioned
     in_file = {*map(folded, file.names)} - {folded(target)}
     typed = *args.categorical, *(settings.reference or {}), *formula.factors
+    terms = *args.always, *args.test, *(args.curves or ())  # which the fit refuses if it lacks them
+    sources += [find_name(name, file.names) for name in terms if folded(name) in in_file]
     reading = Settings(
         predictors=None if formula.has_dot else sources,
         categorical=[name for name in typed if folded(name) in in_file],
