@@ -110,7 +110,8 @@ def as_levels(column: pd.Series, keeps_words: bool = False) -> pd.Series:
     known = known.sort_values(["key", "n", "label"], ascending=[True, False, True])
     known = known.drop_duplicates("key")
     keys = known["key"].tolist()
-    if declared := _declared_order(column):
+    # Surveys often code yes as 1 and no as 2, but nobody means no to be the event.
+    if (declared := _declared_order(column)) and keys != ["no", "yes"]:
         places = {key(label): place for place, label in enumerate(declared)}
         keys.sort(key=places.__getitem__)
     elif len(keys) > 2:
