@@ -107,7 +107,9 @@ def _belongs_to_cells(values: Floats, outer: Ints, groups: Ints, cells: Ints) ->
     def means(of: Floats, codes: Ints) -> Floats:
         return (np.bincount(codes, of) / np.bincount(codes))[codes]
 
-    values = values - means(values, outer)
+    spread, values = values.std(), values - means(values, outer)
+    if values.std() <= 1e-9 * spread:  # the outer column leaves only rounding errors
+        return False
     by_group, by_cell = means(values, groups), means(values, cells)
     squares = np.sum(np.square([by_group, by_cell - by_group, values - by_cell]), axis=1) + 1e-200
     freedom = groups.max(), cells.max() - groups.max() - outer.max(), len(cells) - cells.max() - 1
