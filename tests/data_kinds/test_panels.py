@@ -151,7 +151,7 @@ def test_two_groupings_match_restricted_maximum_likelihood(is_nested):
     np.testing.assert_allclose(fit.intervals()["sd"], np.sqrt(gls(best)[2][:2]), rtol=0.03)
 
 
-def test_groups_may_be_numbered_within_a_predictor_and_flags_add_up(capsys):
+def test_groups_may_be_numbered_within_a_predictor_or_crossed(capsys):
     X, y = panel()
     number = X["unit"].str[1:].astype(int)
     X = X.assign(arm=np.where(number % 2, "drug", "placebo"), subject=number // 2, score=y)
@@ -159,13 +159,13 @@ def test_groups_may_be_numbered_within_a_predictor_and_flags_add_up(capsys):
     nested = select(capsys, "t.csv", "--cluster", "ARM:subject", "--drop", "unit")
     whole = select(capsys, "t.csv", "--cluster", "unit", "--drop", "subject")
     assert (nested["effects"], nested["clusters"]["groups"]) == (whole["effects"], 30)
-    twice = select(capsys, "t.csv", "--cluster", "year", "--cluster", "unit", "--drop", "subject")
-    assert [*twice["clusters"]["crossed_sd"]] == ["year"]
+    crossed = select(capsys, "t.csv", "--cluster", "year", "unit", "--drop", "subject")
+    assert [*crossed["clusters"]["crossed_sd"]] == ["year"]
     assert select(capsys, "t.csv", "--cluster", "none")["clusters"] is None
     X = X.drop(columns=["score", "subject"])
     by_values = LinearPFN().fit(X, y, groups=X[["unit", "year"]])
     np.testing.assert_allclose(
-        by_values.pip_, [effect["pip"] for effect in twice["effects"]], atol=1e-6
+        by_values.pip_, [effect["pip"] for effect in crossed["effects"]], atol=1e-6
     )
 
 
