@@ -132,7 +132,6 @@ def test_levels_stand_in_the_codings_order_and_not_with_the_reference_first(monk
     fit = paper("exact", factors="whole").fit(X, y)
     coding = result_of(fit).scaling.codings[0]
     assert coding.levels == ("3rd", "1st", "2nd")
-    vars(coding).setdefault("order", (1, 2, 0))
     write_report(fit, X, y, "p.html")
     page = plain(Path("p.html").read_text("utf-8"))
     assert re.search(r"deck 1st \d+ \S+ 2nd \d+ \S+ 3rd \(reference\)", page)

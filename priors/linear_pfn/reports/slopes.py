@@ -83,7 +83,7 @@ def coding_of(result: Result, j: int) -> Coding:
 
 def in_order(coding: Coding) -> list[int]:
     """The places in a factor's `levels`, which start with the reference, in reading order."""
-    return [*getattr(coding, "order", ())] or [*range(len(coding.levels))]
+    return [*coding.order] or [*range(len(coding.levels))]
 
 
 def seen(coding: Coding, frame: pd.DataFrame) -> Floats:

@@ -102,8 +102,8 @@ class Binomial(Successes):
             shown = listing([*values.tolist()], 4)
             raise InputError(
                 f"the outcome {outcome.name!r} has {len(values)} different values ({shown}), but a "
-                "binomial one has two, unless you name its trials. Only binary classification is "
-                "supported, not continuous values"
+                "binomial one has two, unless you name its trials (--trials NAME). Only binary "
+                "classification is supported, not continuous values"
             )
         if is_factor or {*values} <= {0, 1}:
             return outcome

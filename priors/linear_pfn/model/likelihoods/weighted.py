@@ -103,7 +103,7 @@ def _within(
         noise = squares / max(data.n - spent - 1 - fit.pilot.is_in[terms.owner].sum(), 1)
         sums, _ = discounted(fit.sums, score_variance(fit) / noise, fit)
         problem = from_sums(terms, prior, data.n, sums)
-    share, usual = within.total / plain.total, plain.information()
+    share, usual = within.total / plain.total, usual_information(plain, problem)
     problem = replace(problem, spent=spent, noise_unit=share, usual_information=usual)
     return plain, within, problem, passes.fixed
 

@@ -74,9 +74,9 @@ def dispersion_kept(fit: Residuals) -> float:
 
 
 def usual_information(plain: Problem, clustered: Problem) -> Floats:
-    """For `controls.py`. The share that clusters take counts twice.
+    """For `controls.py`. The share that groups take counts twice.
 
-    A term with the evidence of only a few groups is the easiest to select by chance.
+    A term with little evidence left is the easiest to select by chance, and is shrunk the most.
     """
     usual = plain.information()
     return usual * np.clip(usual / (clustered.information() + 1e-300), 1, _MOST_TWICE)
