@@ -11,7 +11,8 @@ The problem's noise variance is that of an average row, its group's part include
 means the same with and without groups.
 
 Fixed effects give least squares within their levels, as their users expect, so robust noise and
-groups then enter by the sandwich alone. Step 1 is also left out if the user has named every term.
+groups then enter by the sandwich alone. Step 1 is also left out if the user has named every term,
+or if most outcomes are equal, since weights would then follow the few others.
 A single series in time is whitened first. In groups or under fixed effects, a cluster sandwich
 covers the autocorrelation instead.
 """
@@ -65,7 +66,8 @@ def reduce_least_squares(
     else:
         fit = residuals(passes, y, np.ones(len(y)), robust)
         plain = from_sums(terms, prior, data.n, fit.sums)
-    if robust and (terms.is_counted & ~terms.is_curve).any():
+    has_bulk = robust and (y == np.median(y)).mean() < 0.5  # or else outliers are all that there is
+    if has_bulk and (terms.is_counted & ~terms.is_curve).any():
         variance, fit = _reweighted(fit)
 
     noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
@@ -111,16 +113,14 @@ def _within(
 def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
     passes, data = fit.passes, fit.passes.data
     sample = data.sample(_VARIANCE_ROWS)
-    x, y = data.x[sample], data.y[sample]
-    has_bulk = (y == np.median(y)).mean() < 0.5  # or else the outliers are all that there is
+    x = data.x[sample]
     for _ in range(_ROUNDS):
         variance = VarianceModel.fit(passes.terms, fit.pilot.coef, x, fit.errors[sample])
         precision = 1 / (modelled := np.concatenate([*map(variance, data.chunks())]))
-        if has_bulk:
-            precision /= np.maximum(_excess(precision * fit.errors**2, data.copies), 1)
+        precision /= np.maximum(_excess(precision * fit.errors**2, data.copies), 1)
         mean = float(np.average(precision, weights=data.weights))
         fit = residuals(passes, fit.y, precision / mean, slopes=True)
-        if not has_bulk or _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
+        if _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
             break
     squares = fit.precision * fit.errors**2 * data.weights + 1e-300
     return variance.scaled(mean, modelled, squares), fit

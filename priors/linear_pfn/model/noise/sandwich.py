@@ -24,7 +24,7 @@ from linear_pfn.model.problem import Blocks, Problem, cross_products
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
-_MOST_TWICE, _PRIOR_ROWS = 5.0, 10
+_MOST_TWICE, _PRIOR_ROWS, _SKEWED = 5.0, 10, 2.0
 _FEW_ROWS, _CHANCE = 500, 3.0  # the latter in standard errors, at which half an excess counts
 
 
@@ -43,8 +43,8 @@ def discounted(sums: Floats, meat: Floats, fit: Residuals) -> tuple[Floats, floa
 def _from_few_rows(inflation: Floats, fit: Residuals, columns: Ints, directions: Floats) -> Floats:
     """A few rows can show an excess by chance, so only a clear one counts.
 
-    Survey weights leave no model to lean on. There it has the doubt of Student's t instead, with
-    Satterthwaite's degrees of freedom.
+    Survey weights or skewed noise leave no model to lean on. There it has the doubt of Student's t
+    instead, with Satterthwaite's degrees of freedom.
     """
     data, totals = fit.passes.data, np.zeros((3, len(inflation)))
     weights = fit.precision * data.weights / data.copies
@@ -52,7 +52,7 @@ def _from_few_rows(inflation: Floats, fit: Residuals, columns: Ints, directions:
         share = (directions.T @ a[columns]) ** 2 * weights[rows]
         part = share * (weights * fit.errors**2)[rows]
         totals += [own @ data.copies[rows] for own in (share**2, part, part**2)]
-    if data.survey is not None:
+    if _is_lopsided(fit):
         freedom = 2 * totals[1] ** 2 / (totals[2] + 1e-300)
         return inflation * (1 + 2 / np.maximum(freedom - 2, 4))
     excess, chance = inflation - 1, _CHANCE * np.sqrt(2 * totals[0])
@@ -90,15 +90,22 @@ def score_variance(
     `emphasis` weighs the rows in the mean squared residual that each one's own is shrunk towards.
     """
     variance = _shrunk_variance(fit, emphasis, whitened)
-    if fit.passes.data.survey is None:
+    if not _is_lopsided(fit):
         return variance
-    # Weights that follow the outcome tie M's errors to the score's. Through M's cross terms, every
-    # absent effect would then bias the present ones, so the pilot's terms are set apart.
+    # M's errors are then tied to the score's. Through M's cross terms, every absent effect would
+    # bias the present ones, so the pilot's terms are set apart.
     own = np.flatnonzero(np.append(True, fit.pilot.is_in[fit.passes.terms.owner]))
     part = np.zeros_like(variance)
     part[:, own] = fit.sums[:, own] @ np.linalg.pinv(fit.sums[np.ix_(own, own)], 1e-10)
     rest = np.eye(len(part)) - part
     return part @ variance @ part.T + rest @ variance @ rest.T
+
+
+def _is_lopsided(fit: Residuals) -> bool:
+    """Whether the noise is very skewed, or the rows have weights that may follow the outcome."""
+    data, scaled = fit.passes.data, np.sqrt(fit.precision) * fit.errors
+    second, third = (np.average(scaled**power, weights=data.weights) for power in (2, 3))
+    return data.survey is not None or bool(abs(third) > _SKEWED * second**1.5)
 
 
 def _shrunk_variance(fit: Residuals, emphasis: Floats | float, whitened: bool) -> Floats:
