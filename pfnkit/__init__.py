@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pfnkit.scikit.estimators import PFNClassifier, PFNRegressor
     from pfnkit.tasks.selection.network import Selection
     from pfnkit.training.from_objects import fit
+    from pfnkit.training.judging import validate
 
 __all__ = [
     "ClassificationBatch",
@@ -32,6 +33,7 @@ __all__ = [
     "SelectionBatch",
     "fit",
     "load_network",
+    "validate",
 ]
 _HOMES = {
     "PFNClassifier": "scikit.estimators",
@@ -39,6 +41,7 @@ _HOMES = {
     "Selection": "tasks.selection.network",
     "fit": "training.from_objects",
     "load_network": "formats.network",
+    "validate": "training.judging",
 }
 
 

@@ -2,11 +2,10 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pfnkit.config.layering import merge_layers
 from pfnkit.config.run import Config
-from pfnkit.errors import Parser, exit_status, require
+from pfnkit.errors import Parser, exit_status, printable, require
 from pfnkit.registry import load_plugin, plugin_names
 from pfnkit.runtime.threads import single_threaded_numpy
 
@@ -53,6 +52,10 @@ def _parser() -> Parser:
     )
     validate.add_argument("--json", action="store_true", help="print every cell and subset as JSON")
 
+    compare = commands.add_parser("compare", help="tabulate runs' criteria, with means over seeds")
+    compare.set_defaults(run=_compare)
+    compare.add_argument("folders", nargs="+", metavar="FOLDER", help="a run, or a folder of runs")
+
     commands.add_parser("priors", help="list the registered priors").set_defaults(run=_priors)
     return parser
 
@@ -79,19 +82,18 @@ def _check(args: argparse.Namespace) -> int:
 
 def _validate(args: argparse.Namespace) -> int:
     overrides = merge_layers([], args.overrides)
-    import torch
+    from pfnkit.training.judging import judge_weights
 
-    from pfnkit.formats.network import load_weights
-
-    network, config = load_weights(args.weights)
-    network.to("cuda" if torch.cuda.is_available() else "cpu")
-    config = config.for_judging(overrides)
-    with single_threaded_numpy():
-        report = config.validation.judge(network, config.prior, config.loss)
-    if shift := [word for word in args.overrides if word.startswith("prior")]:
-        report = replace(report, panel=f"{report.panel}, with {' '.join(shift)}")
+    report = judge_weights(args.weights, overrides)
     print(report.to_json() if args.json else report)
     return 0 if report.passed else 1
+
+
+def _compare(args: argparse.Namespace) -> int:
+    from pfnkit.runtime.comparison import compare
+
+    print(printable(compare(args.folders).to_string(index=False)))
+    return 0
 
 
 def _priors(_: argparse.Namespace) -> int:

@@ -24,7 +24,9 @@ class Prior(Protocol):
     def sample(self, rng: Generator) -> Any:
         """Draw one batch of datasets, taking all randomness from `rng` or torch's global generator.
 
-        If it also has an argument `device`, it may draw there.
+        If it also has an argument `device`, it may draw there. Its optional attributes are
+        `drop_failed`, `has_gaps` and `parameter_bounds`. An optional method `held_out()` yields
+        batches that `sample` never draws, which are then the panel.
         """
 
 

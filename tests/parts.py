@@ -124,8 +124,8 @@ class Simulator(NormalPrior):
         batch = super().sample(rng)
         if self.mistake == "copy":
             batch.data[..., 0] = 3 * batch.parameters[:, :1]
-        if self.mistake == "discrete":
-            batch.parameters[:, 0] = batch.parameters[:, 0] > 0
+        if self.mistake == "spike":
+            batch.parameters[:, 0] = batch.parameters[:, 0].clip(0)
         return (
             batch._replace(parameters=batch.parameters[:, 0]) if self.mistake == "axis" else batch
         )

@@ -6,7 +6,7 @@ prove that there is no other.
 
 import copy
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from pfnkit.batches import as_array, fingerprint, tensors
+from pfnkit.errors import InputError
 from pfnkit.plugin import Loss
 from pfnkit.tasks.kinds import (
     ClassificationBatch,
@@ -49,15 +50,19 @@ def in_network(loss: Loss, network: nn.Module, batch: Any) -> str | None:
 @torch.no_grad()
 def _activations(loss: Loss, network: nn.Module, batch: Any) -> list[int]:
     outputs: list[int] = []
+    ends: list[int | None] = [None]
 
-    def record(_layer: nn.Module, _inputs: Any, output: Any) -> None:
+    def record(layer: nn.Module, _inputs: Any, output: Any) -> None:
         outputs.append(fingerprint(output))
+        if layer is network and isinstance(output, torch.distributions.Distribution):
+            ends.append(len(outputs))  # a law such as a flow has layers that read what it scores
 
     with ExitStack() as hooks, torch.random.fork_rng(devices=[]):
         for layer in network.modules():
             hooks.enter_context(layer.register_forward_hook(record))
-        loss(network, batch)
-    return outputs
+        with suppress(InputError):  # the changed labels may be out of bounds
+            loss(network, batch)
+    return outputs[: ends[-1]]
 
 
 def in_data(batches: list[Any]) -> str | None:
@@ -106,9 +111,12 @@ def _parameter_in_data(batches: list[ParameterBatch]) -> str | None:
     rows = np.vstack(
         [as_array(b.data).reshape(len(b.data), -1, b.data.shape[-1])[:, 0] for b in batches]
     )
+    knowns = [] if batches[0].known is None else [np.vstack([as_array(b.known) for b in batches])]
     for j, values in enumerate(np.vstack([as_array(b.parameters) for b in batches]).T):
         if any(_is_copy(column, values) for column in rows.T):
             return f"a column of the data is parameter {j}, up to scale"
+        if any(_is_copy(column, values) for known in knowns for column in known.T):
+            return f"a column of known is parameter {j}, up to scale"
     return None
 
 

@@ -10,13 +10,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import nn
 
-from pfnkit.batches import datasets_in, draw, fingerprint, for_network, non_finite, tensors
+from pfnkit.batches import (
+    datasets_in,
+    draw,
+    draw_and_count,
+    fingerprint,
+    for_network,
+    has_gaps,
+    non_finite,
+    tensors,
+)
 from pfnkit.checks import leaks
 from pfnkit.config.run import Config
 from pfnkit.errors import InputError
 from pfnkit.tasks.choice import Task, task_of
 from pfnkit.tasks.kinds import RegressionBatch, require_well_formed
 from pfnkit.tasks.regression.validation import has_labels
+from pfnkit.tasks.repeats import repeats
 from pfnkit.training.losses import loss_terms
 
 BATCHES = 20
@@ -35,10 +45,11 @@ class Finding(NamedTuple):
 def check(config: Config) -> Iterator[Finding]:
     """The findings, in turn. Those that need well-formed batches come only if there are such."""
     before = _global_states()
-    batches = [draw(config.prior, config.seed, i) for i in range(BATCHES)]
+    drawn = [draw_and_count(config.prior, config.seed, i) for i in range(BATCHES)]
+    batches, failed = [batch for batch, _ in drawn], sum(count for _, count in drawn)
     used = [name for name, state in _global_states().items() if state != before[name]]
     yield (shapes := _shapes(batches))
-    yield (finite := _finite(batches))
+    yield (finite := _finite(batches, has_gaps(config.prior), failed))
     yield _verdict(
         "no global random state",
         used and f"sample() used that of {' and '.join(used)}; draw from `rng` alone",
@@ -71,6 +82,8 @@ def check(config: Config) -> Iterator[Finding]:
     else:
         leak = leaks.in_data(batches) or leaks.in_network(config.loss, network, smallest)
         yield _verdict("no leak of query labels", leak, "none found in the data or the network")
+    if task:
+        yield _unseen(task, config, batches)
     datasets = sum(map(datasets_in, batches))
     yield Finding("speed", True, f"{datasets / seconds:,.0f} datasets per second in one process")
 
@@ -109,10 +122,14 @@ def _shapes(batches: list[Any]) -> Finding:
     return Finding("shapes", True, ", ".join(ranges))
 
 
-def _finite(batches: list[Any]) -> Finding:
-    faults = (f"{name} of batch {i}" for i, b in enumerate(batches) if (name := non_finite(b)))
-    fault = next(faults, None)
-    return _verdict("finite values", fault and f"{fault} is not finite", f"in {BATCHES} batches")
+def _finite(batches: list[Any], gaps: bool, failed: int) -> Finding:
+    advice = "a prior may set drop_failed, or has_gaps for missing cells"
+    for i, batch in enumerate(batches):
+        if name := non_finite(batch, gaps):
+            return Finding("finite values", False, f"{name} of batch {i} is not finite; {advice}")
+    total = failed + sum(map(datasets_in, batches))
+    dropped = f", after dropping {failed} of {total} datasets that failed" if failed else ""
+    return Finding("finite values", True, f"in {BATCHES} batches{dropped}")
 
 
 def _repeatable(batches: list[Any], again: list[Any]) -> Finding:
@@ -133,6 +150,14 @@ def _loss(config: Config, network: nn.Module, batch: Any) -> Finding:
     except InputError as error:
         return Finding("loss", False, str(error))
     return Finding("loss", bool(loss.isfinite()), f"{loss.item():.3f} before training")
+
+
+def _unseen(task: Task, config: Config, batches: list[Any]) -> Finding:
+    try:
+        fault = repeats(task.validation(BATCHES).draw_panel(config.prior)[0], batches)
+    except InputError as error:
+        fault = str(error)
+    return _verdict("unseen panel", fault, "none of its datasets was found in training")
 
 
 def _exact(task: Task, config: Config, batches: list[Any]) -> Finding:

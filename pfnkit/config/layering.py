@@ -20,6 +20,7 @@ _OWNED_SECTIONS = {
     "prior": ("prior", "network", "loss", "validation"),
     "network": ("network",),
     "loss": ("loss",),
+    "validation": ("validation",),
 }
 
 

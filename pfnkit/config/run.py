@@ -81,6 +81,7 @@ class Config(_Framework):
     prior_name: str
     network_name: str
     loss_name: str | None  # if it is not the plugin's own
+    validation_name: str | None
     prior: Prior
     network: Network
     loss: Loss
@@ -111,18 +112,18 @@ class Config(_Framework):
             "Name your own by import path, as in my_file:MyNetwork",
         )
         network_type = plugin.networks.get(network_name) or load_part(network_name, "network")
-        is_swapped = "name" in loss and not _has_name(plugin.loss)  # or else the key is its own
-        loss_name = str(loss.pop("name")) if is_swapped else None
-        loss_type: Any = _nameless(load_part(loss_name, "loss")) if loss_name else plugin.loss
+        loss_name, loss_type = _named(loss, "loss", plugin.loss)
+        validation_name, judge = _named(validation, "validation", plugin.validation or NoValidation)
         return cls(
             **vars(framework),
             prior_name=prior_name,
             network_name=network_name,
             loss_name=loss_name,
+            validation_name=validation_name,
             prior=drawing,
             network=checked(_nameless(network_type), network, "network."),
             loss=checked(loss_type, loss, "loss."),
-            validation=checked(plugin.validation or NoValidation, validation, "validation."),
+            validation=checked(judge, validation, "validation."),
         )
 
     def for_judging(self, overrides: Mapping[str, Any]) -> Config:
@@ -134,16 +135,18 @@ class Config(_Framework):
         own = self.to_dict()["prior"]
         name = str(prior.pop("name", own.pop("name")))
         kept = dict(leaves(own)) if name == self.prior_name else {}
+        validation_name, judge = _named(validation, "validation", type(self.validation))
         return replace(
             self,
+            validation_name=validation_name or self.validation_name,
             prior=checked(load_plugin(name).prior, kept | dict(leaves(prior)), "prior."),
-            validation=checked(type(self.validation), validation, "validation."),
+            validation=checked(judge, validation, "validation."),
         )
 
     def to_dict(self) -> dict[str, Any]:
         """Every key with its value, in plain containers. `from_dict` reads it back."""
         values = {"format_version": FORMAT_VERSION, **asdict(self)}
-        for section in ("prior", "network", "loss"):
+        for section in ("prior", "network", "loss", "validation"):
             if name := values.pop(f"{section}_name"):
                 values[section] = {"name": name, **values[section]}
         return cast(dict[str, Any], plain(values))
@@ -166,6 +169,14 @@ def _completed(plugin: Plugin, prior: Prior, has_own_loss: bool) -> Plugin:
         loss=loss,
         validation=plugin.validation or (None if has_own_loss and not task else validation),
     )
+
+
+def _named(section: dict[str, Any], kind: str, usual: Any) -> tuple[str | None, Any]:
+    """Takes any `name` out of a section, and gives it with the dataclass that it chooses."""
+    if "name" not in section or _has_name(usual):  # then the key is the usual part's own
+        return None, usual
+    name = str(section.pop("name"))
+    return name, _nameless(load_part(name, kind))
 
 
 def _nameless(schema: Any) -> Any:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 FORMAT_VERSION = 1
+CRITERIA_FILE = "criteria.json"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,16 @@ import torch
 
 from pfnkit.errors import InputError, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added `inference`
 CHECKPOINT_FILE = "last.ckpt"
 
 
-def stamp(checkpoint: dict[str, Any], config: dict[str, Any]) -> None:
-    checkpoint["pfnkit"] = {"format_version": FORMAT_VERSION, "config": config}
+def stamp(checkpoint: dict[str, Any], config: dict[str, Any], inference: dict[str, Any]) -> None:
+    checkpoint["pfnkit"] = {
+        "format_version": FORMAT_VERSION,
+        "config": config,
+        "inference": inference,
+    }
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
@@ -25,7 +29,9 @@ def read_checkpoint(path: Path) -> dict[str, Any]:
     except Exception as error:  # a damaged pickle can raise nearly anything
         raise InputError(f"checkpoint {path} is damaged or not from pfnkit") from error
     require(intact, f"checkpoint {path} is damaged: a checksum does not match")
-    require(version == FORMAT_VERSION, f"checkpoint {path} (format {version}) needs a newer pfnkit")
+    require(
+        version in (1, FORMAT_VERSION), f"checkpoint {path} (format {version}) needs a newer pfnkit"
+    )
     return dict(checkpoint)
 
 
@@ -33,4 +39,5 @@ def network_state(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
     """The state dict and the config's values. Under weight averaging, it is the average."""
     checkpoint = read_checkpoint(path)
     state = {key.removeprefix("network."): own for key, own in checkpoint["state_dict"].items()}
-    return state, checkpoint["pfnkit"]["config"]
+    own = checkpoint["pfnkit"]
+    return state, own["config"] | {"inference": own.get("inference", {})}

@@ -1,6 +1,8 @@
 """Writing files whole or not at all."""
 
+import errno
 import os
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +10,7 @@ from pathlib import Path
 from pfnkit.errors import InputError, require
 
 _LOCK = ".lock"
+_NO_LOCKS = errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP  # as on Lustre or NFS
 
 
 def is_empty(folder: Path) -> bool:
@@ -20,11 +23,18 @@ def locked(folder: Path) -> Iterator[None]:
     """Keeps other processes out of a folder. The system frees the lock if this one is killed."""
     from filelock import FileLock, Timeout  # late, as it is slow to import
 
-    lock = FileLock(folder / _LOCK, blocking=False)
+    # A marker file in its place would outlive a killed job, and keep out the requeued one.
+    lock = FileLock(folder / _LOCK, blocking=False, fallback_to_soft=False)
     try:
         lock.acquire()
     except Timeout:
         raise InputError(f"{folder} is in use by a process that is still running") from None
+    except OSError as error:
+        if error.errno not in _NO_LOCKS:
+            raise
+        text = f"the file system of {folder} has no locks, so keep other runs out of it yourself"
+        warnings.warn(text, stacklevel=1)
+        (folder / _LOCK).touch()  # for `lock_identity`
     try:
         yield
     finally:

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from pfnkit.errors import InputError, require
 from pfnkit.registry import load_plugin, plugin_names
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added `inference` to the config's values
 WEIGHTS_FILE = "model.safetensors"
 OUTDATED = ".outdated"  # marks a run folder whose training has gone on since its export
 
@@ -58,7 +58,8 @@ def read_weights(
     )
     version = metadata["format_version"]
     require(
-        version == str(FORMAT_VERSION), f"weights {path} (format {version}) need a newer pfnkit"
+        version in ("1", str(FORMAT_VERSION)),
+        f"weights {path} (format {version}) need a newer pfnkit",
     )
     intact = metadata["sha256"] == metadata_for(tensors, metadata["config"])["sha256"]
     require(intact, f"weights {path} are damaged: their checksum does not match")

@@ -59,11 +59,30 @@ class BarDistribution:
         self, shape: int | Sequence[int] = (), generator: torch.Generator | None = None
     ) -> Tensor:
         """Independent draws, (*shape, ...)."""
+        return self.rsample(shape, generator).detach()
+
+    def rsample(
+        self, shape: int | Sequence[int] = (), generator: torch.Generator | None = None
+    ) -> Tensor:
+        """The same draws, with their gradient in the logits."""
         like = self.logits
         shape = [shape] if isinstance(shape, int) else shape
         size, eps = (*shape, *like.shape[:-1]), torch.finfo(like.dtype).eps
         q = torch.rand(size, generator=generator, dtype=like.dtype, device=like.device)
-        return self.icdf(q.clamp(eps, 1 - eps)).detach()
+        return self.icdf(q.clamp(eps, 1 - eps))
+
+    def expected_improvement(self, best: Tensor | float, maximize: bool = True) -> Tensor:
+        """The mean of max(y - best, 0), or without `maximize` of max(best - y, 0)."""
+        best, edges, logits = self._broadcast(best)[..., None], self._edges, self.logits
+        if not maximize:
+            best, edges, logits = -best, -edges.flip(0), logits.flip(-1)
+        start = best.clamp(edges[:-1], edges[1:])  # of each bin's part that improves
+        bins = (edges[1:] - start) / edges.diff() * ((edges[1:] + start) / 2 - best)
+        reach, depth = (best - edges[-1]) / self.tail_scale, (edges[0] - best) / self.tail_scale
+        # max(a, 0) = a + max(-a, 0) turns the left tail into a right one.
+        left = (depth - _HALF_NORMAL_MEAN + _half_normal_excess(depth)).where(depth > 0, 0)
+        tails = self.tail_scale * left, self.tail_scale * _half_normal_excess(reach)
+        return (logits.softmax(-1) * torch.cat([tails[0], bins, tails[1]], -1)).sum(-1).clamp_min(0)
 
     def log_prob(self, y: Tensor | float) -> Tensor:
         part, _, width, depth = self._locate(y)
@@ -117,6 +136,13 @@ class BarDistribution:
         part = torch.where(y < self.low, 0, torch.where(y > self.high, len(edges), inside + 1))
         depth = torch.maximum(self.low - y, y - self.high) / self.tail_scale
         return part, y - edges[inside], edges.diff()[inside], depth
+
+
+def _half_normal_excess(t: Tensor) -> Tensor:
+    """The mean of max(|z| - t, 0), for a standard normal z."""
+    inside = t.clamp_min(0)
+    beyond = torch.erfc(inside / math.sqrt(2))
+    return _HALF_NORMAL_MEAN * (-inside.square() / 2).exp() - t * beyond
 
 
 def _pick(values: Tensor, index: Tensor) -> Tensor:

@@ -13,14 +13,27 @@ It is told no likelihood and no prior. Its answers follow any order of rows and 
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.distributions import StudentT
+from torch.distributions import Chi2, Distribution, StudentT
+from torch.distributions.utils import broadcast_all
 
 _ABOUT = 5  # numbers that describe a whole table
+
+
+class UncheckedStudentT(StudentT):
+    """torch's own checks its df even if told not to, and torch.export cannot look at values."""
+
+    def __init__(self, df: Tensor | float, loc: Tensor, scale: Tensor | float) -> None:
+        self.df, self.loc, self.scale = broadcast_all(df, loc, scale)
+        self._chi2 = Chi2(self.df, validate_args=False)
+        Distribution.__init__(self, self.df.shape, validate_args=False)
+
+    def expand(self, batch_shape: Any, _instance: Any = None) -> StudentT:
+        return type(self)(*(own.expand(batch_shape) for own in (self.df, self.loc, self.scale)))
 
 
 class PairAnswer(NamedTuple):
@@ -81,7 +94,7 @@ class PairNetwork(nn.Module):
         scale = table.y_sd * noise.sqrt() * (stretch + own[..., 0] / 2).exp()
         # A NaN must get through, so that training can name the batch that caused it.
         df = 2 + (tail + 3).nan_to_num().clamp(max=8).exp()
-        return StudentT(df, loc, scale, validate_args=False)
+        return UncheckedStudentT(df, loc, scale)
 
 
 class _Table:

@@ -5,7 +5,7 @@ It costs a fraction of the cell transformer, but a row's columns have fixed plac
 
 from torch import Tensor, nn
 
-from pfnkit.nn.cells import Attention, mlp
+from pfnkit.nn.cells import Attention, Memory, mlp
 
 
 class RowTransformer(nn.Module):
@@ -14,10 +14,10 @@ class RowTransformer(nn.Module):
         self.blocks = nn.ModuleList(_Block(width, heads, mlp_width) for _ in range(blocks))
         self.norm = nn.LayerNorm(width)
 
-    def forward(self, tokens: Tensor, n: int) -> Tensor:
+    def forward(self, tokens: Tensor, n: int, memory: Memory | None = None) -> Tensor:
         """Tokens (B, n + m, width). Only the first n are attended to, and in no order."""
         for block in self.blocks:
-            tokens = block(tokens, n)
+            tokens = block(tokens, n, memory)
         return self.norm(tokens)
 
     def hidden_matrices(self) -> list[Tensor]:
@@ -33,6 +33,6 @@ class _Block(nn.Module):
             for parameter in last.parameters():
                 parameter.data *= 0.1  # so that the rows' values reach the head from the start
 
-    def forward(self, tokens: Tensor, n: int) -> Tensor:
-        tokens = tokens + self.attention(tokens[:, None], keys=n)[:, 0]
+    def forward(self, tokens: Tensor, n: int, memory: Memory | None) -> Tensor:
+        tokens = tokens + self.attention(tokens[:, None], n, memory)[:, 0]
         return tokens + self.mlp(self.norm(tokens))

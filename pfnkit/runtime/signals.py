@@ -3,12 +3,14 @@
 The handler only sets a flag. Anything more could interrupt a collective, and leave ranks waiting.
 """
 
+import os
 import signal
 import threading
 from collections.abc import Callable
 from typing import Any
 
 import lightning
+from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 
 from pfnkit.errors import TrainingError
 from pfnkit.runtime.ranks import gather
@@ -23,6 +25,7 @@ class StopOnSignal(lightning.Callback):
 
     def __init__(self, save: Callable[[lightning.Trainer], None] | None, ends_epochs: bool) -> None:
         self.save, self.ends_epochs, self.received = save, ends_epochs, 0
+        self._torchrun = _torchrun()
 
     def on_train_start(self, *_: Any) -> None:
         """Late enough to replace Lightning's handler, which exits with status 0."""
@@ -45,8 +48,12 @@ class StopOnSignal(lightning.Callback):
             self._stop_if_asked(trainer)
 
     def _stop_if_asked(self, trainer: lightning.Trainer) -> None:
-        if number := max(gather(self.received)):
-            message = f"stopped by {signal.Signals(number).name} after step {trainer.global_step}"
+        # By default SIGUSR1 ends torchrun, which neither hands it on nor stops its workers.
+        is_orphan = self._torchrun not in (None, os.getppid())
+        received, orphans = zip(*gather((self.received, is_orphan)), strict=True)
+        if number := max(received) or any(orphans) * signal.SIGTERM:
+            cause = signal.Signals(number).name if max(received) else "the end of torchrun"
+            message = f"stopped by {cause} after step {trainer.global_step}"
             if self.save:
                 self.save(trainer)
                 message += "; to continue, repeat the command with --resume"
@@ -54,3 +61,8 @@ class StopOnSignal(lightning.Callback):
 
     def _note(self, number: int, _frame: Any) -> None:
         self.received = number
+
+
+def _torchrun() -> int | None:
+    """Its process id, if it started this one."""
+    return os.getppid() if TorchElasticEnvironment.detect() else None

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_array
 
-from pfnkit.errors import InputError, require
+from pfnkit.errors import require
 
 MAX_COLUMNS = 500
 _FEW_LEVELS = 20  # are taken however few the rows
@@ -21,21 +21,28 @@ class Columns:
         _require_few(sum(1 if own is None or len(own) == 2 else len(own) for own in self._levels))
 
     def numbers(self, frame: pd.DataFrame) -> np.ndarray:
-        for row, j in np.argwhere(frame.isna().to_numpy())[:1]:
-            raise InputError(
-                f"column {frame.columns[j]!r} of X has a gap (NaN) in row {frame.index[row]}, and "
-                "this network takes none; drop such rows, or put an imputer before it"
-            )
+        """With NaN for a gap."""
         parts = [
-            column.to_numpy()[:, None] if levels is None else _indicators(column, levels)
+            _values(column) if levels is None else _indicators(column, levels)
             for (_, column), levels in zip(frame.items(), self._levels, strict=True)
         ]
-        return np.asarray(check_array(np.hstack(parts), dtype=float, input_name="X"))
+        x = check_array(
+            np.hstack(parts), dtype=float, ensure_all_finite="allow-nan", input_name="X"
+        )
+        return np.asarray(x)
+
+
+def _values(column: pd.Series) -> np.ndarray:
+    values = column.to_numpy()
+    return (np.where(pd.isna(values), np.nan, values) if values.dtype == object else values)[
+        :, None
+    ]
 
 
 def _levels(column: pd.Series) -> pd.Index | None:
     """None for a column of numbers, also of numbers that are written as text."""
     values, name = column.dropna(), column.name
+    require(len(values), f"column {name!r} of X has only gaps; drop it")
     is_time = pd.api.types.infer_dtype(values) in _TIMES
     require(not is_time, f"column {name!r} of X holds dates; turn them into numbers")
     if column.dtype.kind in "biufc":
@@ -55,11 +62,13 @@ def _levels(column: pd.Series) -> pd.Index | None:
 def _indicators(column: pd.Series, levels: pd.Index) -> np.ndarray:
     places = levels.get_indexer([*map(_label, column)])
     indicators = (places[:, None] == np.arange(len(levels))).astype(float)
-    if (places < 0).any():
-        example = column[places < 0].iloc[0]
+    is_gap = column.isna().to_numpy()
+    indicators[is_gap] = np.nan
+    if (is_new := (places < 0) & ~is_gap).any():
+        example = column[is_new].iloc[0]
         text = f"column {column.name!r} of X has levels that were not fitted, such as {example!r}"
         warnings.warn(f"{text}; they count as the average level", stacklevel=2)
-        indicators[places < 0] = 1 / len(levels)
+        indicators[is_new] = 1 / len(levels)
     return indicators[:, 1:] if len(levels) == 2 else indicators
 
 

@@ -2,23 +2,19 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, cast
 
 from pfnkit.errors import require
 
 
-class RegressionBatch(NamedTuple):
-    """B datasets with n context rows, m query rows and p columns."""
-
+class _Table(NamedTuple):
     x_context: Any  # (B, n, p)
     y_context: Any  # (B, n)
     x_query: Any  # (B, m, p)
     y_query: Any  # (B, m)
 
 
-class ClassificationBatch(NamedTuple):
-    """As `RegressionBatch`, with labels from 0 to `classes` - 1."""
-
+class _Labelled(NamedTuple):
     x_context: Any
     y_context: Any
     x_query: Any
@@ -26,11 +22,35 @@ class ClassificationBatch(NamedTuple):
     classes: int
 
 
-class ParameterBatch(NamedTuple):
-    """B simulations, each of n exchangeable rows of p numbers, and the k parameters behind it."""
-
+class _Simulations(NamedTuple):
     data: Any  # (B, n, p), or (B, p) for one row
     parameters: Any  # (B, k)
+
+
+class _Knowing:
+    """The keyword `known`. It is no item of the tuple, so every batch of a type unpacks alike."""
+
+    known: Any = None  # (B, q) what a user will know about each dataset, beside its rows
+
+    def __new__(cls, *fields: Any, known: Any = None, **named: Any) -> Self:
+        batch = super().__new__(cls, *fields, **named)
+        batch.known = known
+        return batch
+
+    def _replace(self: Any, **changes: Any) -> Any:
+        return type(self)(**self._asdict() | {"known": self.known} | changes)
+
+
+class RegressionBatch(_Knowing, _Table):
+    """`x_context, y_context, x_query, y_query`: B datasets of n and m rows by p columns."""
+
+
+class ClassificationBatch(_Knowing, _Labelled):
+    """As `RegressionBatch`, and then `classes`. Labels are from 0 to `classes` - 1."""
+
+
+class ParameterBatch(_Knowing, _Simulations):
+    """`data, parameters`: B simulations of n exchangeable rows, and the k numbers behind each."""
 
 
 class SelectionBatch(NamedTuple):
@@ -76,6 +96,12 @@ def require_well_formed(batch: object, kind: type) -> Any:
         require_labels(batch.y_query, batch.classes)
     if isinstance(batch, SelectionBatch):
         _require_terms(batch)
+    if isinstance(batch, _Knowing) and batch.known is not None:
+        size, shape = len(cast(Any, batch)[0]), tuple(getattr(batch.known, "shape", ()))
+        require(
+            len(shape) == 2 and shape[0] == size and shape[1],
+            f"known must be an array of shape ({size}, q), but got {shape}",
+        )
     return batch
 
 
@@ -85,14 +111,15 @@ def require_shapes(*shapes: Sequence[int]) -> None:
     size, n, p = (*found[0], 0, 0, 0)[:3]
     m = (*found[2], 0, 0)[1]
     require(
-        found == [(size, n, p), (size, n), (size, m, p), (size, m)][: len(found)] and size * n * p,
+        found == [(size, n, p), (size, n), (size, m, p), (size, m)][: len(found)] and size * p,
         "x_context, y_context, x_query and y_query must be arrays of shapes (B, n, p), (B, n), "
         f"(B, m, p) and (B, m), but got {', '.join(map(str, found))}",
     )
 
 
 def _require_terms(batch: SelectionBatch) -> None:
-    size, _, p = batch.x_context.shape
+    size, n, p = batch.x_context.shape
+    require(n, "a SelectionBatch needs at least one context row")
     columns, with_pairs = (size, p), (size, p * (p + 1) // 2)
     selected, values = (tuple(getattr(field, "shape", ())) for field in batch[4:])
     require(

@@ -1,20 +1,33 @@
 """A task's validation: fixed batches from the prior, solved once and answered every epoch."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from pfnkit.batches import PANEL_SEED, PANEL_STREAM, draw
+from pfnkit.batches import (
+    PANEL_SEED,
+    PANEL_STREAM,
+    datasets_in,
+    draw,
+    draw_and_count,
+    is_stored,
+    without_failed,
+)
 from pfnkit.criteria.likelihood import headroom
 from pfnkit.criteria.report import Criterion, Diagram, Report
 from pfnkit.errors import require
 from pfnkit.plugin import Loss, Prior
 from pfnkit.tasks.kinds import require_well_formed
+from pfnkit.tasks.repeats import repeats
+
+_TRAINED_BATCHES = 20  # in which the panel's datasets are looked for
 
 
 class Panel(NamedTuple):
@@ -42,9 +55,9 @@ class Panel(NamedTuple):
 
     def report(self, nll: np.ndarray, criteria: list[Criterion], **figures: Diagram) -> Report:
         """With curves of the NLL, over all datasets and by powers of two of the context rows."""
-        powers, curves = np.log2(self.context_rows).astype(int), {"nll/all": nll.mean()}
-        for k in np.unique(powers).tolist():
-            curves[f"nll/context_{2**k}-{2 ** (k + 1) - 1}"] = nll[powers == k].mean()
+        bits, curves = np.frexp(self.context_rows)[1], {"nll/all": nll.mean()}
+        for k in np.unique(bits).tolist():
+            curves[f"nll/context_{2**k // 2}-{2**k - 1}"] = nll[bits == k].mean()
         panel = f"a panel of {len(nll)} datasets"
         return Report(criteria=criteria, panel=panel, curves=curves, figures=figures)
 
@@ -62,9 +75,34 @@ class PanelValidation(ABC):
 
     def evaluator(self, prior: Prior) -> Callable[[nn.Module], Report]:
         """It solves the panel now, so that a faulty prior costs no epoch."""
-        batches = (draw(prior, PANEL_SEED, i, PANEL_STREAM) for i in range(self.batches))
-        panel = self.solve(prior, [require_well_formed(batch, self.kind) for batch in batches])
-        return torch.no_grad()(lambda network: self.report(network, panel))
+        batches, failed = self.draw_panel(prior)
+        trained = [draw(prior, 0, i) for i in range(min(self.batches, _TRAINED_BATCHES))]
+        faults = []
+        if leak := repeats(batches, trained):
+            warnings.warn(f"The criteria will flatter the network: {leak}.", stacklevel=2)
+            faults.append(Criterion(name="unseen", value=0, passed=False, rule=leak))
+        panel, dropped = self.solve(prior, batches), f", after dropping {failed} that failed"
+
+        @torch.no_grad()
+        def evaluate(network: nn.Module) -> Report:
+            report = self.report(network, panel)
+            words = report.panel + (dropped if failed else "")
+            return replace(report, criteria=[*report.criteria, *faults], panel=words)
+
+        return evaluate
+
+    def draw_panel(self, prior: Any) -> tuple[list[Any], int]:
+        """Its batches, and the number of failed datasets that were dropped from them."""
+        if is_stored(prior):
+            drawn = [without_failed(prior, own) for own in islice(prior.held_out(), self.batches)]
+        else:
+            drawn = [
+                draw_and_count(prior, PANEL_SEED, i, PANEL_STREAM) for i in range(self.batches)
+            ]
+        kept = [batch for batch, failed in drawn if not failed or datasets_in(batch)]
+        batches = [require_well_formed(batch, self.kind) for batch in kept]
+        require(batches, "the prior's held_out() gave no dataset to judge on")
+        return batches, sum(failed for _, failed in drawn)
 
     def solve(self, prior: Any, batches: list[Any]) -> Panel:
         exact = None

@@ -65,7 +65,7 @@ def fit(config: Config, resume: Resume = False, objects: Objects = _NO_OBJECTS) 
 
 
 def _export(trainer: lightning.Trainer, module: PFNModule, path: Path) -> None:
-    save_weights(path, module.network, module.config)
+    save_weights(path, module.network, module.config, module.inference)
     path.with_name(OUTDATED).unlink(missing_ok=True)
     if (step := trainer.global_step) < (total := module.schedule.total_steps):
         cause = " EarlyStopping saw no progress." * has_stalled(trainer)

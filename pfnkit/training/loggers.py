@@ -13,7 +13,7 @@ from torch.utils.tensorboard.summary import hparams
 from pfnkit.config.schema import leaves
 from pfnkit.criteria.report import Diagram
 
-_COMPARED = "train/loss", "nll/all"  # beside the hyperparameters, in TensorBoard's table of runs
+_COMPARED = "criteria/", "nll/all"  # beside the hyperparameters, in TensorBoard's table of runs
 
 
 def publish(trainer: lightning.Trainer, values: Mapping[str, float], step: int) -> None:
@@ -52,12 +52,24 @@ class RunLogger(TensorBoardLogger):
 
     def __init__(self, run_dir: Any) -> None:
         super().__init__(run_dir, "", "", default_hp_metric=False)
+        self._unlisted: Any = None  # hyperparameters that await the criteria's names
 
     @rank_zero_only
     def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
         """Lightning's would add a made-up first point to each compared curve."""
-        for summary in hparams(params, dict.fromkeys(_COMPARED, 0)):
+        self._unlisted = params
+        for summary in hparams(params, {})[1:]:
             self.experiment.file_writer.add_summary(summary)
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """The table's columns are declared once, with the first verdict. It shows last values."""
+        super().log_metrics(metrics, step)
+        if self._unlisted and any(name.startswith("criteria/") for name in metrics):
+            names = [*sorted(name for name in metrics if name.startswith(_COMPARED)), "train/loss"]
+            columns = hparams(self._unlisted, dict.fromkeys(names, 0))[0]
+            self.experiment.file_writer.add_summary(columns)
+            self._unlisted = None
 
     def save(self) -> None:
         """Lightning would write an hparams.yaml beside our config.yaml."""

@@ -12,10 +12,11 @@ from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.data import DataLoader
 
-from pfnkit.batches import datasets_in, for_network, non_finite
+from pfnkit.batches import datasets_in, for_network, has_gaps, non_finite
 from pfnkit.config.run import Config
 from pfnkit.errors import InputError, TrainingError
 from pfnkit.formats.checkpoint import stamp
+from pfnkit.formats.inference import describe
 from pfnkit.runtime.ranks import gather
 from pfnkit.training.checkpointing import restore_position, restore_unaveraged
 from pfnkit.training.loggers import log_config, publish
@@ -40,6 +41,7 @@ class PFNModule(lightning.LightningModule):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(config.seed)
             self.network = config.network.build(config.prior)
+        self.inference = describe(self.network, config)
         self._recent: dict[str, list[float]] = defaultdict(list)
         self._faults: list[_Fault] = []
         self._datasets, self._since = 0, 0.0
@@ -55,6 +57,8 @@ class PFNModule(lightning.LightningModule):
 
     def training_step(self, item: Item, batch_idx: int) -> Tensor:
         loss = None if item.number is None else self._loss(item.number, item.batch)
+        if item.number is not None and getattr(self.config.prior, "drop_failed", False):
+            self._recent["failed"].append(item.failed / (item.failed + datasets_in(item.batch)))
         # DDP waits for every parameter's gradient, even of an unused head or on an idle rank.
         idle = 0 * torch.stack([p.sum() for p in self.parameters()]).sum()
         # Lightning and DDP average over all turns of all ranks, idle ones included.
@@ -79,7 +83,7 @@ class PFNModule(lightning.LightningModule):
         self._since = time.perf_counter()  # so that validation does not count as training
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        stamp(checkpoint, self.config.to_dict())
+        stamp(checkpoint, self.config.to_dict(), self.inference)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         epoch = checkpoint["global_step"] // self.schedule.steps_per_epoch
@@ -90,7 +94,7 @@ class PFNModule(lightning.LightningModule):
         """None after a fault, which waits for the optimizer step, where all ranks stop at once."""
         batch = for_network(batch, self.network, self.config.loss)
         self._datasets += datasets_in(batch)
-        if name := non_finite(batch):
+        if name := non_finite(batch, has_gaps(self.config.prior)):
             self._faults.append(_Fault(number, f"its {name} is not finite"))
             return None
         # So that dropout, like the data, is the same on any rank and after resuming.

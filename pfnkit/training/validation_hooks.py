@@ -20,6 +20,7 @@ from lightning.pytorch.callbacks import (
     WeightAveraging,
 )
 
+from pfnkit.batches import is_stored
 from pfnkit.config.run import Config
 from pfnkit.errors import TrainingError, require
 from pfnkit.plugin import NoValidation
@@ -49,7 +50,7 @@ def _judges(config: Config) -> list[lightning.Callback]:
     if isinstance(validation, NoValidation):
         return []
     if isinstance(validation, PanelValidation):
-        return [CriteriaCallback(validation.evaluator(config.prior))]
+        return [CriteriaCallback(validation.evaluator(config.prior), is_stored(config.prior))]
     return [CriteriaCallback(lambda network: validation.judge(network, config.prior, config.loss))]
 
 

@@ -5,6 +5,8 @@ it separates the context's classes, since a row's token cannot learn that about 
 answer is a vote of the context rows, so a fresh network is already a nearest-neighbour classifier.
 """
 
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,26 +69,38 @@ class RowNetwork(nn.Module):
 
     def forward(self, x_context: Any, y_context: Any, x_query: Any, classes: int) -> Categorical:
         """The laws (B, m) of the labels, from arrays or tensors (B, n, p), (B, n) and (B, m, p)."""
+        return self.condition(x_context, y_context, classes, detached=False)(x_query)
+
+    def condition(
+        self, x_context: Any, y_context: Any, classes: int, detached: bool = True
+    ) -> Callable[[Any], Categorical]:
+        """The network as a function of x_query alone. It encodes the context once."""
         like = self.embed.weight
-        x_context, x_query = (
-            torch.as_tensor(x, dtype=like.dtype, device=like.device) for x in (x_context, x_query)
-        )
-        (_, n, p), m = x_context.shape, x_query.shape[1]
+        x_context = torch.as_tensor(x_context, dtype=like.dtype, device=like.device)
+        _, n, p = x_context.shape
         self.config.require_room(p, classes)
         labels = torch.as_tensor(y_context, device=like.device).long()
         votes = F.one_hot(labels, classes).to(like.dtype)  # (B, n, classes)
+        known = F.pad(votes - votes.mean(1, keepdim=True), (0, self.config.max_classes - classes))
+        memory: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
-        z = _z_scores(torch.cat([x_context, x_query], 1), n)
-        z = z * self._column_weights(z[:, :n], votes)[:, None]
-        known = F.pad(
-            votes - votes.mean(1, keepdim=True), (0, self.config.max_classes - classes, 0, m)
-        )
-        tokens = self.backbone(F.linear(z, like[:, :p]) + self.labels(known), n)
+        with torch.no_grad() if detached else nullcontext():
+            sd, mean = torch.std_mean(x_context, 1, correction=0, keepdim=True)
+            z = _z_scores(x_context, mean, sd)
+            weights = self._column_weights(z, votes)[:, None]
+            context = F.linear(z * weights, like[:, :p]) + self.labels(known)
+            keys = self.key(self.backbone(context, n, memory)).mT
 
-        scores = self.query(tokens[:, n:]) @ self.key(tokens[:, :n]).mT / tokens.shape[2] ** 0.5
-        shares = scores.to(like.dtype).softmax(2) @ votes
-        logits = (shares.to(like.dtype) + 0.1 / n).log() + self.head(tokens[:, n:])[..., :classes]
-        return Categorical(logits=logits, validate_args=False)
+        def answer(x_query: Any) -> Categorical:
+            x = torch.as_tensor(x_query, dtype=like.dtype, device=like.device)
+            rows = F.linear(_z_scores(x, mean, sd) * weights, like[:, :p]) + self.labels.bias
+            tokens = self.backbone(rows, 0, memory)
+            scores = self.query(tokens) @ keys / tokens.shape[2] ** 0.5
+            shares = scores.to(like.dtype).softmax(2) @ votes
+            logits = (shares.to(like.dtype) + 0.1 / n).log() + self.head(tokens)[..., :classes]
+            return Categorical(logits=logits, validate_args=False)
+
+        return answer
 
     def _column_weights(self, z: Tensor, votes: Tensor) -> Tensor:
         """Of length 1 over the columns, (B, p), from how each differs between the classes."""
@@ -110,7 +124,6 @@ class RowNetwork(nn.Module):
         return logits.softmax(1).clamp_min(1e-12).sqrt()
 
 
-def _z_scores(x: Tensor, n: int) -> Tensor:
-    """By the first n rows, with far values drawn in."""
-    sd, mean = torch.std_mean(x[:, :n], 1, correction=0, keepdim=True)
+def _z_scores(x: Tensor, mean: Tensor, sd: Tensor) -> Tensor:
+    """With far values drawn in."""
     return 4 * torch.tanh((x - mean) / torch.where(sd > 0, sd, torch.inf) / 4)

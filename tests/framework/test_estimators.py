@@ -67,6 +67,8 @@ def test_the_classifier_takes_text_in_labels_and_columns():
     assert fit.score(X[100:], y[100:]) > 0.9
     with pytest.warns(UserWarning, match="'city' of X has levels that were not fitted"):
         assert np.isfinite(fit.predict_proba(X.assign(city="Jena"))).all()
+    holed = X.astype({"city": "string"}).mask(np.arange(200)[:, None] % 40 == np.arange(4))
+    assert clone(fit).fit(holed[:100], y[:100]).score(holed[100:], y[100:]) > 0.85
     expected, X = fit.predict_proba(X), X.assign(pay=X["pay"].map(Decimal))
     np.testing.assert_allclose(
         clone(fit).fit(X[:100].to_numpy(), y[:100]).predict_proba(X.to_numpy()), expected
@@ -101,9 +103,8 @@ def test_what_the_network_cannot_take_is_refused():
         np.arange(50),
         PFNClassifier("tabular_pfn"),
     )
-    holed = X.assign(b=X["b"].mask(y == 4))
     for data, message in (
-        ((holed, y % 2), "column 'b' of X has a gap .* in row 4"),
+        ((X.assign(b=np.nan), y % 2), "column 'b' of X has only gaps"),
         ((X, np.where(y == 4, None, "a")), "y has a gap"),
         ((X.assign(b=pd.Timestamp(0)), y % 2), "holds dates"),
         ((X.assign(b=pd.period_range("2026", periods=50)), y % 2), "holds dates"),
@@ -114,8 +115,6 @@ def test_what_the_network_cannot_take_is_refused():
     ):
         with pytest.raises(InputError, match=message):
             model.fit(*data)
-    with pytest.raises(InputError, match="has a gap"):
-        model.fit(X, y % 2).predict(holed)
     with pytest.raises(InputError, match="are for a RegressionBatch"):
         PFNClassifier(GP).fit(X, y % 2)
 

@@ -81,7 +81,7 @@ def test_an_example_resumes_on_two_ranks_where_one_left_off(name):
         ("parts:Coin prior.mistake=logits", "probabilities that sum to 1"),
         ("parts:Crowded", "12 classes are over the network's max_classes of 10"),
         ("parts:Simulator prior.mistake=axis", "shapes (B, n, p) and (B, k)"),
-        ("parts:Simulator prior.mistake=discrete", "parameter 0 repeats its values"),
+        ("parts:Simulator prior.mistake=spike", "parameter 0 repeats its values"),
         ("parts:Simulator prior.mistake=copy", "a column of the data is parameter 0"),
     ],
 )

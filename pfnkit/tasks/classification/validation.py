@@ -9,6 +9,7 @@ from torch import nn
 from pfnkit.batches import as_array, for_network
 from pfnkit.criteria.report import Criterion, Diagram, Report
 from pfnkit.errors import require
+from pfnkit.tasks.inputs import extras
 from pfnkit.tasks.kinds import ClassificationBatch
 from pfnkit.tasks.panel import Panel, PanelValidation, exact_values
 
@@ -23,7 +24,8 @@ class ClassificationValidation(PanelValidation):
     def exact_nll(self, prior: Any, batch: ClassificationBatch) -> np.ndarray:
         x, y, x_query, y_query = map(as_array, batch[:4])
         shape = *y_query.shape, batch.classes
-        found = exact_values(prior.exact(x, y.astype(int), x_query), shape, "exact(...)")
+        found = prior.exact(x, y.astype(int), x_query, **extras(batch, as_array))
+        found = exact_values(found, shape, "exact(...)")
         is_law = np.allclose(found.sum(-1), 1, atol=1e-4) and found.min() >= 0
         require(is_law, "the prior's exact(...) must give probabilities that sum to 1")
         return _log_loss(found, y_query)
@@ -34,8 +36,9 @@ class ClassificationValidation(PanelValidation):
     def report(self, network: nn.Module, panel: Panel) -> Report:
         losses, rows = [], []
         for batch in panel.batches:
-            *inputs, _, classes = for_network(batch, network)
-            probabilities, y = as_array(network(*inputs, classes).probs), as_array(batch.y_query)
+            *inputs, _, classes = moved = for_network(batch, network)
+            law = network(*inputs, classes, **extras(moved))
+            probabilities, y = as_array(law.probs), as_array(batch.y_query)
             losses.append(_log_loss(probabilities, y))
             commonest = _frequencies(batch).argmax(-1)
             by_row = probabilities.max(-1), probabilities.argmax(-1) == y, commonest == y

@@ -11,6 +11,7 @@ from torch import nn
 from pfnkit.batches import as_array, for_network
 from pfnkit.criteria.predictive import calibration_curve, coverage
 from pfnkit.criteria.report import Report
+from pfnkit.tasks.inputs import extras
 from pfnkit.tasks.kinds import RegressionBatch
 from pfnkit.tasks.panel import Panel, PanelValidation, exact_values
 
@@ -23,7 +24,7 @@ class RegressionValidation(PanelValidation):
 
     def exact_nll(self, prior: Any, batch: RegressionBatch) -> np.ndarray:
         *inputs, y_query = map(as_array, batch)
-        found = prior.exact(*inputs).logpdf(y_query)
+        found = prior.exact(*inputs, **extras(batch, as_array)).logpdf(y_query)
         return -exact_values(found, y_query.shape, "exact(...).logpdf(y_query)").mean(axis=1)
 
     def baseline_nll(self, batches: list[RegressionBatch]) -> np.ndarray:
@@ -32,8 +33,8 @@ class RegressionValidation(PanelValidation):
     def report(self, network: nn.Module, panel: Panel) -> Report:
         by_batch = []
         for batch in panel.batches:
-            *inputs, y_query = for_network(batch, network)
-            law = network(*inputs)
+            *inputs, y_query = moved = for_network(batch, network)
+            law = network(*inputs, **extras(moved))
             by_batch.append((-law.log_prob(y_query).mean(1), law.cdf(y_query).flatten()))
         nll, ranks = (as_array(torch.cat(parts)) for parts in zip(*by_batch, strict=True))
 
@@ -63,5 +64,7 @@ def marginal_law(y: np.ndarray, typical_variance: float) -> Any:
 
 def _marginal_nll(batch: RegressionBatch) -> np.ndarray:
     y, y_query = as_array(batch.y_context), as_array(batch.y_query)
+    if not y.size:  # the batch's own Gaussian, which errs in the baseline's favour
+        return -stats.norm(y_query.mean(), y_query.std() or 1).logpdf(y_query).mean(axis=1)
     typical_variance = np.median(np.hstack([y, y_query]).var(axis=1, ddof=1))
     return -marginal_law(y, typical_variance or 1).logpdf(y_query).mean(axis=1)

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import torch
 from scipy import special
-from torch import Tensor, distributions, nn
+from torch import Tensor, nn
 
-from pfnkit.batches import as_array
+from pfnkit.batches import as_array, has_gaps
 from pfnkit.errors import require
 from pfnkit.nn import PairNetwork
+from pfnkit.nn.pairs import UncheckedStudentT
 from pfnkit.plugin import Prior
 from pfnkit.tasks.kinds import SelectionBatch, require_shapes
 from pfnkit.tasks.tables import is_far, scale_batches
@@ -34,7 +35,7 @@ class Selection(NamedTuple):
         return self.logits.sigmoid()
 
 
-class StudentT(distributions.StudentT):
+class StudentT(UncheckedStudentT):
     """It takes arrays too. Its `cdf` and `icdf`, which torch lacks, have no gradient."""
 
     def log_prob(self, value: Any) -> Tensor:
@@ -60,7 +61,21 @@ class SelectionConfig:
         require(min(self.width, self.fits, self.blocks) >= 1, "sizes must be at least 1")
 
     def build(self, prior: Prior) -> "SelectionNetwork":
-        return SelectionNetwork(self, scale_batches(prior, SelectionBatch))
+        require(not has_gaps(prior), "the pair network takes no gaps")
+        batches = scale_batches(prior, SelectionBatch)
+        x, y = [b.x_context.double() for b in batches], [b.y_context.double() for b in batches]
+        network = self.blank(
+            has_pairs=any(b.selected.shape[1] > b.x_context.shape[2] for b in batches),
+            needs_float64=any(is_far(torch.stack(own.aminmax(dim=1), -1)) for own in x + y),
+        )
+        level = torch.cat([own.mean(1) for own in y]).median() * (not self.symmetric)
+        network.x_units.copy_(_column_units(x))
+        network.y_units.copy_(torch.stack([level, _typical_sd(y).nan_to_num(1)]))
+        network.value_unit.copy_(_value_unit(batches))
+        return network
+
+    def blank(self, **layout: Any) -> "SelectionNetwork":
+        return SelectionNetwork(self, layout)
 
 
 class SelectionNetwork(nn.Module):
@@ -70,16 +85,14 @@ class SelectionNetwork(nn.Module):
     y_units: Tensor  # (2,) its typical level and sd
     value_unit: Tensor
 
-    def __init__(self, config: SelectionConfig, batches: list[SelectionBatch]) -> None:
+    def __init__(self, config: SelectionConfig, layout: dict[str, Any]) -> None:
         super().__init__()
         self.pairs = PairNetwork(config.width, config.fits, config.blocks, config.symmetric)
-        self.has_pairs = any(b.selected.shape[1] > b.x_context.shape[2] for b in batches)
-        x, y = [b.x_context.double() for b in batches], [b.y_context.double() for b in batches]
-        self.needs_float64 = any(is_far(torch.stack(own.aminmax(dim=1), -1)) for own in x + y)
-        level = torch.cat([own.mean(1) for own in y]).median() * (not config.symmetric)
-        self.register_buffer("x_units", _column_units(x))
-        self.register_buffer("y_units", torch.stack([level, _typical_sd(y).nan_to_num(1)]))
-        self.register_buffer("value_unit", _value_unit(batches))
+        self.layout, self.has_pairs = layout, layout["has_pairs"]
+        self.needs_float64 = layout["needs_float64"]
+        self.register_buffer("x_units", torch.ones(_SCALED_COLUMNS + 1).double())
+        self.register_buffer("y_units", torch.ones(2).double())
+        self.register_buffer("value_unit", torch.ones(()).double())
 
     def hidden_matrices(self) -> list[Tensor]:
         return self.pairs.hidden_matrices()
@@ -89,6 +102,7 @@ class SelectionNetwork(nn.Module):
         x, y = _as_tensor(x_context, self.x_units), _as_tensor(y_context, self.x_units)
         x_query = torch.atleast_2d(x)[:, :0] if x_query is None else _as_tensor(x_query, x)
         require_shapes(x.shape, y.shape, x_query.shape)
+        require(x.shape[1], "selection needs at least one context row")
         columns = range(x.shape[2])
         terms = [*combinations(columns, 1), *combinations(columns if self.has_pairs else (), 2)]
 
@@ -103,7 +117,7 @@ class SelectionNetwork(nn.Module):
         values = values[..., :d] * (self.value_unit * y_sd / term_cells(x_sd, d))
         *drafts, last = zip(logits[..., :d], values, strict=True)
         df, loc, scale = (own.to(y) for own in (law.df, law.loc, law.scale))
-        law = StudentT(df, level + y_sd * loc, y_sd * scale, validate_args=False)
+        law = StudentT(df, level + y_sd * loc, y_sd * scale)
         return Selection(terms, *last, law, drafts, self.value_unit)
 
 

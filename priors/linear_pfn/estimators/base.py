@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from linear_pfn.analysis.result import Result
 from linear_pfn.analysis.settings import OPTIONS, Settings
 from linear_pfn.analysis.user_data import UserData
 from linear_pfn.data.tables.arrays import as_frame
+from linear_pfn.data.tables.design import read_weights
 from linear_pfn.estimators.warnings import warn
 from linear_pfn.model.notes import Note
 from linear_pfn.model.posteriors.predictive import Predictive
@@ -28,6 +29,8 @@ class BaseLinearPFN(BaseEstimator):
     """What the regressor and the classifier share."""
 
     __init__: Callable[..., None]  # from `takes_options`
+    # Under scikit-learn's metadata routing, the groups that split the rows also cluster them.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit to X (rows, predictors) and y (rows,), given as arrays or pandas objects.
@@ -191,6 +194,8 @@ class BaseLinearPFN(BaseEstimator):
         )
         kept = ~np.isnan(sum(columns))
         require(kept.any(), "there are no complete rows to score")
+        if isinstance(weights, str):  # a search hands on what `fit` was given
+            weights = read_weights(as_frame(X)[0], weights)
         weights = None if weights is None else np.asarray(weights)[kept]
         return float(metric(*(column[kept] for column in columns), weights))
 
