@@ -1,6 +1,7 @@
 """The two estimators. `fit` only keeps the rows, which become the context."""
 
 import hashlib
+import inspect
 import warnings
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -84,7 +85,7 @@ class _PFN(BaseEstimator):
         """The network as a function of query rows, for contexts (B, n, p) and (B, n)."""
         network: Any = self.network_
         context = for_network([torch.tensor(x), torch.tensor(y)], network)
-        if hasattr(network, "condition"):
+        if inspect.ismethod(getattr(network, "condition", None)):
             return network.condition(*context, *classes)
         return lambda rows: network(*context, rows, *classes)
 

@@ -142,6 +142,16 @@ def test_a_flow_learns_a_discrete_parameter_from_gappy_data():
     assert criteria("run")["gain"] > 0.7  # the count alone is worth log 3
 
 
+def test_a_one_sided_bound_survives_weight_averaging():
+    parameters = np.random.default_rng(0).gamma(0.5, size=(200, 1))
+    np.savez("simulations.npz", data=np.sin(parameters), parameters=parameters)
+    words = "prior.name=stored", "prior.parameter_bounds=[[0,null]]", "prior.batch_size=8"
+    assert (
+        main([*FIT, *words, "trainer.callbacks=[EMAWeightAveraging]", "trainer.max_steps=3"]) == 0
+    )
+    assert pfnkit.load_network("run")([[0.1]]).sample((2000,)).min() > 0
+
+
 def test_bounds_on_either_side_are_a_change_of_variables():
     bounds = torch.tensor([[1, 3], [1, np.inf], [-np.inf, 3], [-np.inf, np.inf]]).double()
     free = torch.linspace(-4, 4, 20).double().view(5, 4).requires_grad_()

@@ -63,7 +63,7 @@ class ParameterConfig(Sizes):
 
 class ParameterNetwork(nn.Module):
     knots: Tensor  # (continuous parameters, knots)
-    bounds: Tensor | None  # (continuous parameters, 2)
+    bounds: Tensor | None  # (continuous parameters, 2) NaN for none, which survives averaging
     centre: Tensor  # of each column that `_columns` gives
     spread: Tensor
 
@@ -93,14 +93,14 @@ class ParameterNetwork(nn.Module):
         """From a prior's batches, and their continuous parameters."""
         rows = np.vstack([as_array(self._columns(b.data, b.known).flatten(0, 1)) for b in batches])
         is_fine = np.isfinite(rows) | (np.isnan(rows) & self.layout["gaps"])
-        require(is_fine.all(), "the prior drew data that are not finite")
+        require(is_fine.all(), "the prior drew data that are not finite; it may set drop_failed")
         low, centre, high = np.nanquantile(rows, [0.16, 0.5, 0.84], axis=0)
         spread = np.where(high > low, (high - low) / 2, np.nanstd(rows, axis=0))
         self.centre.copy_(torch.tensor(centre))
         self.spread.copy_(torch.tensor(np.where(spread > 0, spread, 1)))
         if self.bounds is not None:
-            self.bounds.copy_(torch.tensor(bounds))
-            parameters = unbounded(torch.tensor(parameters), self.bounds)[0].numpy()
+            self.bounds.copy_(torch.tensor(np.where(np.isfinite(bounds), bounds, np.nan)))
+            parameters = unbounded(torch.tensor(parameters), torch.tensor(bounds))[0].numpy()
         self.knots.copy_(quantile_knots(parameters))
 
     @property
@@ -125,7 +125,10 @@ class ParameterNetwork(nn.Module):
         tokens = self.backbone(self.embed(torch.cat([z, (z - mean) / sd], 2)), n)
         size = z.new_tensor([math.log(n) / 2 - 1, n**-0.5]).expand(len(z), 2)
         summary = self.summarize(torch.cat([tokens.mean(1), mean[:, 0], sd[:, 0].log(), size], 1))
-        return Posterior(summary.to(z), self.choices, self._of_scores, self.knots, self.bounds)
+        bounds = self.bounds
+        if bounds is not None:
+            bounds = bounds.where(bounds.isfinite(), bounds.new_tensor([-math.inf, math.inf]))
+        return Posterior(summary.to(z), self.choices, self._of_scores, self.knots, bounds)
 
     def _columns(self, data: Any, known: Any) -> Tensor:
         """(B, n, any): what is known, the data, and where their gaps are."""
