@@ -137,7 +137,7 @@ def test_a_run_cut_off_inside_any_write_resumes(unbroken, monkeypatch, failing):
     [
         "prior.model.slab_median=0.2",
         "prior.batch_size=2",
-        "network.layers=3",
+        "network.blocks=3",
         "trainer.accumulate_grad_batches=4",
         "optimizer.muon.lr=0.5",
         "seed=1",
