@@ -13,7 +13,7 @@ from linear_pfn.engines.networks.loading import SHIPPED_PAIR_NETWORK
 from pfnkit import load_network
 from pfnkit.cli import main
 from pfnkit.formats.network import load_weights, save_weights
-from support import configure, named_table, select, survey, table
+from support import configure, named_table, paper, select, survey, table
 
 CONFIG = configure("linearpfn")
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -50,7 +50,7 @@ def test_it_reads_nothing_but_the_rows():
 
 def test_its_name_gives_answers_near_the_exact_ones():
     X, y = named_table()
-    fit, exact = LinearPFN(weights="pair").fit(X, y), LinearPFN("exact").fit(X, y)
+    fit, exact = LinearPFN(weights="pair").fit(X, y), paper("exact").fit(X, y)
     assert fit.method_ == "pfn"
     np.testing.assert_allclose(fit.pip_, exact.pip_, atol=0.1)
     ours, theirs = (own.predict_dist(X[:20]).interval(0.9) for own in (fit, exact))
@@ -60,8 +60,8 @@ def test_its_name_gives_answers_near_the_exact_ones():
 
 def test_the_command_takes_its_name_though_a_column_has_it_too(capsys):
     survey().rename(columns={"hours": "pair"}).to_csv("paired.csv", index=False)
-    ours, default = (select(capsys, "paired.csv", *words) for words in (["--weights=pair"], []))
-    pips = [pd.DataFrame(own["effects"])["pip"] for own in (ours, default)]
+    both = [select(capsys, "paired.csv", flag) for flag in ("--weights=pair", "--no-robust")]
+    pips = [pd.DataFrame(own["effects"])["pip"] for own in both]
     assert 0 < (pips[0] - pips[1]).abs().max() < 0.15
 
 

@@ -188,3 +188,22 @@ def test_the_wide_prior_agrees_with_least_squares_where_the_papers_conflicts():
         fit = paper(**settings).fit(x, y)
         np.testing.assert_allclose(fit.coef_[:3], expected, atol=0.03)
         assert fit.notes_ == []
+
+
+@pytest.mark.parametrize("pool", [3, 8, 40])
+def test_no_later_main_effect_has_over_even_odds_under_the_wide_prior(pool):
+    capped, plain = (WIDE.active.main.log_probabilities(pool, cap)[0] for cap in (True, False))
+    assert np.exp(capped) @ special.comb(pool, np.arange(pool + 1)) == pytest.approx(1)
+    assert np.diff(plain)[-1] > 0
+    np.testing.assert_allclose(np.diff(capped)[2:], np.diff(plain)[2:].clip(max=0), atol=1e-9)
+
+
+def test_many_real_effects_do_not_carry_noise_in():
+    rng, selected = np.random.default_rng(0), []
+    for _ in range(20):
+        x = rng.standard_normal((300, 8))
+        fit = LinearPFN().fit(x, 0.25 * x[:, :6].sum(axis=1) + rng.standard_normal(300))
+        selected.append(fit.pip_[:8] > 0.5)
+    shares = np.mean(selected, axis=0)
+    assert shares[:6].mean() > 0.95
+    assert shares[6:].mean() < 0.2

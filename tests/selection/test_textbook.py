@@ -40,7 +40,11 @@ def test_positive_credit_balances_agree_with_least_squares(read):
     sd = np.sqrt(squares / (len(z) - 7))
     errors = sd * np.sqrt(np.linalg.inv(z.T @ z).diagonal())
     fit = LinearPFN(robust=True).fit(X, data["Balance"])
-    assert (np.abs(fit.coef_[:6] - coef[:6]) < errors[:6]).all()
+    # Rating is all but a copy of Limit, so the models with and without it share the posterior.
+    without = np.insert(np.linalg.lstsq(np.delete(z, 2, axis=1), data["Balance"])[0], 2, 0)
+    averaged = without + fit.pip_[2] * (coef - without)
+    assert (np.abs(fit.coef_[:6] - averaged[:6]) < errors[:6] / 2).all()
+    assert fit.coef_[2] / fit.pip_[2] == pytest.approx(coef[2], abs=errors[2] / 2)
     assert fit.noise_sd_ == pytest.approx(sd, rel=0.02)
     assert "prior_conflict" in {*paper("exact").fit(X, data["Balance"]).notes()["kind"]}
 

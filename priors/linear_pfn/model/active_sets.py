@@ -36,27 +36,37 @@ class SubsetPrior:
         check_positive(self, "rate")
         require(self.rate[1] < 1, "rate must stay under 1")
 
-    def draw(self, rng: np.random.Generator, pool: int, by_count: bool) -> Mask:
+    def draw(
+        self, rng: np.random.Generator, pool: int, by_count: bool, capped: bool = False
+    ) -> Mask:
         if not by_count:
             return rng.random(pool) < rng.uniform(*self.rate)
-        count = rng.choice(pool + 1, p=np.exp(self.log_count_probabilities(pool)))
+        count = rng.choice(pool + 1, p=np.exp(self.log_count_probabilities(pool, capped)))
         return rng.permutation(pool) < count
 
-    def log_probabilities(self, pool: int) -> Floats:
+    def log_probabilities(self, pool: int, capped: bool = False) -> Floats:
         """Of one given subset of each size, as (scheme, pool + 1): by count, then by rate."""
         size = np.arange(pool + 1)
-        by_count = self.log_count_probabilities(pool) - log_binomial(pool, size)
+        by_count = self.log_count_probabilities(pool, capped) - log_binomial(pool, size)
         # This many nodes integrate r^k (1-r)^(pool-k) exactly, and no term is subtracted.
         nodes, weights = roots_legendre(pool // 2 + 1)
         rate = np.interp(nodes, (-1, 1), self.rate)[:, None]
         terms = size * np.log(rate) + (pool - size) * np.log1p(-rate)
         return np.stack([by_count, logsumexp(terms, axis=0, b=weights[:, None] / 2)])
 
-    def log_count_probabilities(self, pool: int) -> Floats:
-        """Of each size under the count scheme, (pool + 1,)."""
+    def log_count_probabilities(self, pool: int, capped: bool = False) -> Floats:
+        """Of each size under the count scheme, (pool + 1,).
+
+        The last members of a nearly full pool have high odds, since there are few such subsets.
+        If capped, the third and each later member has at most even odds, given the others.
+        """
         if pool == 0:
             return np.zeros(1)
         geometric = xlog1py(np.arange(pool), -1 / self.mean_count)
+        if capped:
+            size = np.arange(2, pool)
+            odds = (1 - 1 / self.mean_count) * (size + 1) / (pool - size)  # of one more
+            geometric[2:] -= np.log(np.maximum(odds, 1)).cumsum()
         some = xlog1py(1, -self.none_probability) + geometric - np.logaddexp.reduce(geometric)
         return np.append(xlogy(1, self.none_probability), some)
 
@@ -67,6 +77,7 @@ class ActiveSetPrior:
     main: SubsetPrior = SubsetPrior(none_probability=0.09, mean_count=3.5, rate=(0.02, 0.6))
     interactions: SubsetPrior = SubsetPrior(none_probability=0.5, mean_count=1.5, rate=(0.05, 0.4))
     curve_rate: tuple[float, float] = (0.02, 0.9)  # uniform on this range
+    cap_main_odds: bool = False  # so that many real effects do not carry the rest in
 
     def __post_init__(self) -> None:
         check_within(self, "count_scheme_probability", high=1)
@@ -79,7 +90,7 @@ class ActiveSetPrior:
         active, p = terms.forced.copy(), terms.mains
         free, hypotheses = np.flatnonzero(terms.is_counted[:p]), terms.roles == "hypothesis"
         active[hypotheses] = rng.random(hypotheses.sum()) < 0.5
-        active[free] = self.main.draw(rng, len(free), by_count)
+        active[free] = self.main.draw(rng, len(free), by_count, self.cap_main_odds)
         eligible = np.append(np.zeros(p, bool), terms.eligible(active[:p])) & terms.is_counted
         pairs, curves = eligible & terms.is_pair, eligible & terms.is_curve
         active[pairs] = self.interactions.draw(rng, int(pairs.sum()), by_count)
@@ -94,7 +105,8 @@ class ActiveSetPrior:
         """
         by_count = self.count_scheme_probability
         free = np.count_nonzero(terms.is_counted[: terms.mains])
-        mains = xlogy(1, [[by_count], [1 - by_count]]) + _of_pool(self.main, free)
+        schemes = xlogy(1, [[by_count], [1 - by_count]])
+        mains = schemes + _of_pool(self.main, free, self.cap_main_odds)
         pairs, curves = (  # rounded up, so that questions share a table
             min(2 ** int(count).bit_length(), LARGEST_POOL)
             for count in (terms.allowed_pairs, np.count_nonzero(terms.is_curve))

@@ -100,7 +100,7 @@ class ModelPrior:
         pair's slab is wide, so that a slight one gets no credit.
         """
         main = replace(self.active.main, none_probability=0.25, mean_count=8.0)
-        pairs = replace(self.active.interactions, none_probability=0.3)
+        pairs = replace(self.active.interactions, none_probability=0.3, mean_count=2.5)
         return replace(
             self,
             noise_shape=0.5,
@@ -109,7 +109,11 @@ class ModelPrior:
             slab_log_sd=1.8,
             interaction_ratio=3.0,
             active=replace(
-                self.active, count_scheme_probability=0.98, main=main, interactions=pairs
+                self.active,
+                count_scheme_probability=0.98,
+                main=main,
+                interactions=pairs,
+                cap_main_odds=True,
             ),
             slab_range=(min(0.01, self.slab_range[0]), 1e5),
         )
