@@ -3,6 +3,7 @@
 import shutil
 from itertools import combinations
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,9 @@ from scipy import stats
 from linear_pfn.bench import running
 from linear_pfn.bench.baselines.r import ask
 from linear_pfn.bench.interactions import command, methods
+from linear_pfn.bench.interactions.methods import METHODS
 from linear_pfn.bench.interactions.outcomes import Source, _Additive, sources
+from linear_pfn.bench.methods import attempt
 from linear_pfn.bench.selection import Unavailable
 from linear_pfn.bench.tables import Table, from_folder
 from linear_pfn.cli import main
@@ -134,3 +137,12 @@ def test_a_stored_folder_names_the_same_datasets(tables):
         found.append(pd.read_csv("out/results.csv").drop(columns="seconds"))
         Path("out/records.jsonl").unlink()
     pd.testing.assert_frame_equal(*found)
+
+
+@pytest.mark.parametrize("method", [m for m in METHODS if m.takes_groups], ids=lambda m: m.name)
+def test_each_method_for_groups_finds_a_strong_pair(method):
+    rng, groups = np.random.default_rng(0), np.arange(200) % 20
+    x = rng.standard_normal((200, 3))
+    y = x[:, 0] * x[:, 1] + rng.standard_normal(20)[groups] + rng.standard_normal(200)
+    dataset = SimpleNamespace(x=x, y=y, groups=groups, score=lambda pips: {"pips": pips})
+    assert list(attempt(method, dataset, rng)["pips"] > 0.5) == [True, False, False]

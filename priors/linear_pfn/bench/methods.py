@@ -104,5 +104,6 @@ def _warm_up(method: Method) -> None:
         compile_engines()
         rng = np.random.default_rng(0)
         x = z_score(rng.standard_normal((80, int(min(7, method.widest)))))
-        method.select(x, x[:, 0] + rng.standard_normal(80), rng)
+        groups = [np.arange(80) % 20] if method.takes_groups else []
+        method.select(x, x[:, 0] + rng.standard_normal(80), rng, *groups)
         _WARM.add(method.name)
