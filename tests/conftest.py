@@ -19,8 +19,10 @@ def shared():
 
 @pytest.fixture(autouse=True, scope="session")
 def _one_thread():
+    """Also in every run that a test starts: beside another worker, idle threads cost minutes."""
     torch.set_num_threads(1)
-    with single_threaded_numpy():
+    with single_threaded_numpy(), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_NUM_THREADS", "1")
         yield
 
 
