@@ -26,10 +26,12 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
+from gpu_tables import as_markdown
+from gpu_timing import PREDICTORS, QUERIES, ROWS, TABLES, median_seconds, solve_each, training_step
 from joblib import cpu_count
 
 from linear_pfn.training.simulate.datasets import as_inputs, draw_outcomes
-from pfnkit.batches import datasets_in, draw, for_network
+from pfnkit.batches import datasets_in
 from pfnkit.config.layering import merge_layers
 from pfnkit.config.run import Config
 from pfnkit.errors import Parser, TrainingError, exit_status, require
@@ -39,7 +41,6 @@ from pfnkit.formats.network import load_network
 from pfnkit.runtime.threads import default_threads, single_threaded_numpy
 from pfnkit.training.fit import fit
 from pfnkit.training.module import PFNModule
-from pfnkit.training.optimizer import MuonAdamW
 from pfnkit.training.trainer import Objects
 
 ROOT = Path(__file__).parents[1]
@@ -56,7 +57,6 @@ PANELS = {
     "cuda": {"rows": [32, 128, 512, 1024, 2000], "predictors": [3, 5, 10], "datasets": 100},
     "cpu": {"rows": [32], "predictors": [3, 5], "datasets": 20},
 }
-TABLES, ROWS, PREDICTORS, QUERIES = 4, 100, 10, 32  # of the batch that is timed
 MARGIN = 0.9  # the share of a run's time that is planned for steps; the rest is for checkpoints
 _TEST_SECONDS = 240
 _MOST_WORKERS = 6  # each holds about 110 files open for its batches, and 1,024 is a usual limit
@@ -129,7 +129,7 @@ class Benchmark:
                 traceback.print_exc()
                 status = 1
         status |= not self.figures.get("tests", {}).get("passed")
-        print(as_markdown(self.figures), "Done, with failures." if status else "Done.", sep="\n")
+        print(self._markdown(), "Done, with failures." if status else "Done.", sep="\n")
         return status
 
     def _jobs(self) -> list[Mapping[str, Callable[[], Any]]]:
@@ -158,7 +158,7 @@ class Benchmark:
     def _save(self) -> None:
         self.figures["seconds"] = self._spent
         write_atomically(self.folder / "results.json", json.dumps(self.figures, indent=2).encode())
-        write_atomically(self.folder / "results.md", as_markdown(self.figures).encode())
+        write_atomically(self.folder / "results.md", self._markdown().encode())
 
     @property
     def _spent(self) -> float:
@@ -223,11 +223,13 @@ class Benchmark:
             found["parameters"] = sum(p.numel() for p in network.parameters())
             if name != "term":
                 infer = partial(network.runner().infer, as_inputs(datasets))
-                found["inference"][device] = _seconds(infer)
+                found["inference"][device] = median_seconds(infer)
             elif device == "cpu":  # it answers in NumPy, one table at a time
                 problems = [dataset.problem for dataset in datasets]
-                found["inference"][device] = _seconds(partial(_solve, network.engine(), problems))
-            found["step"][device] = _seconds(_training_step(config, network, device))
+                found["inference"][device] = median_seconds(
+                    partial(solve_each, network.engine(), problems)
+                )
+            found["step"][device] = median_seconds(training_step(config, network, device))
         return found
 
     def _judge_untrained(self, name: str) -> dict[str, Any]:
@@ -279,84 +281,8 @@ class Benchmark:
         checkpoint = read_checkpoint(path)
         return checkpoint["global_step"], checkpoint["callbacks"][Meter().state_key]
 
-
-def _solve(engine: Any, problems: list[Any]) -> list[Any]:
-    return [engine.solve(problem).pip for problem in problems]
-
-
-def _training_step(config: Config, network: torch.nn.Module, device: str) -> Callable[[], None]:
-    """In the recipe's precision on a GPU. Few CPUs have instructions for bfloat16."""
-    batch, optimizer = draw(config.prior, 0, 0), MuonAdamW(network, config.optimizer)
-    is_mixed = device == "cuda" and config.trainer.get("precision") == "bf16-mixed"
-
-    def step() -> None:
-        optimizer.zero_grad()
-        with torch.autocast(device, torch.bfloat16, enabled=is_mixed):
-            terms: Any = config.loss(network, for_network(batch, network, config.loss))
-        terms["loss"].backward()
-        optimizer.step()
-        if device == "cuda":
-            torch.cuda.synchronize()
-
-    return step
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    """The median of as many calls as start in half a second, after one to warm up."""
-    call()
-    ends = [time.perf_counter()]
-    while ends[-1] - ends[0] < 0.5:
-        call()
-        ends.append(time.perf_counter())
-    return float(np.median(np.diff(ends)))
-
-
-def as_markdown(figures: dict[str, Any]) -> str:
-    """Of the tasks that have ended."""
-    tests = figures.get("tests", {}).get("summary", "not run")
-    opening = (
-        f"`python benchmarks/gpu.py` on {figures['device']} with torch {figures['torch']}, in "
-        f"{figures['seconds'] / 60:.1f} minutes. The tests marked `gpu`: {tests}."
-    )
-    return "\n\n".join([opening, *_timing_table(figures), *_training_table(figures)]) + "\n"
-
-
-def _timing_table(figures: dict[str, Any]) -> list[str]:
-    timed = {name: figures[f"{name} timing"] for name in RECIPES if f"{name} timing" in figures}
-    if not timed:
-        return []
-    columns = [(what, device) for what in ("step", "inference") for device in ("cpu", "cuda")]
-    rows = [["network", "parameters", *(f"{what}, {device}" for what, device in columns)]]
-    for name, own in timed.items():
-        cells = [f"{1e3 * own[w][d]:,.1f}" if d in own[w] else "" for w, d in columns]
-        rows.append([name, f"{own['parameters']:,}", *cells])
-    caption = (
-        f"Milliseconds for {TABLES} tables of {ROWS} rows by {PREDICTORS} predictors. "
-        f"CPU threads: {own['threads']}."
-    )
-    return [caption, _table(rows)]
-
-
-def _training_table(figures: dict[str, Any]) -> list[str]:
-    rows = []
-    for name in TRAINED:
-        for stage in ("untrained", "trained"):
-            if report := figures.get(f"{name} {stage}"):
-                run = figures[f"{name} training"] if stage == "trained" else {}
-                counts = (f"{run.get(count, 0):,}" for count in ("steps", "datasets"))
-                rows.append([f"{name}, {stage}", *counts, *map(_cell, report["criteria"].values())])
-                panel, header = report["panel"], ["", "steps", "datasets", *report["criteria"]]
-    return [f"Criteria on {panel}. Bold values fail.", _table([header, *rows])] if rows else []
-
-
-def _cell(criterion: dict[str, Any]) -> str:
-    value = "n/a" if criterion["value"] is None else f"{criterion['value']:.4f}"
-    return f"**{value}**" if criterion["passed"] is False else value
-
-
-def _table(rows: list[list[str]]) -> str:
-    lines = rows[0], ["---"] * len(rows[0]), *rows[1:]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    def _markdown(self) -> str:
+        return as_markdown(self.figures, RECIPES, TRAINED)
 
 
 def main(argv: list[str] | None = None) -> int:
