@@ -13,7 +13,7 @@ from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.screening import FORMED_WHOLE, screen, working_rows
 from linear_pfn.data.tables.coding import Scaling
 from linear_pfn.data.tables.prepare import Prepared
-from linear_pfn.model.curves import Curve
+from linear_pfn.model.curves import KNOT_ROWS, Curve
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.names import listing
 from linear_pfn.model.notes import Note
@@ -26,7 +26,6 @@ from pfnkit.errors import InputError, require
 MAX_EFFECTS = 4000  # of main terms and pairs
 MAX_PAIRS = math.comb(MAX_INTERACTING, 2)
 _CURVING_ROWS = 30  # the fewest that get curves unasked
-_KNOT_ROWS = 20_000  # that place a curve's knots
 
 
 class Rules(NamedTuple):
@@ -174,7 +173,7 @@ def _curves(
         return {}
     problem = f"{count:,} predictors may curve, over the limit of {MAX_INTERACTING}"
     require(count <= MAX_INTERACTING, f"{problem}; name the curves to try")
-    x, curves = data.x[data.sample(_KNOT_ROWS)], {}
+    x, curves = data.x[data.sample(KNOT_ROWS)], {}
     for j, column in enumerate(sources):
         if column not in straight and (question.curves is None or column in question.curves):
             values = x[:, terms.items[j].effects[0][0]]

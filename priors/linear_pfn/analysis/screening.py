@@ -16,7 +16,6 @@ from scipy.special import expit
 from linear_pfn.engines.networks.term.subproblem import Subproblem
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.noise.passes import Passes
-from linear_pfn.model.noise.residuals import GroupedResiduals, residuals
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import ROWS_AT_ONCE, Observed
 from linear_pfn.model.prior import ModelPrior
@@ -40,14 +39,14 @@ class Screen(NamedTuple):
 def working_rows(family: Family, additive: Terms, prior: ModelPrior, data: Observed) -> Observed:
     """With an outcome that is linear in the main terms, and weights. Any gap counts as the mean."""
     data = replace(data, x=np.nan_to_num(data.x)) if isinstance(data.x, np.ndarray) else data
-    passes, y, precision = family.linearized(additive, prior, data)
+    fit = replace(family, has_robust_noise=False).linearized(
+        additive, prior, replace(data, time=None)
+    )
+    y, weights = fit.y, fit.precision * data.weights
     if data.groupings or data.absorbed or additive.is_curve.any():
-        fit = residuals(passes, y, precision, slopes=False)
         (_, coef, intercept, *_), is_main = fit.pilot, ~additive.is_curve[additive.owner]
-        blocks = fit.within() if isinstance(fit, GroupedResiduals) else passes.blocks(y)
-        errors = np.concatenate([np.r_[-intercept, -coef, 1] @ a for _, a in blocks])
+        errors = np.concatenate([np.r_[-intercept, -coef, 1] @ a for _, a in fit.within()])
         y = errors + Passes(additive, data).signal(coef * is_main)
-    weights = precision * data.weights
     return Observed(data.x, y, weights * data.n / weights.sum())
 
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from linear_pfn.model.types import Floats
 
+KNOT_ROWS = 20_000  # that place a curve's knots
 SPLINES = 12
-SHAPES = 6
+SHAPES, _RANK_SHAPES = 6, 8
 DECAY = 1.5  # the k-th cosine has a prior sd of k to the minus this
 _KNOTS = np.pad(np.linspace(0, 2, SPLINES - 2), 3, mode="edge")
 _SPEEDS = np.arange(1, SPLINES)
@@ -23,14 +24,17 @@ _COSINES = np.cos(np.outer(np.linspace(0, np.pi, SPLINES), _SPEEDS)) / _SPEEDS**
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Maps z-scores (n,) to shapes (n, width). All are 0 at 0, and straight beyond the data."""
+    """Maps z-scores (n,) to shapes (n, width), which are straight beyond the data."""
 
     spline: Any  # a BSpline with a value for each shape
     slope: Floats  # (width,) of the line that was taken out
 
     @classmethod
     def through(cls, x: Floats) -> "Curve | None":
-        """Independent N(0, 1) weights give a curve of variance 1. None if x has only two values."""
+        """Independent N(0, 1) weights give a curve of variance 1, which is 0 at 0.
+
+        None if x has only two values.
+        """
         from scipy.interpolate import BSpline  # late, as it is slow to import
 
         values, ranks = mid_ranks(x)
@@ -46,6 +50,16 @@ class Curve:
         kept = slice(None, -1 - min(SHAPES, len(values) - 2), -1)
         mix = turns[:, kept] * np.sqrt(len(x) / sizes[kept].sum())
         return cls(BSpline.construct_fast(knots, (_COSINES - at_zero) @ mix, 3), slope @ mix)
+
+    @classmethod
+    def of_ranks(cls, x: Floats) -> "Curve":
+        """Cosines in the ranks, which can step between two common values."""
+        from scipy.interpolate import make_interp_spline
+
+        values, ranks = mid_ranks(x)
+        speeds = _SPEEDS[: min(_RANK_SHAPES, len(values) - 1)]
+        shapes = np.cos(np.pi * ranks[:, None] * speeds) / speeds**DECAY
+        return cls(make_interp_spline(values, shapes, k=1), np.zeros(len(speeds)))
 
     @property
     def width(self) -> int:

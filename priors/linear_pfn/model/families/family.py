@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.noise.passes import Passes
+from linear_pfn.model.noise.residuals import Residuals
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.predictive import Predictive
@@ -94,13 +94,9 @@ class Family(ABC):
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
         """For complete rows."""
 
-    def linearized(
-        self, terms: Terms, prior: ModelPrior, data: Observed
-    ) -> tuple[Passes, Floats, Floats]:
-        """A weighted least-squares problem close to its own: the design, outcome and precisions."""
-        passes, y = Passes(terms, data), (data.y - data.y.mean()) / data.y.std()
-        passes = passes.absorbing(y, data.weights) if data.absorbed else passes
-        return passes, y - passes.absorbed, np.ones(len(y))
+    @abstractmethod
+    def linearized(self, terms: Terms, prior: ModelPrior, data: Observed) -> Residuals:
+        """A weighted least-squares problem close to its own, with its pilot fit."""
 
     @abstractmethod
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words: ...

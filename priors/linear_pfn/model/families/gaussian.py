@@ -8,7 +8,9 @@ import pandas as pd
 
 from linear_pfn.model.families.family import Family, Words, refuse_text, sandwich_words
 from linear_pfn.model.likelihoods.likelihood import Reduction
-from linear_pfn.model.likelihoods.weighted import reduce_least_squares
+from linear_pfn.model.likelihoods.weighted import reduce_least_squares, weighted_fit
+from linear_pfn.model.noise.passes import Passes
+from linear_pfn.model.noise.residuals import Residuals
 from linear_pfn.model.notes import Note
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.prior import ModelPrior
@@ -43,6 +45,10 @@ class Gaussian(Family):
 
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
         return reduce_least_squares(terms, prior, data, self.scale_y, self.has_robust_noise)
+
+    def linearized(self, terms: Terms, prior: ModelPrior, data: Observed) -> Residuals:
+        mean, sd = data.moments
+        return weighted_fit(Passes(terms, data), (data.y - mean) / sd, self.has_robust_noise)[0]
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         robust, is_weighted = self.has_robust_noise, not self.absorbs

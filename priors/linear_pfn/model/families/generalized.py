@@ -12,7 +12,7 @@ from linear_pfn.model.likelihoods.approximate import linearized, reduce_approxim
 from linear_pfn.model.likelihoods.drawn import DiscretePredictive
 from linear_pfn.model.likelihoods.law import Law
 from linear_pfn.model.likelihoods.likelihood import NewRows, Reduction
-from linear_pfn.model.noise.passes import Passes
+from linear_pfn.model.noise.residuals import Residuals
 from linear_pfn.model.observed import Observed
 from linear_pfn.model.posteriors.mixture import Parameters
 from linear_pfn.model.posteriors.predictive import Predictive
@@ -40,10 +40,8 @@ class Generalized(Family, Law):
     def reduce(self, terms: Terms, prior: ModelPrior, data: Observed) -> Reduction:
         return reduce_approximately(terms, prior, data, self, self.has_robust_noise)
 
-    def linearized(
-        self, terms: Terms, prior: ModelPrior, data: Observed
-    ) -> tuple[Passes, Floats, Floats]:
-        return linearized(self, terms, prior, data)
+    def linearized(self, terms: Terms, prior: ModelPrior, data: Observed) -> Residuals:
+        return linearized(terms, prior, data, self, self.has_robust_noise)
 
     def predictive(self, terms: Terms, drawn: Parameters, rows: NewRows) -> Predictive:
         """For whole numbers from 0."""

@@ -40,7 +40,7 @@ from linear_pfn.model.likelihoods.separation import separation
 from linear_pfn.model.noise.clusters import Clusters
 from linear_pfn.model.noise.passes import Passes
 from linear_pfn.model.noise.pilot import Pilot
-from linear_pfn.model.noise.residuals import GroupedResiduals, residuals
+from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals, residuals
 from linear_pfn.model.noise.sandwich import (
     discounted,
     dispersion_kept,
@@ -130,11 +130,10 @@ class Approximate(Likelihood):
 
 
 def linearized(
-    law: Law, terms: Terms, prior: ModelPrior, data: Observed
-) -> tuple[Passes, Floats, Floats]:
-    """As `Family.linearized`."""
+    terms: Terms, prior: ModelPrior, data: Observed, law: Law, robust: bool
+) -> Residuals:
     passes, point = _pilot(law, Passes(terms, data), prior)
-    return passes, *_working(law, passes, point)
+    return residuals(passes, *_working(law, passes, point), slopes=robust and not data.absorbed)
 
 
 def reduce_approximately(

@@ -46,7 +46,7 @@ def reduce_least_squares(
 ) -> Reduction:
     mean, sd = data.moments
     shift, factor = (mean, sd) if scale_y else (0.0, 1.0)
-    y, variance = (data.y - shift) / factor, None
+    y = (data.y - shift) / factor
     if data.absorbed:
         plain, within, problem, fixed = _within(
             Passes(terms, data.clustered_in_time()), prior, y, robust
@@ -59,17 +59,8 @@ def reduce_least_squares(
         return Reduction(LeastSquares(shift, factor, sd, problem, None, None), problem)
 
     passes = Passes(terms, data)
-    if data.time is not None and not data.groupings:
-        plain = from_sums(terms, prior, data.n, passes.sums(y, data.weights))
-        passes = whitened(passes, y)
-        fit = residuals(passes, passes.whiten(y), np.ones(len(y)), robust)
-    else:
-        fit = residuals(passes, y, np.ones(len(y)), robust)
-        plain = from_sums(terms, prior, data.n, fit.sums)
-    has_bulk = robust and (y == np.median(y)).mean() < 0.5  # or else outliers are all that there is
-    if has_bulk and (terms.is_counted & ~terms.is_curve).any():
-        variance, fit = _reweighted(fit)
-
+    plain = from_sums(terms, prior, data.n, passes.sums(y, data.weights))
+    fit, variance = weighted_fit(passes, y, robust)
     noise = float(np.average(fit.precision * fit.errors**2, weights=data.weights)) + 1e-300
     effects, clusters, sums, unit, is_gls = None, None, fit.sums, 1.0, False
     if isinstance(fit, GroupedResiduals):
@@ -90,14 +81,29 @@ def reduce_least_squares(
     return Reduction(likelihood, problem)
 
 
+def weighted_fit(passes: Passes, y: Floats, robust: bool) -> tuple[Residuals, VarianceModel | None]:
+    """All but the sandwich."""
+    terms, data, equal = passes.terms, passes.data, np.ones(len(y))
+    if data.absorbed:
+        passes = passes.absorbing(y, data.weights)
+        return residuals(passes, y - passes.absorbed, equal, slopes=False), None
+    has_bulk = robust and (y == np.median(y)).mean() < 0.5  # or else outliers are all that there is
+    if data.time is not None and not data.groupings:
+        passes = whitened(passes, y)
+        y = passes.whiten(y)
+    fit = residuals(passes, y, equal, robust)
+    if has_bulk and (terms.is_counted & ~terms.is_curve).any():
+        return _reweighted(fit)
+    return fit, None
+
+
 def _within(
     whole: Passes, prior: ModelPrior, y: Floats, robust: bool
 ) -> tuple[Problem, Problem, Problem, FixedEffects | None]:
     """The plain sums, those within the levels, and those again under any sandwich."""
     terms, data = whole.terms, whole.data
     plain = from_sums(terms, prior, data.n, whole.sums(y, data.weights))
-    passes, spent = whole.absorbing(y, data.weights), whole.levels.rank - 1
-    fit = residuals(passes, y - passes.absorbed, np.ones(len(y)), slopes=False)
+    (fit, _), spent = weighted_fit(whole, y, robust), whole.levels.rank - 1
     problem = within = from_sums(terms, prior, data.n, fit.sums)
     require(within.total > 1e-12 * plain.total, "the fixed effects leave nothing of the outcome")
     if robust or data.groupings or data.survey is not None:
@@ -107,10 +113,10 @@ def _within(
         problem = from_sums(terms, prior, data.n, sums)
     share, usual = within.total / plain.total, usual_information(plain, problem)
     problem = replace(problem, spent=spent, noise_unit=share, usual_information=usual)
-    return plain, within, problem, passes.fixed
+    return plain, within, problem, fit.passes.fixed
 
 
-def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
+def _reweighted(fit: Residuals) -> tuple[Residuals, VarianceModel]:
     passes, data = fit.passes, fit.passes.data
     sample = data.sample(_VARIANCE_ROWS)
     x = data.x[sample]
@@ -123,7 +129,7 @@ def _reweighted(fit: Residuals) -> tuple[VarianceModel, Residuals]:
         if _excess(fit.precision * fit.errors**2, data.copies).max() < 4:
             break
     squares = fit.precision * fit.errors**2 * data.weights + 1e-300
-    return variance.scaled(mean, modelled, squares), fit
+    return fit, variance.scaled(mean, modelled, squares)
 
 
 def _excess(squares: Floats, copies: Floats) -> Floats:

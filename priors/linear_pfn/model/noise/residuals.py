@@ -23,18 +23,23 @@ _SAMPLE = 20_000  # rows that show whether a predictor varies within groups
 class Residuals:
     """For an outcome y (rows,) whose noise variance is s2 / `precision`.
 
-    `sums` is A'WA for A = [1, Z, y], where W is the precision times the user's weights. `errors`
-    are each row's residual had it been left out, so that a row of high leverage cannot hide.
+    `sums` is A'WA for A = [1, Z, y], where W is the precision times the user's weights, and
+    `whitened` is the same for generalized least squares. `errors` are each row's residual had it
+    been left out, so that a row of high leverage cannot hide.
     """
 
     errors: Floats
 
     def __init__(self, passes: Passes, y: Floats, precision: Floats) -> None:
         self.passes, self.y, self.precision = passes, y, precision
-        self.sums = passes.sums(y, precision * passes.data.weights)
+        self.sums = self.whitened = passes.sums(y, precision * passes.data.weights)
         self._fit()
         if passes.fixed:  # which were fitted to these rows too
             self.errors *= np.sqrt(passes.data.n / (passes.data.n - passes.levels.rank + 1))
+
+    def within(self) -> Blocks:
+        """The blocks of A', less what any random effects predict of each column."""
+        return self.passes.blocks(self.y)
 
     def _fit(self) -> None:
         data = self.passes.data
@@ -52,9 +57,8 @@ class Residuals:
 class GroupedResiduals(Residuals):
     """The `errors` are what neither the pilot nor a row's group explains.
 
-    `whitened` is `sums` for generalized least squares. `loadings` (rows, q) and `predicted`
-    (groups, q, d + 2) are U and B of `clusters.py`, and `by_level` (L, d + 2) is B for the dummies
-    of any further groupings.
+    `loadings` (rows, q) and `predicted` (groups, q, d + 2) are U and B of `clusters.py`, and
+    `by_level` (L, d + 2) is B for the dummies of any further groupings.
     """
 
     def __init__(self, passes: Passes, y: Floats, precision: Floats, slopes: bool) -> None:
@@ -68,7 +72,6 @@ class GroupedResiduals(Residuals):
         super().__init__(passes, y, precision)
 
     def within(self) -> Blocks:
-        """The blocks of A', less what the random effects predict of each column."""
         for rows, a in self.passes.blocks(self.y):
             for u, predicted in zip(self.loadings.T, self.predicted.swapaxes(0, 1), strict=True):
                 a -= u[rows] * predicted[self.groups[rows]].T
