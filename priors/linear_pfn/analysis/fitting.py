@@ -77,7 +77,7 @@ class Analysis:
             engine, posterior, answer_notes = _answer(settings, engines, kept)
             account = replace(account, imputations=len(kept))
 
-        if (barred := stand_ins(family, data, problem, posterior.pip > 0.5)).any():
+        if (barred := stand_ins(family, data, problem, posterior.pip)).any():
             notes.append(_barring_note([*np.array(terms.names)[barred & (posterior.pip > 0.5)]]))
             terms = terms.barring(barred)
             kept = [own._replace(problem=replace(own.problem, terms=terms)) for own in kept]

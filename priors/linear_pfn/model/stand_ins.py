@@ -28,23 +28,26 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _LEVEL = 0.05
-_OWN_SHARES = 0.7, 0.95  # of a product's variance; between these the test fades, from full to none
+# A product with this share of its variance to itself needs no test: if the fit has found no curve,
+# and if it has. The test is full from three quarters of that down.
+_OWN_SHARES = 0.2, 0.92
 _MOST_BENT = 20  # predictors
 _GIVEN, _LINE, _CURVE, _RANKS = range(4)  # kinds of term; the first is not shrunk
 _VARIANCES = 1e-6, 1e5  # of a coefficient, over the noise's
 _ROUNDS = 12
 
 
-def stand_ins(family: Family, data: Observed, problem: Problem, selected: Mask) -> Mask:
-    """All pairs that fail, (T,), if one of the `selected` terms does. Otherwise none."""
-    terms, fails = problem.terms, np.zeros(len(problem.terms), bool)
+def stand_ins(family: Family, data: Observed, problem: Problem, pip: Floats) -> Mask:
+    """All pairs that fail, (T,), if a selected one does. Otherwise none."""
+    terms, selected, fails = problem.terms, pip > 0.5, np.zeros(len(pip), bool)
     pairs = np.flatnonzero(terms.is_pair & terms.is_counted)
     chosen = pairs[selected[pairs]].tolist()
     if not chosen or not terms.is_curve.any():
         return fails
     free = free_problem(problem)
     bent = _closest_curves(free, chosen)
-    strictness = np.interp(_own_shares(free, bent), _OWN_SHARES, (1, 0))
+    enough = np.interp(pip[terms.is_curve].max(), (0.5, 0.95), _OWN_SHARES)
+    strictness = np.interp(_own_shares(free, bent) / enough, (0.75, 1), (1, 0))
     if not strictness[chosen].any():
         return fails
 

@@ -88,6 +88,7 @@ class Binomial(Successes):
 
     numbers, constant = "0/1, where 1 is the event", "constant (it has one class)"
     fit_sentence, measures = "Area under the ROC curve: {auc}. Efron's R²: {r2}.", ("auc",)
+    can_overdisperse = False
     has_levels = True  # codes such as 1 and 2 do not say which is the event
 
     @classmethod

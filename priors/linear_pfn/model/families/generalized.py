@@ -61,7 +61,7 @@ class Generalized(Family, Law):
 
     def words(self, prior: ModelPrior, is_survey: bool, has_groups: bool) -> Words:
         scale, ratio, typical = self.scale, self.ratio, self.unit * prior.slab_median**0.5
-        has_sandwich = self.has_robust_noise or is_survey or has_groups
+        has_sandwich = (self.has_robust_noise and self.can_overdisperse) or is_survey or has_groups
         return Words(
             model=f"{self.title} regression",
             heading=f"{self.title} regression",

@@ -215,7 +215,7 @@ def _stand_in(
 ) -> tuple[StandIn, Clusters | None]:
     data, (y, precision) = passes.data, _working(law, passes, at)
     usual = _usual(passes, prior, y, precision)
-    if not robust and data.survey is None and not data.groupings:
+    if not (robust and law.can_overdisperse) and data.survey is None and not data.groupings:
         sums = passes.sums(y, precision * data.weights)
         return StandIn(at, sums - _explained_by_own(law, passes, at), None, usual), None
     fit = residuals(passes, y, precision, slopes=robust and not data.absorbed)

@@ -51,6 +51,7 @@ class Expansion(NamedTuple):
 
 class Law(ABC):
     draws: ClassVar[int] = 1024  # of the parameters, behind a prediction
+    can_overdisperse: ClassVar[bool] = True  # or else its mean fixes its variance
 
     @property
     @abstractmethod

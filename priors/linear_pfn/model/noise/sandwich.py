@@ -24,7 +24,8 @@ from linear_pfn.model.problem import Blocks, Problem, cross_products
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints
 
-_MOST_TWICE, _PRIOR_ROWS, _SKEWED = 5.0, 10, 2.0
+_PRIOR_ROWS, _SKEWED = 10, 2.0
+_AMPLE = 1500  # rows' worth of information
 _FEW_ROWS, _CHANCE = 500, 3.0  # the latter in standard errors, at which half an excess counts
 
 
@@ -74,12 +75,15 @@ def dispersion_kept(fit: Residuals) -> float:
 
 
 def usual_information(plain: Problem, clustered: Problem) -> Floats:
-    """For `controls.py`. The share that groups take counts twice.
+    """For `controls.py`, which widens each slab until its term has this much.
 
-    A term with little evidence left is the easiest to select by chance, and is shrunk the most.
+    A term with little evidence left is the easiest to select by chance, and is shrunk the most. So
+    it gets back well over what groups took. But more than is ample would only cost it power.
     """
-    usual = plain.information()
-    return usual * np.clip(usual / (clustered.information() + 1e-300), 1, _MOST_TWICE)
+    usual, left, terms = plain.information(), clustered.information(), plain.terms
+    loss = np.clip(usual / (left + 1e-300), 1, 1e3)
+    ample = _AMPLE / plain.prior.slab_ratios(terms)[terms.starts[:-1]]
+    return np.maximum(left, np.minimum(usual * loss**2, ample))
 
 
 def score_variance(
@@ -142,6 +146,7 @@ def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, group
 
     The pilot's effects use up degrees of freedom in so far as they lie between groups. With df
     left, an estimate over its error is Student's t, whose variance is df / (df - 2).
+    Any other effect is first fitted alone, or else its own signal would count as variance.
     """
     levels, weights = Levels([groups]), fit.passes.data.weights * fit.precision
     totals = levels.sums(fit.passes.blocks(fit.y), weights)[:, :-1]
@@ -149,6 +154,11 @@ def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, group
     between = totals[:, used].T @ (totals[:, used] / totals[:, :1])
     spent = np.trace(np.linalg.pinv(fit.sums[:-1, :-1][np.ix_(used, used)], 1e-10) @ between)
     by_group = levels.sums(blocks(), scores)
+    both = zip(blocks(), fit.passes.blocks(fit.y), strict=True)
+    information = levels.sums(((rows, a * b) for (rows, a), (_, b) in both), weights).clip(0)
+    share = information / (information.sum(axis=0) + 1e-300)
+    refitted = (by_group - share * by_group.sum(axis=0)) / np.sqrt(np.maximum(1 - share, 0.05))
+    by_group = np.where(np.append(used, True), by_group, refitted)
     return by_group.T @ by_group * len(totals) / max(len(totals) - spent - 2, len(totals) / 4)
 
 
