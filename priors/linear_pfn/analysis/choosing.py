@@ -9,11 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+from linear_pfn.analysis.question import Question
 from linear_pfn.analysis.settings import Settings
 from linear_pfn.data.tables import column_names as names
 from linear_pfn.data.tables.columns import IDENTIFIER, UNNAMED, floats, is_factor
 from linear_pfn.data.tables.dependence import Dependence
 from linear_pfn.data.tables.design import read_weights
+from linear_pfn.data.tables.experiments import crossed_factors
+from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.families.choosing import suited_family
 from linear_pfn.model.families.family import Family
 from linear_pfn.model.families.ordinal import TwoNumbers
@@ -104,6 +107,25 @@ class Chooser:
             reason = f"residuals have an autocorrelation of {rho:.2f} along it"
             self._choose(f"{name!r} as the time, since {reason} (--time none)", time=name)
         return bool(found)
+
+    def choose_hypotheses(self, question: Question, table: Prepared) -> Question:
+        """An experiment is run to test its factors and their pair, each on its own evidence.
+
+        Under heredity, weak main effects would hide the pair, and strong ones would favour it.
+        """
+        settings = self.settings
+        is_open = settings.test is None and not question.named and not settings.constants
+        if not (is_open and settings.is_robust and settings.method != "pfn"):
+            return question
+        if (pair := crossed_factors(table)) is None or not question.allows(pair):
+            return question
+        named = [pair[:1], pair[1:], pair]
+        self._choose(
+            f"to test {pair[0]!r}, {pair[1]!r} and their interaction, since they are crossed as "
+            "in an experiment (--test none)",
+            test=[*pair, pair],
+        )
+        return replace(question, named=dict.fromkeys(named, "hypothesis"))
 
     def _weight_type(
         self, frame: pd.DataFrame, outcome: pd.Series, weights: pd.Series

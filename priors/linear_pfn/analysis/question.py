@@ -80,8 +80,7 @@ class Question:
             most_predictors=MAX_INTERACTING if is_open else MAX_PREDICTORS,
         )
         time = settings.time
-        is_off = time is None or (folded(str(time)) == "none" and str(time) not in columns)
-        time = None if is_off else find_column(time, columns)
+        time = None if time is None or _is_none(time, columns) else find_column(time, columns)
         words = several(settings.absorb, "absorb")
         words = [word if isinstance(word, str) else find_column(word, columns) for word in words]
         given = ((role, getattr(settings, role)) for role in COMPANIONS)
@@ -105,6 +104,10 @@ class Question:
         companion = [self.companion.column] if self.companion else []
         return {*self.choices.asked, *self.choices.factors, *companion}
 
+    def allows(self, pair: tuple[str, str]) -> bool:
+        is_listed = self.pairs is None or {*pair} in map(set, self.pairs)
+        return is_listed or any(name in self.moderators for name in pair)
+
     def terms_in(self, role: Role) -> list[Any]:
         """As `always` and `test` take them."""
         return [own if len(own) > 1 else own[0] for own, its in self.named.items() if its == role]
@@ -115,11 +118,18 @@ def _roles(settings: Settings, columns: Sequence[str]) -> dict[tuple[str, ...], 
     roles: dict[tuple[str, ...], Role] = {}
     for key, role in _ROLES.items():
         for given in several(getattr(settings, key), key):
+            if key == "test" and _is_none(given, columns):
+                continue
             term = _term(given, columns, key)
             problem = f"{':'.join(term)!r} cannot be both a control and a hypothesis"
             require(roles.setdefault(term, role) == role, problem)
     parents: dict[tuple[str, ...], Role] = {(name,): "control" for term in roles for name in term}
     return parents | roles
+
+
+def _is_none(given: Any, columns: Sequence[str]) -> bool:
+    """Whether it is the word that turns a choice off."""
+    return folded(str(given)) == "none" and str(given) not in columns
 
 
 def _term(given: Any, columns: Sequence[str], key: str) -> tuple[str, ...]:

@@ -173,7 +173,8 @@ class Settings:
         Values(words("TERM")),
         "the question",
         "Hypotheses named beforehand: predictors, or pairs such as 'a:b'. Each starts at even odds "
-        "and is always reported. A pair's parents become controls.",
+        "and is always reported. A pair's parents become controls. The two factors of an "
+        "experiment and their pair are tested unasked, unless this is 'none'.",
     )
     always: str | int | Sequence[Any] | None = option(
         None,

@@ -61,6 +61,13 @@ class Curve:
         shapes = np.cos(np.pi * ranks[:, None] * speeds) / speeds**DECAY
         return cls(make_interp_spline(values, shapes, k=1), np.zeros(len(speeds)))
 
+    @classmethod
+    def square(cls, x: Floats) -> "Curve":
+        from scipy.interpolate import make_interp_spline
+
+        values = np.linspace(x.min(), x.max(), 3)
+        return cls(make_interp_spline(values, values[:, None] ** 2, k=2), np.zeros(1))
+
     @property
     def width(self) -> int:
         return len(self.slope)

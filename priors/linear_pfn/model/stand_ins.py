@@ -6,8 +6,10 @@ is tested against a dense additive model. In it every predictor has a line, a cu
 curve in its ranks. Each of these three kinds is shrunk by one variance, that of highest marginal
 likelihood without the pair. Where the outcome has no bends, the test thus costs next to nothing.
 
-The score's variance is the larger of the model's and the residuals' own (HC2). The level is 5% over
-all allowed pairs, and fades to no test as less of the product can be mimicked.
+The level is 5% over all allowed pairs. A product of near copies is a square, which a curve gives
+only at a cost. So the pair must also pass at a plain 5% with the squares as a fourth kind. Both
+tests fade as less of the product can be mimicked. The score's variance is the larger of the model's
+and the residuals' own (HC2).
 """
 
 from collections.abc import Sequence
@@ -32,7 +34,8 @@ _LEVEL = 0.05
 # and if it has. The test is full from three quarters of that down.
 _OWN_SHARES = 0.2, 0.92
 _MOST_BENT = 20  # predictors
-_GIVEN, _LINE, _CURVE, _RANKS = range(4)  # kinds of term; the first is not shrunk
+# The kinds of term. A given one is not shrunk.
+_OUT, _GIVEN, _LINE, _CURVE, _SQUARE, _RANKS = range(-1, 5)
 _VARIANCES = 1e-6, 1e5  # of a coefficient, over the noise's
 _ROUNDS = 12
 
@@ -53,11 +56,15 @@ def stand_ins(family: Family, data: Observed, problem: Problem, pip: Floats) -> 
 
     dense, kinds = _dense(terms, bent, selected, data)
     fit = family.linearized(dense, problem.prior, data)
-    levels = (_LEVEL / terms.allowed_pairs) ** strictness
+    tests = (np.where(kinds == _SQUARE, _OUT, kinds), _LEVEL / terms.allowed_pairs), (kinds, _LEVEL)
 
     def excess(tested: Sequence[int], given: Sequence[int]) -> Floats:
-        """Each p-value over its level."""
-        return _Additive(fit, kinds, given, problem).p_values(tested) / levels[tested]
+        """Each one's p-value over its level, in the test where that is larger."""
+        each = [
+            _Additive(fit, own, given, problem).p_values(tested) / level ** strictness[tested]
+            for own, level in tests
+        ]
+        return np.max(each, axis=0)
 
     while suspects := [j for j in chosen if strictness[j]]:
         each = {j: excess([j], [k for k in chosen if k != j])[0] for j in suspects}
@@ -94,18 +101,18 @@ def _own_shares(problem: Problem, curves: Ints) -> Floats:
 
 
 def _dense(terms: Terms, bent: Ints, selected: Mask, data: Observed) -> tuple[Terms, Ints]:
-    """Main terms and pairs in their places, then curves. A pair in question has the kind -1."""
+    """Main terms and pairs in their places, then curves. And the kind of each term."""
     x, is_kept = data.x[data.sample(KNOT_ROWS)], ~terms.is_curve | selected
     is_kept[bent] = True
     kinds = np.select(
-        [~terms.is_counted, terms.is_pair, terms.is_curve], [_GIVEN, -1, _CURVE], _LINE
+        [~terms.is_counted, terms.is_pair, terms.is_curve], [_GIVEN, _OUT, _CURVE], _LINE
     )
-    rough = {
-        term.parents[0]: Curve.of_ranks(x[:, term.effects[0][0]])
-        for term in (terms.items[j] for j in bent)
-    }
-    kept = Terms(terms.predictors, [*compress(terms.items, is_kept)], terms.allowed)
-    return kept.with_curves(rough), np.append(kinds[is_kept], [_RANKS] * len(rough))
+    dense = Terms(terms.predictors, [*compress(terms.items, is_kept)], terms.allowed)
+    kinds, lines = kinds[is_kept], terms.parents[0, bent - terms.mains].tolist()
+    for kind, made in (_SQUARE, Curve.square), (_RANKS, Curve.of_ranks):
+        dense = dense.with_curves({j: made(x[:, terms.items[j].effects[0][0]]) for j in lines})
+        kinds = np.append(kinds, [kind] * len(lines))
+    return dense, kinds
 
 
 class _Additive:
@@ -118,8 +125,8 @@ class _Additive:
     def __init__(self, fit: Residuals, kinds: Ints, given: Sequence[int], problem: Problem) -> None:
         self._fit, self._terms, self._known = fit, fit.passes.terms, problem.noise_variance
         kinds = np.where(np.isin(np.arange(len(kinds)), given), _GIVEN, kinds)[self._terms.owner]
-        self._basis = block_diag(1, self._effects(kinds >= 0)[1:-1], np.empty((1, 0)))
-        self._kinds = np.append(_GIVEN, kinds[kinds >= 0])
+        self._basis = block_diag(1, self._effects(kinds != _OUT)[1:-1], np.empty((1, 0)))
+        self._kinds = np.append(_GIVEN, kinds[kinds != _OUT])
         self._freedom = max(problem.n - problem.spent - (self._kinds == _GIVEN).sum(), 1)
         self._across = self._basis.T @ fit.whitened  # (k, d + 2)
 

@@ -94,15 +94,33 @@ def score_variance(
     `emphasis` weighs the rows in the mean squared residual that each one's own is shrunk towards.
     """
     variance = _shrunk_variance(fit, emphasis, whitened)
-    if not _is_lopsided(fit):
-        return variance
-    # M's errors are then tied to the score's. Through M's cross terms, every absent effect would
-    # bias the present ones, so the pilot's terms are set apart.
-    own = np.flatnonzero(np.append(True, fit.pilot.is_in[fit.passes.terms.owner]))
-    part = np.zeros_like(variance)
-    part[:, own] = fit.sums[:, own] @ np.linalg.pinv(fit.sums[np.ix_(own, own)], 1e-10)
-    rest = np.eye(len(part)) - part
-    return part @ variance @ part.T + rest @ variance @ rest.T
+    return _term_by_term(variance, fit) if _is_lopsided(fit) else variance
+
+
+def _term_by_term(variance: Floats, fit: Residuals) -> Floats:
+    """Without its cross terms, but for those among the effects that the pilot lacks.
+
+    With lopsided noise, M's errors are tied to the score's. Through its cross terms, one effect
+    would then tell of another's largest residuals, and pull it from the mean towards the median.
+    The pilot's terms are first made orthogonal in the way that changes them least.
+    """
+    owner = np.append(-1, fit.passes.terms.owner)
+    own = np.flatnonzero(np.append(True, fit.pilot.is_in)[owner + 1])
+    gram, is_same = fit.sums[np.ix_(own, own)], owner[own, None] == owner[own]
+    basis = np.eye(len(own))
+    basis[0, 1:] = -gram[0, 1:] / gram[0, 0]
+    for among in is_same, True:
+        basis = basis @ _inverse_root(basis.T @ gram @ basis * among)
+    across, rest = fit.sums[:, own] @ basis, np.eye(len(variance))
+    rest[:, own] -= across @ basis.T
+    inflation = basis.T @ variance[np.ix_(own, own)] @ basis * is_same
+    return across @ inflation @ across.T + rest @ variance @ rest.T
+
+
+def _inverse_root(gram: Floats) -> Floats:
+    sizes, vectors = np.linalg.eigh(gram)
+    kept = sizes > 1e-10 * sizes.max()
+    return vectors[:, kept] / np.sqrt(sizes[kept]) @ vectors[:, kept].T
 
 
 def _is_lopsided(fit: Residuals) -> bool:
@@ -116,7 +134,11 @@ def _shrunk_variance(fit: Residuals, emphasis: Floats | float, whitened: bool) -
     data, size = fit.passes.data, len(fit.sums) - 1
     design, squares = data.weights**2 / data.copies, fit.precision * fit.errors**2
     typical = np.average(squares, weights=design * emphasis)
-    squares = typical + _trust(data.n, size) * (squares - typical)
+    rows = data.n
+    if data.survey is not None:  # a few heavy rows can be calm by chance
+        typical = max(typical, np.average(squares, weights=data.survey * emphasis))
+        rows = design.sum() ** 2 / (design @ design)
+    squares = typical + _trust(rows, size) * (squares - typical)
     if not isinstance(fit, GroupedResiduals):
         return cross_products(fit.passes.blocks(fit.y), design * fit.precision * squares)
 
