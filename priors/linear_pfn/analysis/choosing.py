@@ -15,7 +15,7 @@ from linear_pfn.data.tables import column_names as names
 from linear_pfn.data.tables.columns import IDENTIFIER, UNNAMED, floats, is_factor
 from linear_pfn.data.tables.dependence import Dependence
 from linear_pfn.data.tables.design import read_weights
-from linear_pfn.data.tables.experiments import crossed_factors
+from linear_pfn.data.tables.experiments import crossed_columns
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.families.choosing import suited_family
 from linear_pfn.model.families.family import Family
@@ -31,6 +31,7 @@ _ROBUST = (
 )
 _UNSUITED = {"binomial": "two_valued_outcome", "negative_binomial": "count_outcome"}
 _DISPERSION_ROWS = 30  # with fewer, its prior would decide it
+_ROUGH = 0.05
 _MOST_LEVELS = 20  # of a column in a table of counts
 _LARGE_WEIGHT = 100  # on average, as only a population's are
 
@@ -108,6 +109,16 @@ class Chooser:
             self._choose(f"{name!r} as the time, since {reason} (--time none)", time=name)
         return bool(found)
 
+    def choose_tolerance(self, table: Prepared) -> None:
+        """So few rows spread the posterior over so many models that precision takes long."""
+        is_short = table.observed.n < len(table.scaling.predictors)
+        if is_short and self.settings.is_robust and self.settings.tolerance is None:
+            self._choose(
+                f"a tolerance of {_ROUGH} for any sampling, since there are fewer rows than "
+                "predictors (--tolerance)",
+                tolerance=_ROUGH,
+            )
+
     def choose_hypotheses(self, question: Question, table: Prepared) -> Question:
         """An experiment is run to test its factors and their pair, each on its own evidence.
 
@@ -117,7 +128,7 @@ class Chooser:
         is_open = settings.test is None and not question.named and not settings.constants
         if not (is_open and settings.is_robust and settings.method != "pfn"):
             return question
-        if (pair := crossed_factors(table)) is None or not question.allows(pair):
+        if (pair := crossed_columns(table)) is None or not question.allows(pair):
             return question
         named = [pair[:1], pair[1:], pair]
         self._choose(

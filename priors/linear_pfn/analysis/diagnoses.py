@@ -82,7 +82,7 @@ def loose_pips(posterior: Posterior, settings: Settings) -> list[int]:
     if not isinstance(posterior, Pooled):
         return []
     pip, error = posterior.pip, posterior.pip_error
-    is_close = (np.abs(pip - 0.5) < 2 * error) & (error > settings.tolerance)
+    is_close = (np.abs(pip - 0.5) < 2 * error) & (error > settings.pip_tolerance)
     return np.flatnonzero(is_close | (error > _LOOSE)).tolist()
 
 

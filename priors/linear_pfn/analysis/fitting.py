@@ -59,7 +59,7 @@ class Analysis:
         likelihood, problem = kept[-1]
         require_testable(problem)
 
-        sampler = Sampler(seed, settings.tolerance, settings.budget)
+        sampler = Sampler(seed, settings.pip_tolerance, settings.budget)
         engines = Engines(self.network, Exact(), sampler, likelihood.needs_models)
         notes = table.notes + notes + family.cautions(data, prior)
         notes += table_cautions(data, table.scaling, likelihood.plain, settings.has("noise"))
@@ -107,10 +107,10 @@ def _answer(
     engine, notes = engines.choose(settings.method, problem)
     if engine is not engines.network and (problem.weight or any(map(settings.has, PARTS))):
         notes = []  # nobody expected the network
-    posterior = solve(kept, engine, settings.tolerance)
+    posterior = solve(kept, engine, settings.pip_tolerance)
     if settings.method == "auto" and (instead := engines.instead(problem, posterior)):
         engine, note = instead
-        posterior, notes = solve(kept, engine, settings.tolerance), [*notes, note]
+        posterior, notes = solve(kept, engine, settings.pip_tolerance), [*notes, note]
     require(posterior.is_finite, f"method {engine.name!r} gave no finite answer for this table")
     return engine, posterior, notes
 

@@ -22,6 +22,7 @@ from linear_pfn.data.tables.prepare import Prepared, interpret_outcome, prepare
 def read(dataset: UserData, chooser: Chooser) -> tuple[Question, Prepared]:
     question, table = _plain(dataset, chooser) or _general(dataset, chooser)
     question = chooser.choose_hypotheses(question, table)
+    chooser.choose_tolerance(table)
     account = replace(table.account, choices=[*chooser.told, *table.account.choices])
     return question, replace(table, account=account, notes=[*table.notes, *chooser.notes])
 

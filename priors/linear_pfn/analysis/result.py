@@ -93,7 +93,7 @@ class Result:
 
     def answered_by(self, engine: Engine, prior: ModelPrior | None = None) -> "Result":
         """By any engine, and under any prior."""
-        posterior = solve(self.reductions, engine, self.settings.tolerance, prior)
+        posterior = solve(self.reductions, engine, self.settings.pip_tolerance, prior)
         return replace(self, engine=engine, posterior=posterior)
 
     @property

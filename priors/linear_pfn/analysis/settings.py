@@ -316,11 +316,12 @@ class Settings:
         "Seeds the sampler and any draws. In Python, None takes a fresh seed.",
         flag="--seed",
     )
-    tolerance: float = option(
-        0.01,
+    tolerance: float | None = option(
+        None,
         number(float, "between 0.001 and 0.1", lambda x: 0.001 <= x <= 0.1),
         "the method",
-        "The sampler stops when every PIP's Monte Carlo error is under this.",
+        "The sampler stops when every PIP's Monte Carlo error is under this. By default 0.01, or "
+        "0.05 with fewer rows than predictors.",
     )
     budget: float = option(
         60,
@@ -374,6 +375,10 @@ class Settings:
         if key == "curves":
             return bool(value) if is_switch(value) else np.size(value) > 0
         return bool(value == PARTS[key])
+
+    @property
+    def pip_tolerance(self) -> float:
+        return self.tolerance or 0.01
 
     @property
     def has_robust_noise(self) -> bool:

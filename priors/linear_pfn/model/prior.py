@@ -100,10 +100,10 @@ class ModelPrior:
         pair's slab is wide, so that a slight one gets no credit.
         """
         main = replace(self.active.main, none_probability=0.25, mean_count=8.0)
-        pairs = replace(self.active.interactions, none_probability=0.3, mean_count=2.5)
+        pairs = replace(self.active.interactions, none_probability=0.4, mean_count=1.5)
         return replace(
             self,
-            noise_shape=0.5,
+            noise_shape=0.2,  # the larger, the more it favours a saturated fit of a short table
             noise_scale=1e-4,
             intercept_variance=1e6,
             slab_log_sd=1.8,

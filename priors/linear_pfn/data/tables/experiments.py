@@ -1,4 +1,4 @@
-"""Whether a table is a factorial experiment: two columns whose levels are evenly crossed."""
+"""Whether a table is an experiment: a factor that is crossed with one other column."""
 
 from itertools import combinations
 
@@ -7,29 +7,38 @@ import numpy as np
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.types import Floats, Ints
 
-_MOST_COLUMNS = 8  # among more, chance would cross some two
+_MOST_COLUMNS = 8  # among more, chance would balance some two
 _MOST_LEVELS = 6
 _FEWEST_CASES = 3  # in a cell
 _MOST_ROWS = 50_000
 
 
-def crossed_factors(table: Prepared) -> tuple[str, str] | None:
-    """The only such two. Alone their cells may differ twofold, and beside others not at all."""
+def crossed_columns(table: Prepared) -> tuple[str, str] | None:
+    """Its only two if they are about independent, or else the only two with all cells equal."""
     data, codings = table.observed, table.scaling.given.codings
     if not 2 <= len(codings) <= _MOST_COLUMNS or len(data.y) > _MOST_ROWS or table.absorbed:
         return None
     x, owners = data.x[:], table.scaling.owners
     levels = {own.column: _levels(x[:, owners == j]) for j, own in enumerate(codings)}
-    few = {name: own for name, own in levels.items() if own.max() < _MOST_LEVELS}
+    factors = [name for name, own in levels.items() if own.max() < _MOST_LEVELS]
 
-    def is_even(a: Ints, b: Ints) -> bool:
-        width = b.max() + 1
-        cells = np.bincount(a * width + b, data.copies, (a.max() + 1) * width)
-        most = cells.min() * (2 if len(codings) == 2 else 1)
-        return bool(cells.min() >= _FEWEST_CASES and cells.max() <= most)
+    def cells(pair: tuple[str, str]) -> Floats:
+        """The cases in each. A column of many values is cut at its median."""
+        a, b = (levels[n] if n in factors else 1 * (levels[n] > np.median(levels[n])) for n in pair)
+        counts = np.zeros((a.max() + 1, b.max() + 1))
+        np.add.at(counts, (a, b), data.copies)
+        return counts
 
-    crossed = [(a, b) for a, b in combinations(few, 2) if is_even(few[a], few[b])]
-    return crossed[0] if len(crossed) == 1 else None
+    if len(levels) == 2:
+        crossed = [pair for pair in combinations(levels, 2) if factors and _is_even(cells(pair))]
+    else:
+        crossed = [pair for pair in combinations(factors, 2) if not np.ptp(cells(pair))]
+    return crossed[0] if len(crossed) == 1 and cells(crossed[0]).min() >= _FEWEST_CASES else None
+
+
+def _is_even(cells: Floats) -> bool:
+    """Whether each has at least half of what independence would give it."""
+    return bool((2 * cells * cells.sum() >= np.outer(cells.sum(axis=1), cells.sum(axis=0))).all())
 
 
 def _levels(predictors: Floats) -> Ints:

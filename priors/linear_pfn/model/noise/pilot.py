@@ -14,7 +14,7 @@ from linear_pfn.model.problem import Problem
 from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Mask
 
-_PAIR_HURDLE = 3.0  # a log Bayes factor; a curve needs only 0
+_PAIR_HURDLE = 2.0  # a log Bayes factor; a curve needs only 0
 _VARIANCES = np.geomspace(0.01, 1e5, 30)
 
 
