@@ -4,18 +4,16 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from pfnkit.config.run import plain
+from pfnkit.config.run import PARTS, plain
 from pfnkit.config.schema import checked, leaves
 from pfnkit.errors import require
 from pfnkit.plugin import Plugin
 from pfnkit.registry import name_of, name_of_plugin
 
-_PARTS = "prior", "network", "loss", "validation"
-
 
 def keys_of(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Dotted keys. A part may be a name, a class, an object or its keys."""
-    sections = {key: _section(own) if key in _PARTS else own for key, own in arguments.items()}
+    sections = {key: _section(own) if key in PARTS else own for key, own in arguments.items()}
     return dict(plain(dict(leaves(sections))))
 
 

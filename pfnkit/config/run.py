@@ -14,6 +14,7 @@ from pfnkit.plugin import Loss, Network, NoValidation, Plugin, Prior, Validation
 from pfnkit.registry import is_import_path, load_part, load_plugin
 
 FORMAT_VERSION = 1
+PARTS = "prior", "network", "loss", "validation"  # the sections that a plugin defines
 
 
 @dataclass(frozen=True)
@@ -92,9 +93,7 @@ class Config(_Framework):
         values = dict(values)
         version = values.pop("format_version", FORMAT_VERSION)
         require(version == FORMAT_VERSION, f"config format {version!r} needs a newer pfnkit")
-        prior, network, loss, validation = (
-            _pop_section(values, key) for key in ("prior", "network", "loss", "validation")
-        )
+        prior, network, loss, validation = (_pop_section(values, key) for key in PARTS)
         framework = checked(_Framework, values)
         require(
             "name" in prior,
@@ -146,7 +145,7 @@ class Config(_Framework):
     def to_dict(self) -> dict[str, Any]:
         """Every key with its value, in plain containers. `from_dict` reads it back."""
         values = {"format_version": FORMAT_VERSION, **asdict(self)}
-        for section in ("prior", "network", "loss", "validation"):
+        for section in PARTS:
             if name := values.pop(f"{section}_name"):
                 values[section] = {"name": name, **values[section]}
         return cast(dict[str, Any], plain(values))

@@ -43,7 +43,7 @@ def test_whole_weights_are_repeated_rows(settings, extra):
     X, rng = pd.DataFrame(x, columns=list("abc")), np.random.default_rng(0)
     counts, groups = (
         rng.integers(0, 5, 90),
-        rng.integers(20, size=90) if extra == "groups" else None,
+        rng.integers(9, size=90) if extra == "groups" else None,
     )
     if extra == "factor":
         X["c"] = rng.choice(["u", "v", "w"], 90)

@@ -204,7 +204,7 @@ def test_the_audit_judges_a_levels_pair_by_its_whole_factor():
     audit = paper().fit(X, y).audit(X, y)
     assert audit["name"].tolist() == ["a:g[w]"]
     assert audit["robust_pip"][0] == pytest.approx(
-        pair_pips(LinearPFN(robust=True).fit(X, y))["a:g"]
+        pair_pips(LinearPFN(test="none").fit(X, y))["a:g"]
     )
 
 

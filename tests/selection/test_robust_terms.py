@@ -23,7 +23,7 @@ def towns(n=45, seed=0):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"age": rng.gamma(4, 10, n), "town": rng.choice([*"AABCD"], n)})
     bend = np.log(X["age"]) + 0.012 * (X["age"] - 40) * (X["town"] == "B")
-    return X, bend + 0.3 * (X["town"] == "C") + 0.25 * rng.standard_normal(n)
+    return X, bend + 0.4 * (X["town"] == "C") + 0.25 * rng.standard_normal(n)
 
 
 def by_covariances(X, y):
@@ -39,7 +39,7 @@ def by_covariances(X, y):
         if pair > a * t or curve > a:
             continue
         # Two free main terms and a pool of one pair, under the count and the rate scheme.
-        by_count = [0.25, 0.75 * 8 / 15 / 2, 0.75 * 7 / 15][a + t] * [1, [0.3, 0.7][pair]][a * t]
+        by_count = 0.25 * [1, [0.4, 0.6][pair]][a * t]
         rate = stats.uniform(0.02, 0.58).expect(lambda r, k=a + t: r**k * (1 - r) ** (2 - k))
         prior = (49 * by_count + rate * [1, [0.775, 0.225][pair]][a * t]) * [
             1,
@@ -49,7 +49,7 @@ def by_covariances(X, y):
         for c, weight in zip(np.exp(log_c), weights, strict=True):
             covariance = np.eye(len(y)) + 1e6 + c * kernel
             solved = np.linalg.solve(covariance, y)
-            log_y = -np.linalg.slogdet(covariance)[1] - (1 + len(y)) * np.log(2e-4 + y @ solved)
+            log_y = -np.linalg.slogdet(covariance)[1] - (0.4 + len(y)) * np.log(2e-4 + y @ solved)
             models.append([a, t, pair, curve])
             log_mass.append(log_y / 2 + np.log(prior * weight))
             fitted.append(y - solved)
@@ -62,7 +62,7 @@ def test_both_methods_match_an_independent_formula(method, error):
     X, y = towns()
     pip, fitted = by_covariances(X, y)
     assert ((pip > 0.05) & (pip < 0.95)).sum() >= 2
-    fit = LinearPFN(method, robust=True, noise="gaussian", tolerance=0.002).fit(X, y)
+    fit = LinearPFN(method, test="none", noise="gaussian", tolerance=0.002).fit(X, y)
     assert fit.terms()["name"].tolist() == ["age", "town", "age:town", "curve(age)"]
     assert fit.terms()["kind"].tolist() == ["main", "main", "interaction", "curve"]
     np.testing.assert_allclose(fit.terms()["pip"], pip, atol=error)

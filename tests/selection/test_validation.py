@@ -5,11 +5,24 @@ import pytest
 import torch
 from real_outcomes import pooled_pips
 
+from linear_pfn.engines.exact import ExactPosterior
 from linear_pfn.engines.networks.loading import SHIPPED, SHIPPED_EFFECT_NETWORK
 from linear_pfn.training.validation.panel import Panel
+from linear_pfn.training.validation.question_panel import solved_questions
 from pfnkit.cli import main
 from pfnkit.formats.network import load_weights, save_weights
 from support import configure
+
+
+def exact_coverage():
+    """Of 95% intervals on the panel's questions, where chance alone can move it by a point."""
+    hits = []
+    for _, problem, _, coef in solved_questions(configure("linearpfn_term").prior, 100):
+        _, _, lower, upper = ExactPosterior(problem).coefficients.summarize(
+            0.95, np.ones_like(coef)
+        )
+        hits += [*((lower <= coef) & (coef <= upper))[coef != 0]]
+    return np.mean(hits)
 
 
 def validate(capsys, *words):
@@ -29,7 +42,7 @@ def test_the_shipped_weights_beat_the_papers_on_the_panel(capsys):
     assert value["ece_gap"] <= 0.003
     assert value["resolution"] >= 0.98
     assert value["questions"] <= 0.012
-    assert 0.94 <= value["intervals"] <= 0.96
+    assert value["intervals"] == pytest.approx(exact_coverage(), abs=0.005)
     assert report["criteria"]["wide_tables"]["passed"]
 
 

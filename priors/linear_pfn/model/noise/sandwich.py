@@ -22,7 +22,7 @@ from linear_pfn.model.noise.passes import group_products
 from linear_pfn.model.noise.residuals import GroupedResiduals, Residuals
 from linear_pfn.model.problem import Blocks, Problem, cross_products
 from linear_pfn.model.terms import Terms
-from linear_pfn.model.types import Floats, Ints
+from linear_pfn.model.types import Floats, Ints, Mask
 
 _PRIOR_ROWS, _SKEWED = 10, 2.0
 _AMPLE = 1500  # rows' worth of information
@@ -160,7 +160,10 @@ def _shrunk_variance(fit: Residuals, emphasis: Floats | float, whitened: bool) -
             cells = np.unique(np.column_stack(chosen), axis=0, return_inverse=True)[1].ravel()
             seen -= (-1) ** count * _between(fit, blocks, weights * errors, cells)
     shrunk = modelled + _trust(groupings[-1].max() + 1, size) * (seen - modelled)
-    return _raised(shrunk, seen, fit.whitened if whitened else fit.sums, fit.passes.terms)
+    # A pair's evidence often lies in a few groups, too few to correct the random effects with.
+    terms = fit.passes.terms
+    spared = terms.is_pair & terms.is_counted & whitened
+    return _raised(shrunk, seen, fit.whitened if whitened else fit.sums, terms, spared)
 
 
 def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, groups: Ints) -> Floats:
@@ -184,15 +187,16 @@ def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, group
     return by_group.T @ by_group * len(totals) / max(len(totals) - spent - 2, len(totals) / 4)
 
 
-def _raised(meat: Floats, seen: Floats, sums: Floats, terms: Terms) -> Floats:
-    """With no term's own variance under the one that was seen, around the columns' means."""
+def _raised(meat: Floats, seen: Floats, sums: Floats, terms: Terms, spared: Mask) -> Floats:
+    """With no other term's own variance under the one that was seen, around the columns' means."""
     centring = np.eye(len(sums))
     centring[0, 1:] = -sums[0, 1:] / sums[0, 0]
     meat, seen = (centring.T @ own @ centring for own in (meat, seen))
     ratios = terms.traces(seen[1:-1, 1:-1]) / (
         terms.traces(meat[1:-1, 1:-1]).clip(0) + 1e-9 * meat.trace()
     )
-    scaling = np.r_[1, np.sqrt(ratios.clip(1))[terms.owner], 1][:, None] * np.linalg.inv(centring)
+    ratios = np.where(spared, 1, ratios.clip(1))
+    scaling = np.r_[1, np.sqrt(ratios)[terms.owner], 1][:, None] * np.linalg.inv(centring)
     return scaling.T @ meat @ scaling
 
 
