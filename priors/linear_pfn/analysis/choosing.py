@@ -131,9 +131,11 @@ class Chooser:
         if (pair := crossed_columns(table)) is None or not question.allows(pair):
             return question
         named = [pair[:1], pair[1:], pair]
+        is_alone = len(table.scaling.given.codings) == 2
+        reason = "they are a factor and one more column" if is_alone else "their cells are equal"
         self._choose(
-            f"to test {pair[0]!r}, {pair[1]!r} and their interaction, since they are crossed as "
-            "in an experiment (--test none)",
+            f"to test {pair[0]!r}, {pair[1]!r} and their interaction, since {reason}, as in an "
+            "experiment (--test none)",
             test=[*pair, pair],
         )
         return replace(question, named=dict.fromkeys(named, "hypothesis"))

@@ -58,17 +58,19 @@ class SubsetPrior:
         """Of each size under the count scheme, (pool + 1,).
 
         The last members of a nearly full pool have high odds, since there are few such subsets.
-        If capped, each member after the first has at most even odds, given the others.
+        If capped, each after the first has at most even odds, given the others. So has the member
+        of a pool of one.
         """
         if pool == 0:
             return np.zeros(1)
         geometric = xlog1py(np.arange(pool), -1 / self.mean_count)
+        none = max(self.none_probability, 0.5) if capped and pool == 1 else self.none_probability
         if capped:
             size = np.arange(1, pool)
             odds = (1 - 1 / self.mean_count) * (size + 1) / (pool - size)  # of one more
             geometric[1:] -= np.log(np.maximum(odds, 1)).cumsum()
-        some = xlog1py(1, -self.none_probability) + geometric - np.logaddexp.reduce(geometric)
-        return np.append(xlogy(1, self.none_probability), some)
+        some = xlog1py(1, -none) + geometric - np.logaddexp.reduce(geometric)
+        return np.append(xlogy(1, none), some)
 
 
 @dataclass(frozen=True)

@@ -97,10 +97,11 @@ class ModelPrior:
         """Vague about the noise and the size of effects, so that any R^2 is plausible.
 
         Some pair among the active terms is likelier than not, however few or many they are. But a
-        pair's slab is wide, so that a slight one gets no credit.
+        pair's slab is wide, so that a slight one gets no credit. The rates are low, or else a
+        short table could be fitted exactly by more terms than it has rows.
         """
-        main = replace(self.active.main, none_probability=0.25, mean_count=8.0)
-        pairs = replace(self.active.interactions, none_probability=0.4, mean_count=1.5)
+        main = replace(self.active.main, none_probability=0.25, mean_count=8.0, rate=(0.02, 0.3))
+        pairs = replace(self.active.interactions, none_probability=0.4, rate=(0.005, 0.05))
         return replace(
             self,
             noise_shape=0.2,  # the larger, the more it favours a saturated fit of a short table

@@ -113,7 +113,7 @@ def _note(found: Findings) -> str:
         * bool(terms.is_pair[shown].any()),
         "curve(a) means that the slope changes along a, whose own row is the straight part."
         * bool(terms.is_curve[shown].any()),
-        f"Named beforehand, at even odds: {named}." * bool(named),
+        f"Hypotheses, each from even odds: {named}." * bool(named),
         "Controls are in every model, and are not shrunk." * bool(found.controls),
         f"Not supported under the robust model: {failed}." * bool(failed),
         *(f"Warning: {text}" for text in found.cautions),

@@ -28,7 +28,7 @@ def as_text(found: Findings) -> str:
             f"Not shown, with pip < {NEGLIGIBLE_PIP}: {hidden} more (see --csv or --json)."
         )
     if named := [result.terms.names[j] for j in found.hypotheses]:
-        lines.append(f"Named beforehand, at even odds: {', '.join(named)}.")
+        lines.append(f"Hypotheses, each from even odds: {', '.join(named)}.")
     if found.controls:
         title = "Controls, which are in every model and not shrunk:"
         lines += ["", title, *_aligned(formatting.control_cells(found))]

@@ -48,7 +48,7 @@ def fit_summary(result: Result) -> list[str]:
         if clusters.slope_sd:
             sentences.append(
                 f"Slopes were allowed to vary by group for {listing([*clusters.slope_sd])}. "
-                "The share counts only the intercepts."
+                "Their variance counts in the whole, but not in the groups' share."
             )
     return sentences
 

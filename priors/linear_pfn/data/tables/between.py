@@ -10,6 +10,7 @@ from linear_pfn.model.levels import Levels
 from linear_pfn.model.types import Floats, Ints
 
 _CHANCE = 0.01  # that group means which differ only by chance get a term
+_COPY, _SAMPLE = 0.998, 2000  # a squared correlation, and the rows that show it
 _ROUNDING = 1e-10  # as a share of a variance
 
 
@@ -25,6 +26,15 @@ def group_means(
         varying = {by: means for by, means in found.items() if means is not None}
         for by, means in varying.items():
             yield f"mean({name} by {by})" if len(groupings) > 1 else f"mean({name})", means
+
+
+def is_copy(means: Floats, values: Floats) -> bool:
+    """Whether a column of the table already holds these means, but for rounding and its unit."""
+    step = 1 + len(means) // _SAMPLE
+    both = np.stack([means[::step], values[::step]])
+    both = both[:, ~np.isnan(both[1])]
+    both -= both.sum(axis=1, keepdims=True) / max(both.shape[1], 1)
+    return bool((both[0] @ both[1]) ** 2 > _COPY * np.vecdot(both, both).prod())
 
 
 def is_absorbed(coding: Coding, values: Floats, levels: Levels) -> bool:

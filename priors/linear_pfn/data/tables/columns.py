@@ -20,7 +20,7 @@ MAX_LEVELS = 20  # of text that is taken for a factor unasked
 DATE, LABEL, MANY_VALUES = (
     "a date or time",
     "a name or identifier",
-    "text with too many different values",
+    "text with too many different values for a factor (--categorical keeps it)",
 )
 UNNAMED = re.compile(r"(?i)unnamed: \d+|__index_level_\d+__|\.\.\.\d+|\s*")
 IDENTIFIER = re.compile(

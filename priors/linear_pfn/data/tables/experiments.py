@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
+from linear_pfn.data.tables.column_names import may_describe_rows
 from linear_pfn.data.tables.prepare import Prepared
 from linear_pfn.model.types import Floats, Ints
 
@@ -14,7 +15,7 @@ _MOST_ROWS = 50_000
 
 
 def crossed_columns(table: Prepared) -> tuple[str, str] | None:
-    """Its only two if they are about independent, or else the only two with all cells equal."""
+    """Its only two if they are about independent, or else the only two factors with equal cells."""
     data, codings = table.observed, table.scaling.given.codings
     if not 2 <= len(codings) <= _MOST_COLUMNS or len(data.y) > _MOST_ROWS or table.absorbed:
         return None
@@ -30,15 +31,21 @@ def crossed_columns(table: Prepared) -> tuple[str, str] | None:
         return counts
 
     if len(levels) == 2:
-        crossed = [pair for pair in combinations(levels, 2) if factors and _is_even(cells(pair))]
+        measured = [name for name in levels if name in factors or not may_describe_rows(name)]
+        crossed = [pair for pair in combinations(measured, 2) if factors and _is_even(cells(pair))]
     else:
-        crossed = [pair for pair in combinations(factors, 2) if not np.ptp(cells(pair))]
+        crossed = [pair for pair in combinations(factors, 2) if _is_planned(cells(pair))]
     return crossed[0] if len(crossed) == 1 and cells(crossed[0]).min() >= _FEWEST_CASES else None
 
 
 def _is_even(cells: Floats) -> bool:
     """Whether each has at least half of what independence would give it."""
     return bool((2 * cells * cells.sum() >= np.outer(cells.sum(axis=1), cells.sum(axis=0))).all())
+
+
+def _is_planned(cells: Floats) -> bool:
+    """Whether they are more nearly equal than chance would leave them."""
+    return bool(np.ptp(cells) <= np.sqrt(cells.mean()) / 2)
 
 
 def _levels(predictors: Floats) -> Ints:

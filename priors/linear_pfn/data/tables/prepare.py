@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linear_pfn.data.tables.account import Account, Use, left_out
-from linear_pfn.data.tables.between import group_means, is_absorbed
+from linear_pfn.data.tables.between import group_means, is_absorbed, is_copy
 from linear_pfn.data.tables.coding import Coding, Scaling, ZScores
 from linear_pfn.data.tables.columns import (
     Unusable,
@@ -193,7 +193,8 @@ def _with_group_means(
     codings, columns, counts = [*scaling.codings], [*read], fields.get("counts", np.ones(len(rows)))
     for coding, column in zip(scaling.codings, read, strict=True):
         for name, means in group_means(coding, floats(column)[rows], fields["groupings"], counts):
-            if name not in scaling.predictors:
+            is_given = any(is_copy(means, floats(own)[rows]) for own in read)
+            if name not in scaling.predictors and not is_given:
                 own = Coding.of_numbers(name, means, fields.get("survey", counts))
                 codings.append(replace(own, mean_of=coding.column))
                 columns.append(pd.Series(means, rows).reindex(range(len(column))))
