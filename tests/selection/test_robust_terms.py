@@ -39,7 +39,7 @@ def by_covariances(X, y):
         if pair > a * t or curve > a:
             continue
         # Two free main terms and a pool of one pair, under the count and the rate scheme.
-        by_count = 0.25 * [1, [0.4, 0.6][pair]][a * t]
+        by_count = 0.25 * [1, [0.35, 0.65][pair]][a * t]
         rate = stats.uniform(0.02, 0.28).expect(lambda r, k=a + t: r**k * (1 - r) ** (2 - k))
         prior = (49 * by_count + rate * [1, [0.9725, 0.0275][pair]][a * t]) * [
             1,

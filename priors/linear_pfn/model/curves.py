@@ -15,7 +15,8 @@ from linear_pfn.model.types import Floats
 
 KNOT_ROWS = 20_000  # that place a curve's knots
 SPLINES = 12
-SHAPES, _RANK_SHAPES = 6, 8
+SHAPES = 6
+_RANK_KNOTS = 200
 DECAY = 1.5  # the k-th cosine has a prior sd of k to the minus this
 _KNOTS = np.pad(np.linspace(0, 2, SPLINES - 2), 3, mode="edge")
 _SPEEDS = np.arange(1, SPLINES)
@@ -57,7 +58,10 @@ class Curve:
         from scipy.interpolate import make_interp_spline
 
         values, ranks = mid_ranks(x)
-        speeds = _SPEEDS[: min(_RANK_SHAPES, len(values) - 1)]
+        if len(values) > _RANK_KNOTS:  # a spline's cost grows with its knots
+            kept = np.unique(ranks.searchsorted(np.linspace(ranks[0], ranks[-1], _RANK_KNOTS)))
+            values, ranks = values[kept], ranks[kept]
+        speeds = _SPEEDS[: len(values) - 1]
         shapes = np.cos(np.pi * ranks[:, None] * speeds) / speeds**DECAY
         return cls(make_interp_spline(values, shapes, k=1), np.zeros(len(speeds)))
 

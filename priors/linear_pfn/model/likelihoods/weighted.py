@@ -36,7 +36,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats
 from pfnkit.errors import require
 
-_SHARE, _LEAST_LIMIT = 0.15, 3.3  # a row may hold this share, and lie this many sd out in any case
+_SHARE, _LEAST_LIMIT = 0.1, 3.3  # a row may hold this share, and lie this many sd out in any case
 _ROUNDS = 5  # at most; one is enough unless an outlier has dragged the first fit
 _VARIANCE_ROWS = 20_000
 
