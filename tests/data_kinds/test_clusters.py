@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, special
+from scipy import optimize, signal, special
 
+from linear_pfn import LinearPFN
 from linear_pfn.estimators.base import result_of
 from linear_pfn.model.terms import design, z_score
 from pfnkit import InputError
@@ -143,3 +144,13 @@ def test_an_outcome_that_is_its_groups_own_has_the_evidence_of_one_row_each(robu
     np.testing.assert_allclose(
         model.fit(x[:, 2:], y, groups=school).intervals()["sd"], expected, rtol=0.2
     )
+
+
+def test_a_few_long_autocorrelated_series_give_no_pair():
+    rng, unit, found = np.random.default_rng(3), np.repeat(np.arange(10), 60), []
+    for _ in range(15):
+        series = signal.lfilter([0.53], [1, -0.85], rng.standard_normal((5, 10, 100)))
+        x, noise = np.split(series[..., 40:].reshape(5, -1).T, [4], axis=1)
+        fit = LinearPFN().fit(x, 0.7 * x.sum(axis=1) + noise[:, 0], groups=unit)
+        found.append(fit.terms().query("kind == 'interaction'")["pip"].max() > 0.5)
+    assert sum(found) <= 1

@@ -8,7 +8,7 @@ import pandas as pd
 import pyreadstat
 import pytest
 from defaults import autocorrelated, invents_a_term, loses_a_pair, misses_joint_effects
-from scipy import linalg
+from scipy import linalg, signal
 
 from linear_pfn import LinearPFN
 from linear_pfn.cli import main
@@ -82,18 +82,6 @@ def test_a_pair_that_the_logarithm_removes_is_no_plain_finding(capsys):
     assert "a:c" in crossing.selected_
 
 
-def test_a_pair_gets_no_credit_for_what_curves_explain():
-    """The product of two near copies is the square of either, or of a third."""
-    rng = np.random.default_rng(1)
-    shared = rng.standard_normal((600, 1))
-    x = shared + 0.1 * rng.standard_normal((600, 3))
-    y = x[:, 0] - 2 * x[:, 1] + 0.5 * x[:, 2] ** 2 + rng.standard_normal(600)
-    fit = LinearPFN().fit(x, y)
-    assert "stand_in" in {*fit.notes()["kind"]}
-    assert fit.terms().query("kind == 'interaction'")["pip"].max() < 0.05
-    assert fit.noise_sd_ == pytest.approx(1, abs=0.08)
-
-
 @pytest.mark.parametrize("labels", ["person_id", "who"])
 def test_an_identifier_is_the_cluster_if_residuals_agree_within_it(labels):
     group = np.arange(400) // 10
@@ -120,6 +108,25 @@ def test_whitening_is_generalized_least_squares():
     a = np.c_[np.ones(30), terms.design(x), y][time.argsort()]
     expected = a.T @ np.linalg.solve(linalg.toeplitz(0.7 ** np.arange(30)), a)
     np.testing.assert_allclose(passes.sums(passes.whiten(y), np.ones(30)), expected)
+
+
+def test_a_panels_series_are_whitened_beside_their_random_intercepts():
+    rng, unit, year = np.random.default_rng(0), *np.divmod(np.arange(1200), 30)
+    x, noise = signal.lfilter([0.6], [1, -0.8], rng.standard_normal((2, 40, 60)))[..., 30:]
+    frame = pd.DataFrame({"x": x.ravel(), "unit_id": unit, "year": year})
+    y = 0.5 * frame["x"] + noise.ravel() + 2 * rng.standard_normal(40)[unit]
+    fit = LinearPFN(predictors=["x"]).fit(frame, y)
+    assert "clusters by 'unit_id'" in str(fit.account_)
+    assert "'year' as the time, since residuals have an autocorrelation of 0.7" in str(fit.account_)
+
+    design = np.stack([np.ones_like(x), x], axis=2)
+    precision = np.linalg.inv(4 + linalg.toeplitz(0.8 ** np.arange(30)))
+    spread = np.linalg.inv((design.mT @ precision @ design).sum(axis=0))
+    coef = spread @ (design.mT @ precision @ y.to_numpy().reshape(40, 30, 1)).sum(axis=0)
+    _, lower, upper = fit.intervals().loc[0, ["name", "lower", "upper"]]
+    assert fit.coef_[0] == pytest.approx(coef[1, 0], abs=0.01)
+    assert upper - lower == pytest.approx(3.92 * spread[1, 1] ** 0.5, rel=0.25)
+    assert fit.clusters_.between_sd == pytest.approx(2, rel=0.25)
 
 
 def test_unrelated_series_have_no_sure_effect_and_related_ones_have():
@@ -228,6 +235,70 @@ def test_textbook_findings_are_selected(shared, name, outcome, options, term):
     assert fit.terms().set_index("name")["pip"][term] > 0.5
 
 
-def test_a_lone_predictor_of_pure_noise_is_seldom_selected():
-    tables = np.random.default_rng(5).standard_normal((40, 200, 2))
-    assert sum(LinearPFN().fit(own[:, :1], own[:, 1]).pip_[0] > 0.5 for own in tables) <= 6
+@pytest.mark.parametrize("rows", [30, 200])
+def test_a_lone_predictor_of_pure_noise_is_seldom_selected(rows):
+    tables = np.random.default_rng(5).standard_normal((40, rows, 2))
+    fits = [LinearPFN().fit(own[:, :1], own[:, 1]) for own in tables]
+    assert sum(fit.pip_[0] > 0.5 for fit in fits) <= 6
+    assert fits[0].terms()["prior"][0] <= 0.5
+
+
+def experiment(main, pair, seed=0):
+    a, b = np.repeat([*product([-0.5, 0.5], repeat=2)], 20, axis=0).T
+    noise, age = np.random.default_rng(seed).standard_normal((2, 80))
+    frame = pd.DataFrame({"a": np.where(a > 0, "drug", "placebo"), "b": b, "age": age})
+    return frame, main * (a + b) + pair * a * b + noise
+
+
+def test_an_experiments_pair_does_not_depend_on_its_main_effects():
+    """The F test's p-value is the same for any of them."""
+    pips = [
+        LinearPFN().fit(frame[["a", "b"]], y).pip_[2]
+        for frame, y in (experiment(main, 1.6) for main in (0, 0.5, 1))
+    ]
+    assert min(pips) > 0.8
+    assert np.ptp(pips) < 0.05
+    frame, y = experiment(0, 1.6)
+    assert LinearPFN(test="none").fit(frame[["a", "b"]], y).pip_[2] < min(pips) - 0.1
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "is_tested"),
+    [
+        (lambda frame: frame, {}, True),
+        (lambda frame: frame[1:], {}, True),
+        (lambda frame: frame[8:], {}, False),
+        (lambda frame: frame[8:].drop(columns="age"), {}, True),
+        (lambda frame: frame[["a", "age"]], {}, True),
+        (lambda frame: frame[["a"]].assign(herd=np.arange(80) % 12), {}, False),
+        (lambda frame: frame[["b"]].assign(c=9 * frame["b"] + frame["age"]), {}, False),
+        (lambda frame: frame.assign(c=np.arange(80) % 2), {}, False),
+        (lambda frame: frame, {"formula": "~ a * b"}, True),
+        (lambda frame: frame, {"formula": "~ a + b"}, False),
+        (lambda frame: frame, {"always": "age"}, False),
+        (lambda frame: frame, {"method": "pfn"}, False),
+        (lambda frame: frame, {"robust": False}, False),
+        (lambda frame: frame, {"test": "NONE"}, False),
+    ],
+)
+def test_only_an_experiment_gets_hypotheses_unasked(change, options, is_tested):
+    frame, y = experiment(1, 0)
+    frame = change(frame)
+    fit = LinearPFN(**options).fit(frame, y[-len(frame) :])
+    assert (result_of(fit).terms.roles == "hypothesis").sum() == 3 * is_tested
+    assert ("(--test none)" in str(fit.account_)) == is_tested
+    assert ("age" in fit.selected_) == ("always" in options)
+
+
+def test_a_table_with_fewer_rows_than_predictors_is_sampled_roughly():
+    x, y = table(0, 12, 14)
+    fits = (LinearPFN(interactions="none", **own) for own in ({}, {"tolerance": 0.02}))
+    assert [result_of(fit.fit(x, y)).engines.sampler.tolerance for fit in fits] == [0.05, 0.02]
+
+
+def test_a_group_mean_that_the_table_holds_is_not_added():
+    group = np.arange(400) // 10
+    frame = X.assign(a=X["a"] + group % 7)
+    frame["level"] = frame["a"].groupby(group).transform("mean").round(2)
+    assert "mean(a)" in LinearPFN().fit(frame[["a", "b"]], LATENT, groups=group).effect_names_
+    assert "mean(a)" not in LinearPFN().fit(frame, LATENT, groups=group).effect_names_

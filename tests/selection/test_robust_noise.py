@@ -139,7 +139,7 @@ def test_a_long_tail_keeps_its_weight_so_the_fit_is_of_the_mean(share):
 def test_an_outliers_limit_is_a_share_of_the_sum_after_the_cut():
     squares = np.append(np.random.default_rng(0).chisquare(1, 997), [1e3, 1e6, 1e12])
     cut = squares / np.maximum(weighted._excess(squares, np.ones(len(squares))), 1)
-    np.testing.assert_allclose(cut, [*squares[:-3], *[0.15 * cut.sum()] * 3])
+    np.testing.assert_allclose(cut, [*squares[:-3], *[0.1 * cut.sum()] * 3])
 
 
 def with_a_code(column, n=300, code=999):

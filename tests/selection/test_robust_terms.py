@@ -41,7 +41,7 @@ def by_covariances(X, y):
         # Two free main terms and a pool of one pair, under the count and the rate scheme.
         by_count = 0.25 * [1, [0.35, 0.65][pair]][a * t]
         rate = stats.uniform(0.02, 0.28).expect(lambda r, k=a + t: r**k * (1 - r) ** (2 - k))
-        prior = (49 * by_count + rate * [1, [0.9725, 0.0275][pair]][a * t]) * [
+        prior = (49 * by_count + rate * [1, [0.9695, 0.0305][pair]][a * t]) * [
             1,
             [0.54, 0.46][curve],
         ][a]
@@ -190,12 +190,12 @@ def test_the_wide_prior_agrees_with_least_squares_where_the_papers_conflicts():
         assert fit.notes_ == []
 
 
-@pytest.mark.parametrize("pool", [3, 8, 40])
+@pytest.mark.parametrize("pool", [2, 3, 8, 40])
 def test_no_later_main_effect_has_over_even_odds_under_the_wide_prior(pool):
     capped, plain = (WIDE.active.main.log_probabilities(pool, cap)[0] for cap in (True, False))
     assert np.exp(capped) @ special.comb(pool, np.arange(pool + 1)) == pytest.approx(1)
     assert np.diff(plain)[-1] > 0
-    np.testing.assert_allclose(np.diff(capped)[2:], np.diff(plain)[2:].clip(max=0), atol=1e-9)
+    np.testing.assert_allclose(np.diff(capped)[1:], np.diff(plain)[1:].clip(max=0), atol=1e-9)
 
 
 def test_many_real_effects_do_not_carry_noise_in():

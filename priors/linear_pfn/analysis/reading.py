@@ -66,10 +66,12 @@ def _general(dataset: UserData, chooser: Chooser) -> tuple[Question, Prepared]:
     if chooser.settings.levels is None:
         chooser.choose_family(interpret_outcome(outcome), _counts(weights, chooser))
     question, table = prepared(dataset.groups)
-    if is_named and not table.observed.groupings:
-        dependence = Dependence(frame, table, named)
-        groups = chooser.choose_groups(dependence) if dataset.groups is None else None
-        if groups is not None or chooser.choose_time(dependence):
+    if is_named:
+        groups, dependence = dataset.groups, Dependence(frame, table, named)
+        if groups is None and (groups := chooser.choose_groups(dependence)) is not None:
+            question, table = prepared(groups)
+            dependence = Dependence(frame, table, named)
+        if chooser.choose_time(dependence):
             question, table = prepared(groups)
 
     given = zip(dataset[1:], UserData._fields[1:], strict=True)

@@ -101,7 +101,7 @@ class ModelPrior:
         short table could be fitted exactly by more terms than it has rows.
         """
         main = replace(self.active.main, none_probability=0.25, mean_count=8.0, rate=(0.02, 0.3))
-        pairs = replace(self.active.interactions, none_probability=0.35, rate=(0.005, 0.05))
+        pairs = replace(self.active.interactions, none_probability=0.35, rate=(0.011, 0.05))
         return replace(
             self,
             noise_shape=0.2,  # the larger, the more it favours a saturated fit of a short table

@@ -17,6 +17,7 @@ from linear_pfn.bench.store import Store
 from pfnkit.errors import require
 
 SUITE = "false_interactions"
+_LONG = 1000  # rows; such tables of both halves are also summed up apart
 _COLUMNS = ["variant", "dataset", "table", "half", "method", "false", "found", "seconds", "problem"]
 
 
@@ -47,8 +48,10 @@ def bench_interactions(args: Namespace) -> None:
         sheets = {"results": results, "rates": pd.DataFrame(rates(results))}
         saved = store.save(sheets, {})
 
-    for half, table in sheets["rates"].groupby("half"):
-        datasets, tables = results[results["half"] == half][["dataset", "table"]].nunique()
+    long = results["table"].isin([table.name for table in design.tables if len(table.x) > _LONG])
+    parts = pd.concat([results, results[long].assign(half=f"over {_LONG:,} rows")])
+    for half, table in pd.DataFrame(rates(parts)).groupby("half"):
+        datasets, tables = parts[parts["half"] == half][["dataset", "table"]].nunique()
         print(f"\n{half}: up to {datasets} datasets a variant, from {tables} tables")
         table = table.drop(columns="half").set_index("method").T
         print(table.to_string(na_rep="-", float_format="{:.3f}".format))

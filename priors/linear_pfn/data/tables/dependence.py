@@ -25,6 +25,7 @@ from linear_pfn.model.types import Floats, Ints
 from pfnkit.errors import InputError
 
 _FEWEST_GROUPS = 5
+_LONG_SERIES = 0.8  # of a group's rows follow another; with fewer, its slope looks the same
 _LEVEL, _LEVEL_AS_Z = 0.01, 2.33  # of both tests
 
 
@@ -67,8 +68,9 @@ class Dependence:
             steps = data.time[follows] - data.time[previous[follows]]
             # A predictor with such a name may be a duration, along which the outcome only bends.
             is_regular = steps == np.median(steps) if role == "numeric" and len(steps) else True
-            if len(steps) > len(previous) / 2 and np.mean((steps > 0) & is_regular) > 0.8:
-                rho = autocorrelation(self._errors, previous)
+            is_long = len(steps) > (_LONG_SERIES if data.groupings else 0.5) * len(previous)
+            if is_long and np.mean((steps > 0) & is_regular) > 0.8:
+                rho = min(autocorrelation(self._errors, previous, data.units), 1)
                 found += [(name, rho)] * (rho * math.sqrt(len(steps)) > _LEVEL_AS_Z)
         return max(found, key=lambda own: own[1], default=None)
 

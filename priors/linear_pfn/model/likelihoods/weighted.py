@@ -13,7 +13,7 @@ means the same with and without groups.
 Fixed effects give least squares within their levels, as their users expect, so robust noise and
 groups then enter by the sandwich alone. Step 1 is also left out if the user has named every term,
 or if most outcomes are equal, since weights would then follow the few others.
-A single series in time is whitened first. In groups or under fixed effects, a cluster sandwich
+Series in time are whitened first. In crossed groups or under fixed effects, a cluster sandwich
 covers the autocorrelation instead.
 """
 
@@ -88,7 +88,7 @@ def weighted_fit(passes: Passes, y: Floats, robust: bool) -> tuple[Residuals, Va
         passes = passes.absorbing(y, data.weights)
         return residuals(passes, y - passes.absorbed, equal, slopes=False), None
     has_bulk = robust and (y == np.median(y)).mean() < 0.5  # or else outliers are all that there is
-    if data.time is not None and not data.groupings:
+    if data.time is not None and len(data.groupings) < 2:
         passes = whitened(passes, y)
         y = passes.whiten(y)
     fit = residuals(passes, y, equal, robust)

@@ -44,6 +44,10 @@ class Passes:
             return np.zeros(len(self.data.y))
         return self.levels.on_rows(self.fixed.of_outcome)
 
+    def whiten(self, values: Floats) -> Floats:
+        """Columns (rows, ...) as the design's are transformed, which here is not at all."""
+        return values
+
     def blocks(self, y: Floats) -> Blocks:
         """The caller may overwrite them."""
         if self._kept is None:

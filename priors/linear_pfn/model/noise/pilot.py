@@ -26,8 +26,8 @@ class Pilot(NamedTuple):
     whitener: Floats  # (d + 1, k + 1): the leverage of a row [1, z] is its image's squared length
 
     @classmethod
-    def of(cls, problem: Problem, grow: bool = True) -> "Pilot":
-        """Without `grow`, it keeps to the main and named terms."""
+    def of(cls, problem: Problem, grow: bool = True, caution: float = 1) -> "Pilot":
+        """Without `grow`, it keeps to the main and named terms. `caution` scales pairs' hurdle."""
         (gram, moment), terms = problem.independent(), problem.terms
         noise = Noise(problem.n - 1, 1e-12 * problem.total, 0.0)
 
@@ -46,6 +46,7 @@ class Pilot(NamedTuple):
         while grow:  # `left` is what the terms so far leave unexplained of the others and y
             left -= left[:, added] @ np.linalg.solve(left[np.ix_(added, added)], left[added])
             gains = _gains(terms, left, is_in, variance, noise)
+            gains -= caution * _PAIR_HURDLE * terms.is_pair
             j = np.where(terms.is_curve, gains, 0).argmax()
             j = j if gains[j] > 0 else gains.argmax()
             if gains[j] <= 0 or 2 * is_in[terms.owner].sum() >= problem.n:
@@ -81,7 +82,7 @@ def ridge_evidence(
 
 
 def _gains(terms: Terms, left: Floats, is_in: Mask, variance: float, noise: Noise) -> Floats:
-    """Each term's log Bayes factor were it added, less its hurdle, (T,)."""
+    """Each term's log Bayes factor were it added, (T,)."""
     log_det, explained, widths = *np.zeros((2, len(terms))), np.diff(terms.starts)
     for width in np.unique(widths[~is_in]):
         group = np.flatnonzero((widths == width) & ~is_in)
@@ -91,4 +92,4 @@ def _gains(terms: Terms, left: Floats, is_in: Mask, variance: float, noise: Nois
         explained[group] = np.vecdot(moments, np.linalg.solve(blocks, moments[..., None])[..., 0])
     before = max(left[-1, -1], 0)
     gains = log_bayes_factor(noise, log_det, before, before - explained)
-    return np.where(is_in, -np.inf, gains - _PAIR_HURDLE * terms.is_pair)
+    return np.where(is_in, -np.inf, gains)

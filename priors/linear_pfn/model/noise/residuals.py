@@ -17,6 +17,7 @@ from linear_pfn.model.types import Floats
 _FLAT = ModelPrior().widened()  # of which a pilot reads only the intercept's variance
 _LEAST_NOISE = 1e-6  # within groups, as a share of the outcome's variance
 _MOST_WORK = 1e9  # of a round with crossed groups, beyond which the sandwich alone covers slopes
+_ENOUGH_GROUPS = 40
 _SAMPLE = 20_000  # rows that show whether a predictor varies within groups
 
 
@@ -47,8 +48,9 @@ class Residuals:
         weights = self.precision * data.weights / data.copies
         self.errors = self._held_out(self.passes.blocks(self.y), weights)
 
-    def _pilot(self, sums: Floats, grow: bool = True) -> Pilot:
-        return Pilot.of(from_sums(self.passes.terms, _FLAT, self.passes.data.n, sums), grow)
+    def _pilot(self, sums: Floats, grow: bool = True, caution: float = 1) -> Pilot:
+        problem = from_sums(self.passes.terms, _FLAT, self.passes.data.n, sums)
+        return Pilot.of(problem, grow, caution)
 
     def _held_out(self, blocks: Blocks, weights: Floats) -> Floats:
         return np.concatenate([self.pilot.held_out_errors(a, weights[rows]) for rows, a in blocks])
@@ -98,11 +100,15 @@ class GroupedResiduals(Residuals):
         sums[-1, -1] += _LEAST_NOISE * (sums[-1, -1] - sums[0, -1] ** 2 / sums[0, 0])
 
         self.pilot = self._pilot(sums, grow=False)
+        # A chance pair in the pilot would hide its own variance, the more so the fewer the groups.
+        caution = max(_ENOUGH_GROUPS / (self.groups.max() + 1), 1) ** 2
         for _ in range(2):
             self.effects = self._refitted(sums, weights)
-            self.loadings = np.vstack([*map(self.effects.loadings, data.chunks())])
+            self.loadings = self.passes.whiten(
+                np.vstack([*map(self.effects.loadings, data.chunks())])
+            )
             covariance = self._whiten(sums, weights)
-            self.pilot = self._pilot(self.whitened)
+            self.pilot = self._pilot(self.whitened, caution=caution)
 
         weights, u = weights / data.copies, self.loadings
         own = sum(np.vecdot(covariance[self.groups, j], u) * u[:, j] for j in range(u.shape[1]))
@@ -128,7 +134,7 @@ class GroupedResiduals(Residuals):
         def blocks() -> Blocks:
             return ((rows, basis.T @ a) for rows, a in self.passes.blocks(self.y))
 
-        u = np.vstack([*map(self.effects.unscaled, data.chunks())])
+        u = self.passes.whiten(np.vstack([*map(self.effects.unscaled, data.chunks())]))
         n = max(float((weights / self.precision).sum()), 2)
         effects = replace(self.effects, ratios=np.maximum(self.effects.ratios, 1e-3))
         products = self._by_group(blocks, u, weights, basis.T @ sums @ basis)

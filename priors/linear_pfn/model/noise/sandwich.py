@@ -25,6 +25,7 @@ from linear_pfn.model.terms import Terms
 from linear_pfn.model.types import Floats, Ints, Mask
 
 _PRIOR_ROWS, _SKEWED = 10, 2.0
+_MANY_GROUPS = 30
 _AMPLE = 1500  # rows' worth of information
 _FEW_ROWS, _CHANCE = 500, 3.0  # the latter in standard errors, at which half an excess counts
 
@@ -160,9 +161,9 @@ def _shrunk_variance(fit: Residuals, emphasis: Floats | float, whitened: bool) -
             cells = np.unique(np.column_stack(chosen), axis=0, return_inverse=True)[1].ravel()
             seen -= (-1) ** count * _between(fit, blocks, weights * errors, cells)
     shrunk = modelled + _trust(groupings[-1].max() + 1, size) * (seen - modelled)
-    # A pair's evidence often lies in a few groups, too few to correct the random effects with.
-    terms = fit.passes.terms
-    spared = terms.is_pair & terms.is_counted & whitened
+    # Many groups give good random effects. A pair's evidence may lie in too few to correct those.
+    terms, is_modelled = fit.passes.terms, whitened and groupings[-1].max() + 1 >= _MANY_GROUPS
+    spared = terms.is_pair & terms.is_counted & is_modelled
     return _raised(shrunk, seen, fit.whitened if whitened else fit.sums, terms, spared)
 
 
@@ -171,7 +172,8 @@ def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, group
 
     The pilot's effects use up degrees of freedom in so far as they lie between groups. With df
     left, an estimate over its error is Student's t, whose variance is df / (df - 2).
-    Any other effect is first fitted alone, or else its own signal would count as variance.
+    Any other effect is first fitted alone, or else its own signal would count as variance. With few
+    groups that is left as a caution, since their scores often agree by chance.
     """
     levels, weights = Levels([groups]), fit.passes.data.weights * fit.precision
     totals = levels.sums(fit.passes.blocks(fit.y), weights)[:, :-1]
@@ -179,11 +181,12 @@ def _between(fit: Residuals, blocks: Callable[[], Blocks], scores: Floats, group
     between = totals[:, used].T @ (totals[:, used] / totals[:, :1])
     spent = np.trace(np.linalg.pinv(fit.sums[:-1, :-1][np.ix_(used, used)], 1e-10) @ between)
     by_group = levels.sums(blocks(), scores)
-    both = zip(blocks(), fit.passes.blocks(fit.y), strict=True)
-    information = levels.sums(((rows, a * b) for (rows, a), (_, b) in both), weights).clip(0)
-    share = information / (information.sum(axis=0) + 1e-300)
-    refitted = (by_group - share * by_group.sum(axis=0)) / np.sqrt(np.maximum(1 - share, 0.05))
-    by_group = np.where(np.append(used, True), by_group, refitted)
+    if len(totals) >= _MANY_GROUPS:
+        both = zip(blocks(), fit.passes.blocks(fit.y), strict=True)
+        information = levels.sums(((rows, a * b) for (rows, a), (_, b) in both), weights).clip(0)
+        share = information / (information.sum(axis=0) + 1e-300)
+        refitted = (by_group - share * by_group.sum(axis=0)) / np.sqrt(np.maximum(1 - share, 0.05))
+        by_group = np.where(np.append(used, True), by_group, refitted)
     return by_group.T @ by_group * len(totals) / max(len(totals) - spent - 2, len(totals) / 4)
 
 

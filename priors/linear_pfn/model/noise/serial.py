@@ -15,16 +15,16 @@ _LARGEST, _ROUNDS = 0.99, 3
 
 
 class Whitened(Passes):
-    """Each row less `rho` times the one before it, scaled to keep the noise's variance."""
+    """Each row less `rho` times its group's last one, scaled to keep the noise's variance."""
 
     def __init__(self, terms: Terms, data: Observed, rho: float) -> None:
-        self.rho, self._previous = rho, data.previous()
+        self.rho, self._previous = rho, data.previous(data.groups)
         self._own = np.where(self._previous < 0, 1, 1 / math.sqrt(1 - rho**2))
         self._last = rho * self._own * (self._previous >= 0)
         super().__init__(terms, data)
 
     def whiten(self, values: Floats) -> Floats:
-        return self._own * values - self._last * values[self._previous]
+        return (self._own * values.T - self._last * values[self._previous].T).T
 
     def signal(self, coef: Floats) -> Floats:
         return self.whiten(super().signal(coef))
@@ -40,16 +40,20 @@ class Whitened(Passes):
 
 def whitened(passes: Passes, y: Floats) -> Whitened:
     """The autocorrelation and the pilot are fitted in turn, from the outcome's own."""
-    errors, previous = y - y.mean(), passes.data.previous()
+    data, errors = passes.data, y
+    previous = data.previous(data.groups)
     for _ in range(_ROUNDS):
-        rho = autocorrelation(errors, previous)
+        rho = autocorrelation(errors, previous, data.groups)
         rho += (1 + 4 * rho) / len(y)  # by which it falls short
         own = Whitened(passes.terms, passes.data, float(np.clip(rho, -_LARGEST, _LARGEST)))
         errors = y - passes.signal(Residuals(own, own.whiten(y), np.ones(len(y))).pilot.coef)
-        errors -= errors.mean()
     return own
 
 
-def autocorrelation(errors: Floats, previous: Ints) -> float:
+def autocorrelation(errors: Floats, previous: Ints, groups: Ints | None = None) -> float:
+    """Around the mean, or around each group's with Nickell's (1981) correction for that."""
+    own = np.zeros(len(errors), int) if groups is None else groups
+    errors = errors - (np.bincount(own, errors) / np.bincount(own).clip(1))[own]
     now, before = errors[previous >= 0], errors[previous[previous >= 0]]
-    return float(2 * now @ before / (now @ now + before @ before + 1e-300))
+    rho = float(2 * now @ before / (now @ now + before @ before + 1e-300))
+    return rho + (1 + rho) * int(own.max()) / max(len(now), 1)
