@@ -31,7 +31,7 @@ from linear_pfn.model.types import Floats, Ints, Mask
 _LEVEL = 0.05
 # A product with this share of its variance to itself needs no test: if the fit has found no curve,
 # and if it has. The test is full from three quarters of that down.
-_OWN_SHARES = 0.2, 0.92
+_OWN_SHARES = 0.55, 0.92
 _MOST_BENT = 20  # predictors
 _LINE, _CURVE, _SQUARE, _RANKS = range(GIVEN + 1, GIVEN + 5)  # kinds of term
 
