@@ -20,7 +20,7 @@ from linear_pfn import LinearPFN
 Rng = np.random.Generator
 
 
-def experiments(draws: int = 400) -> None:
+def experiments(draws: int = 2000) -> None:
     print("levels, rows a cell: the share found by default and by the F test, null and not")
     for levels, each in (2, 20), (3, 20), (2, 60):
         rng, shares = np.random.default_rng(1), []
@@ -68,7 +68,7 @@ def noisy(rng: Rng, kind: str, n: int = 200) -> tuple[Any, Any, dict[str, Any], 
     return x, y, options, weights
 
 
-def intervals(draws: int = 400) -> None:
+def intervals(draws: int = 2000) -> None:
     kinds = "normal", "unequal", "lognormal", "60% zeros, else lognormal"
     for kind in (*kinds, "an outcome of 60% zeros, as Gaussian", "lognormal survey weights"):
         rng, covered = np.random.default_rng(3), []
