@@ -45,7 +45,7 @@ def test_pips_match_the_density_of_what_the_controls_leave(method):
 
     basis = np.linalg.svd(np.c_[np.ones(50), x[:, :2]])[0][:, 3:]
     z = basis.T @ np.c_[x[:, 2:], x[:, 0] * x[:, 1], x[:, 2] * x[:, 3]]
-    planned = 80 / (z**2).sum(axis=0) / 0.15
+    planned = 100 / (z**2).sum(axis=0) / 0.15
     ratios, left = np.array([planned[0], 1, planned[2], 0.5]), basis.T @ (y - y.mean()) / y.std()
     c = np.geomspace(0.01, 1.5, 60)
     c_mass = special.softmax(stats.norm.logpdf(np.log(c), np.log(0.15), 0.6))
