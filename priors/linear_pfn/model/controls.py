@@ -9,9 +9,9 @@ the information on a term, its slab widens to match. Or else it would be shrunk 
 chance would select it. The noise's prior narrows in the same way.
 
 A hypothesis's slab follows the study, since one is planned to detect the effect that it names. It
-is 10 n^(1/3) times as wide, in variance, as the estimate's error, and at least 100 times. So even
-odds become better than even just under the 5% level in an experiment of usual size, and at a
-stricter one in a large study.
+is 10 n^(1/3) times as wide, in variance, as the estimate's error: at least 80 times, and 20 more
+for each further hypothesis. So even odds become better than even just under the 5% level in an
+experiment of usual size, and at a stricter one in a large study.
 """
 
 from dataclasses import replace
@@ -109,5 +109,6 @@ def _widening(problem: Problem, usual: Floats, loss: Floats) -> Floats:
     """Of each term's slab, in variance, (T,)."""
     terms, loss = problem.terms, np.where(loss < _EMPTY, loss, 1)
     slab = ModelPrior.slab_median * problem.prior.slab_ratios(terms)[terms.starts[:-1]]
-    planned = max(10 * problem.n ** (1 / 3), 100) * loss / usual / slab
+    least = 60 + 20 * np.count_nonzero(terms.roles == "hypothesis")
+    planned = max(10 * problem.n ** (1 / 3), least) * loss / usual / slab
     return np.where(terms.roles == "hypothesis", planned, np.maximum(loss - 1, 1))
